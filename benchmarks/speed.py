@@ -4,7 +4,7 @@
 
 It needs the `dev` and `bench` dependency groups, and Linux for the memory figures. Each contender first runs
 on a few rows, so that imports and starting workers are not timed, and the best of the repeats is shown.
-Memory is the peak of a fresh process, its input included. The exit status is 1 if any answers differ.
+Memory is the peak of a fresh process, with and without its input. The exit status is 1 if any answers differ.
 """
 
 import argparse
@@ -87,18 +87,24 @@ def run_alone(name: str, contender: str, rows: int, columns: int, clock: Clock) 
     job = JOBS[name]
     contenders(job.race(job.scaled_rows(0), job.columns))[contender]()()
     idle = megabytes("VmRSS")
-    seconds, _ = timed(contenders(job.race(rows, columns))[contender](), clock)
-    print(json.dumps({"seconds": seconds, "peak": megabytes("VmHWM"), "idle": idle}))
+    run = contenders(job.race(rows, columns))[contender]()
+    if job.memory_goal:
+        time.sleep(2)  # Allocators hand back what building the input needed.
+    loaded = megabytes("VmRSS")
+    seconds, _ = timed(run, clock)
+    print(json.dumps({"seconds": seconds, "peak": megabytes("VmHWM"), "idle": idle, "loaded": loaded}))
 
 
 def compare_memory(name: str, rows: int, goal: float, cpu: bool) -> None:
     job = JOBS[name]
     peer = next(iter(job.race(job.scaled_rows(0), job.columns).peers))
-    ours, theirs = (in_fresh_process(name, who, rows, job.columns, cpu)["peak"] for who in (OURS, peer))
-    print(
-        f"  peak memory: {ours:,.0f} MB against {theirs:,.0f} MB, {theirs / ours:.1f}x"
-        + verdict(theirs / ours, goal)
-    )
+    both = [in_fresh_process(name, who, rows, job.columns, cpu) for who in (OURS, peer)]
+    for what, floor in (("above the loaded input", "loaded"), ("of the whole process", None)):
+        ours, theirs = (figures["peak"] - figures.get(floor, 0) for figures in both)
+        print(
+            f"  peak memory {what}: {ours:,.0f} MB against {theirs:,.0f} MB, {theirs / ours:.1f}x"
+            + verdict(theirs / ours, goal)
+        )
 
 
 def show_growth(name: str, rows: int, needs: tuple[int, int], cpu: bool) -> None:

@@ -74,6 +74,8 @@ def every_operation():
         "unseen level flag": w.is_in(["none such"]).flag(),
         "levels flag": w.is_in(["", "12"]).flag(),
         "where equal": where(x.equals(y), w.lookup({"12": None}, default=2), n),
+        "less flag": (x < y).flag(),
+        "signed power": (x.math("abs") + 1) ** where(x < 0, 0.5, -2.0) * x.clip(None, 1) + 1,
         "equal flag": x.equals(y).flag(),
         "lookup text": w.lookup({"A b": "it's", "12": None}, default=w, type="text"),
         "lookup number": x.lookup({0: 1.0, 0.1: 2.0}),

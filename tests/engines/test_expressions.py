@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from tabwright import TabwrightError
+from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import col
 from tabwright.core.operations import Compute
@@ -56,3 +57,17 @@ def test_arithmetic_on_text_names_the_column():
     (name,) = map(col, Schema.of(pl.DataFrame({"name": ["a"]})))
     with pytest.raises(TabwrightError, match="'name' is text, but a number is needed"):
         name + 1
+
+
+def test_a_filled_column_is_the_same_before_and_after_it_is_stored():
+    frame = pl.DataFrame({"^x$": [1, None, 4] * 50_000})
+    (x,) = map(col, Schema.of(frame))
+    context = Context("test", Schema.of(frame))
+    filled = LocalTable.of(frame).run(Compute({"^x$": x.fill(7)}), context)
+    assert filled.answer([stats.count(x), stats.mean(x), stats.counts(x)]) == [
+        150_000,
+        4.0,
+        {1.0: 50_000, 4.0: 50_000, 7.0: 50_000},
+    ]
+    later = filled.run(Compute({"double": x * 2, "root": x.math("sqrt")}), context).frame
+    assert later.rows()[-2:] == [(7.0, 14.0, 7**0.5), (4.0, 8.0, 2.0)]

@@ -5,11 +5,12 @@ does a result that is undefined, such as a division by zero. `&` and `|` follow 
 Dates are read as their wall clock: a plain date is midnight, and a time zone is set aside.
 """
 
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import field
 from datetime import date, datetime, time
-from functools import cached_property
 from types import NoneType
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.record import Record
@@ -32,12 +33,20 @@ class Expr(Record):
     data: tuple[Any, ...] = ()
     """The operation's constants."""
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
+    if TYPE_CHECKING:
+        columns: tuple[str, ...] = field(init=False)
         """The columns that it reads."""
-        if self.op == "column":
-            return self.data
-        return tuple(dict.fromkeys(name for arg in self.args for name in arg.columns))
+
+    def __init__(
+        self, op: str, type: Type, args: tuple["Expr", ...] = (), data: tuple[Any, ...] = ()
+    ) -> None:
+        # Written out, as a frozen dataclass's own is slow enough to show when the table is small.
+        columns = data if op == "column" else ()
+        for arg in args:
+            if arg.columns and arg.columns != columns:
+                columns = tuple(dict.fromkeys(columns + arg.columns)) if columns else arg.columns
+        own = self.__dict__
+        own["op"], own["type"], own["args"], own["data"], own["columns"] = op, type, args, data, columns
 
     def __bool__(self) -> bool:
         raise TypeError("An expression has no truth value. Use &, |, ~ and where().")
@@ -105,9 +114,15 @@ class Expr(Record):
 
     def lookup(self, mapping: Mapping[Any, Any], default: Operand = None, type: Type = "number") -> "Expr":
         """The mapping's value, of `type`, or `default` where it has no such key. None may be a key."""
-        are_ready = self.type == "text" and {key.__class__ for key in mapping} <= {str, NoneType}
-        keys = tuple(mapping if are_ready else map(self._key, mapping))
-        return Expr("lookup", type, (self, _operand(default, type)), (keys, tuple(mapping.values())))
+        return self.lookup_among(tuple(mapping), tuple(mapping.values()), default, type)
+
+    def lookup_among(
+        self, keys: Sequence[Any], values: Sequence[Any], default: Operand = None, type: Type = "number"
+    ) -> "Expr":
+        """`lookup`, for distinct keys and their values side by side."""
+        are_ready = self.type == "text" and set(map(builtins.type, keys)) <= {str, NoneType}
+        data = tuple(keys if are_ready else map(self._key, keys)), tuple(values)
+        return Expr("lookup", type, (self, _operand(default, type)), data)
 
     def _key(self, value: Any) -> Any:
         if value is None or (self.type == "text" and isinstance(value, str)):
@@ -169,13 +184,15 @@ class Expr(Record):
 
 
 def col(column: Column) -> Expr:
-    return Expr("column", "text" if column.kind == "category" else column.kind, data=(column.name,))
+    return Expr("column", "text" if column.kind == "category" else column.kind, (), (column.name,))
 
 
 def literal(value: Any, type: Type = "number") -> Expr:
     """A constant. `type` is needed only for None."""
     if value is None:
         return Expr("literal", type, data=(None,))
+    if isinstance(value, float):
+        return Expr("literal", "number", (), (float(value),))
     if isinstance(value, date):
         return Expr("literal", "date", data=(wall_clock(value),))
     kinds: tuple[tuple[Any, Type], ...] = ((bool, "boolean"), (str, "text"), (time, "time"))

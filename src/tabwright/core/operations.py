@@ -25,14 +25,15 @@ class Compute:
 
     @property
     def reads(self) -> Sequence[str]:
-        return list(dict.fromkeys(name for expr in self.outputs.values() for name in expr.columns))
+        return list({name: None for expr in self.outputs.values() for name in expr.columns})
 
     def schema_after(self, before: Schema) -> Schema:
-        made = [_described(name, expr, before) for name, expr in self.outputs.items()]
+        made = [_described(name, x, before, self.declare.get(name, {})) for name, x in self.outputs.items()]
         after = before.without(self.drop).updated(made)
-        if not self.declare:
-            return after
-        return after.updated(replace(after[name], **changes) for name, changes in self.declare.items())
+        others = [
+            replace(after[name], **own) for name, own in self.declare.items() if name not in self.outputs
+        ]
+        return after.updated(others) if others else after
 
 
 @dataclass(frozen=True)
@@ -102,15 +103,15 @@ ColumnOperation: TypeAlias = Compute | Block | Across
 Operation: TypeAlias = ColumnOperation | Keep | Resample
 
 
-def _described(name: str, expr: Expr, before: Schema) -> Column:
+def _described(name: str, expr: Expr, before: Schema, declared: Mapping[str, Any]) -> Column:
     if expr.op == "column":
-        return replace(before[expr.data[0]], name=name)
-    sources = before.sources_of(expr.columns)
+        return replace(before[expr.data[0]], name=name, **declared)
     kind = "category" if expr.type == "text" else expr.type
-    if name not in before:
-        return Column(name, kind, sources=sources)
-    old = before[name]
-    # A lookup gives new values, to which the old levels' order and scale do not apply.
-    if old.kind in (kind, expr.type) and not (expr.op == "lookup" and kind == "number"):
-        return replace(old, sources=sources)
-    return Column(name, kind, old.role, sources=sources, foreseen=old.foreseen)
+    fields: dict[str, Any] = {"name": name, "kind": kind}
+    if name in before:
+        old = before[name]
+        # A lookup gives new values, to which the old levels' order and scale do not apply.
+        is_alike = old.kind in (kind, expr.type) and not (expr.op == "lookup" and kind == "number")
+        fields |= vars(old) if is_alike else {"role": old.role, "foreseen": old.foreseen}
+    fields["sources"] = before.sources_of(expr.columns)
+    return Column(**fields | dict(declared))

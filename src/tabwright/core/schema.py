@@ -81,7 +81,7 @@ class Schema(Record):
         return Schema(tuple(column for column in self.columns if column.name not in gone))
 
     def sources_of(self, names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(source for name in names for source in self[name].sources))
+        return tuple({source: None for name in names for source in self[name].sources})
 
 
 def kind_of(values: pl.Series) -> Kind:
@@ -103,6 +103,10 @@ def kind_of(values: pl.Series) -> Kind:
 
 def is_free_text(values: pl.Series) -> bool:
     """Whether strings are sentences, rather than labels: several words each, and seldom repeated."""
+    starts = (0, len(values) // 2, -15)
+    glimpses = [text for start in starts for text in values.slice(start, 15).to_list() if text]
+    if len(glimpses) > 30 and " " not in "".join(glimpses):
+        return False
     spread = values if len(values) <= 1000 else tamed(values).gather_every(len(values) // 1000 + 1)
     sample = list(filter(None, spread.to_list()))
     return "".join(sample).count(" ") >= 2 * len(sample) and len(set(sample)) >= max(20, len(sample) // 3)

@@ -16,11 +16,11 @@ def cores() -> int:
 
 def side_by_side(function: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> list[B]:
     """Map in order. Inside another such map the work stays on its thread, since the cores are taken."""
-    threads = threads or cores()
-    if threads == 1 or threading.current_thread().name.startswith(_WORKER):
-        return [function(item) for item in items]
-    with worker_pool(threads) as pool:
-        return list(pool.map(function, items))
+    jobs = list(items)
+    if threads == 1 or len(jobs) < 2 or threading.current_thread().name.startswith(_WORKER):
+        return [function(job) for job in jobs]
+    with worker_pool(threads or cores()) as pool:
+        return list(pool.map(function, jobs))
 
 
 def worker_pool(threads: int) -> ThreadPoolExecutor:

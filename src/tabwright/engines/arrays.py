@@ -1,108 +1,185 @@
 """A short cut through NumPy for the commonest operations, with the same bits as Polars gives.
 
-Building and planning a Polars expression takes longer than running it on a few thousand rows.
+On a few thousand rows, building and planning a Polars expression takes longer than running it. On millions,
+NumPy's blocks stay in the cache, and its results get huge pages, which are far quicker to touch.
 """
 
-from collections.abc import Callable, Mapping
-from itertools import repeat
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabwright.core.expr import Expr
 from tabwright.core.threads import side_by_side
 from tabwright.engines.codes import Codes
 
+Numbers: TypeAlias = Callable[[slice], Any]
+"""From some rows to their values, or to one value for them all. NaN stands for missing."""
+
+_BLOCK_ROWS = 125_000
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
 }
+_COMPARISONS: dict[str, Callable[..., Any]] = {"equal": np.equal, "less": np.less}
 
 
 class Source(Protocol):
     @property
-    def frame(self) -> pl.DataFrame: ...
+    def height(self) -> int: ...
+
+    @property
+    def is_large(self) -> bool: ...
+
+    def present(self, name: str) -> int: ...
+
+    def folds(self) -> Any: ...
 
     def values(self, x: Expr) -> pl.Series: ...
 
     def codes(self, x: Expr) -> Codes: ...
 
 
-def short_cuts(outputs: Mapping[str, Expr], table: Source, is_large: bool) -> dict[str, pl.Series]:
+def short_cuts(outputs: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
     """The outputs that NumPy makes sooner than Polars."""
-    tests = {
-        name: e.args[0] for name, e in outputs.items() if e.op == "flag" and _is_test_of_labels(e.args[0])
-    }
-    # NumPy gives one large block huge pages, which are far quicker to touch than many small arrays.
-    flags = np.empty((len(tests), table.frame.height), bool)
-    threads = None if is_large else 1
-    side_by_side(table.codes, dict.fromkeys(test.args[0] for test in tests.values()), threads)
-    side_by_side(
-        lambda job: _test_labels(job[0], table, job[1]), zip(tests.values(), flags, strict=True), threads
-    )
-    made = {name: pl.Series(name, row.view(np.int8)) for name, row in zip(tests, flags, strict=True)}
-    others = [
-        (name, e) for name, e in outputs.items() if name not in made and (not is_large or e.op == "multiply")
-    ]
-    found = side_by_side(lambda item: short_cut(*item, table), others, threads)
-    return made | {values.name: values for values in found if values is not None}
+    tests = {name: x.args[0] for name, x in outputs.items() if _is_flag_of_labels(x)}
+    others = {name: x for name, x in outputs.items() if x.op != "flag" and _is_quicker(x, table)}
+    made = _flags(tests, table) if tests else {}
+    if table.is_large:  # An array each, so that a column that is dropped is freed.
+        arrays = side_by_side(lambda item: _columns(_evaluated([item[1]], table), [item[0]]), others.items())
+        return made | {name: values for one in arrays for name, values in one.items()}
+    return made | _columns(_evaluated(others.values(), table), others) if others else made
 
 
-def short_cut(name: str, expr: Expr, table: Source) -> pl.Series | None:
-    """None if the expression has an operation that is not covered."""
-    if expr.op == "column" or not expr.columns or not _is_covered(expr):
-        return None
+def short_cut(expr: Expr, table: Source) -> pl.Series | None:
+    """The values as floats, if NumPy makes them sooner than Polars."""
+    return _series(_evaluated([expr], table)[0]) if _is_quicker(expr, table) else None
+
+
+def _is_quicker(expr: Expr, table: Source) -> bool:
+    return (expr.op in _ARITHMETIC if table.is_large else expr.op != "column") and _is_covered(expr)
+
+
+def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
+    """A row of results for each expression."""
+    results = np.empty((len(exprs), table.height))
     with np.errstate(all="ignore"):
-        numbers = _numbers(expr, table)
-        made = pl.Series(name, numbers, nan_to_null=bool(np.isnan(numbers.sum())))
-    return made.cast(pl.Int8) if expr.op == "flag" else made
+        for expr, result in zip(exprs, results, strict=True):
+            numbers = _compiled(expr, table, {})
+            for start in range(0, len(result), _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                result[rows] = numbers(rows)
+    return results
 
 
-def _is_test_of_labels(expr: Expr) -> bool:
-    return expr.op == "is_in" and expr.args[0].op == "column" and expr.args[0].type == "text"
+def _series(values: NDArray[Any]) -> pl.Series:
+    # NaN is the one value that `max` never passes over.
+    return pl.Series(values, nan_to_null=values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0))))
 
 
-def _test_labels(expr: Expr, table: Source, out: Any) -> None:
-    levels, positions = table.codes(expr.args[0])
-    if len(expr.data) == 1 and len(levels) < 200:
-        np.equal(positions, levels.index(expr.data[0]) if expr.data[0] in levels else len(levels), out=out)
-    else:
-        np.fromiter(map(set(expr.data).__contains__, levels), bool, len(levels)).take(positions, out=out)
+def _columns(rows: NDArray[Any], names: Iterable[str]) -> dict[str, pl.Series]:
+    """Slicing one series is several times as quick as making many."""
+    end_to_end, height = _series(rows.ravel()), rows.shape[1]
+    return {name: end_to_end.slice(row * height, height).alias(name) for row, name in enumerate(names)}
+
+
+def _is_flag_of_labels(expr: Expr) -> bool:
+    return expr.op == "flag" and expr.args[0].op == "is_in" and _is_labels(expr.args[0].args[0])
+
+
+def _is_labels(expr: Expr) -> bool:
+    return expr.op == "column" and expr.type == "text"
+
+
+def _flags(tests: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
+    height, threads = table.height, None if table.is_large else 1
+    flags = np.empty((len(tests), height), bool)  # One block, so that it gets huge pages.
+
+    def fill(row: int, test: Expr) -> None:
+        codes = table.codes(test.args[0])
+        if len(test.data) == 1:
+            np.equal(codes.positions, codes.position_of.get(test.data[0], -1), out=flags[row])
+        else:
+            is_in = np.zeros(len(codes.levels) + 1, bool)
+            is_in[codes.find(test.data)] = True
+            is_in.take(codes.positions, out=flags[row])
+
+    side_by_side(table.codes, {test.columns: test.args[0] for test in tests.values()}.values(), threads)
+    side_by_side(lambda job: fill(*job), enumerate(tests.values()), threads)
+    return _columns(flags.view(np.int8), tests)
 
 
 def _is_covered(expr: Expr) -> bool:
     if expr.type != "number":
         return False
+    if expr.op in ("column", "literal"):
+        return True
     if expr.op == "lookup":
-        return expr.args[0].op == "column" and expr.args[0].type == "text" and expr.args[1].op == "literal"
+        return _is_labels(expr.args[0]) and expr.args[1].op == "literal"
     if expr.op in ("where", "flag"):
         test = expr.args[0]
-        return test.op == "equal" and all(map(_is_covered, (*test.args, *expr.args[1:])))
-    return expr.op in ("column", "literal") or (
-        expr.op in (*_ARITHMETIC, "fill") and all(map(_is_covered, expr.args))
+        return test.op in _COMPARISONS and all(map(_is_covered, (*test.args, *expr.args[1:])))
+    return (expr.op in _ARITHMETIC or expr.op in ("fill", "abs", "power")) and all(
+        map(_is_covered, expr.args)
     )
 
 
-def _numbers(expr: Expr, table: Source) -> Any:
-    """NaN stands for missing."""
-    if expr.op == "column":
-        return table.values(expr).to_numpy()
-    if expr.op == "literal":
-        return np.nan if expr.data[0] is None else expr.data[0]
-    if expr.op == "lookup":
-        levels, positions = table.codes(expr.args[0])
-        found = map(dict(zip(*expr.data, strict=True)).get, levels, repeat(expr.args[1].data[0]))
-        return np.array(list(found), dtype=np.float64)[positions]
-    if expr.op == "where":
-        left, right, then, otherwise = (_numbers(arg, table) for arg in (*expr.args[0].args, *expr.args[1:]))
-        return np.where(left == right, then, otherwise)
-    if expr.op == "flag":
-        left, right = (_numbers(arg, table) for arg in expr.args[0].args)
-        return np.where(np.isnan(left + right), np.nan, left == right)
-    left, right = (_numbers(arg, table) for arg in expr.args)
-    if expr.op == "fill":
-        return np.where(np.isnan(left), right, left)
-    is_scratch = expr.args[0].op in _ARITHMETIC and np.ndim(left)
-    return _ARITHMETIC[expr.op](left, right, out=left if is_scratch else None)
+def _compiled(expr: Expr, table: Source, read: dict[str, Any]) -> Numbers:
+    """`read` holds the columns that are arrays already."""
+    op = expr.op
+    if op == "column":
+        if expr.data[0] not in read:
+            read[expr.data[0]] = table.values(expr).to_numpy()
+        return read[expr.data[0]].__getitem__
+    if op == "literal":
+        constant = np.nan if expr.data[0] is None else expr.data[0]
+        return lambda _: constant
+    if op == "lookup":
+        return _lookup(expr, table.codes(expr.args[0]))
+    operands = (*expr.args[0].args, *expr.args[1:]) if op in ("where", "flag") else expr.args
+    x, *others = [_compiled(operand, table, read) for operand in operands]
+    if op == "abs":
+        return lambda rows: np.abs(x(rows))
+    y, *choices = others
+    if op == "where":
+        compare, (then, otherwise) = _COMPARISONS[expr.args[0].op], choices
+        return lambda rows: _chosen(compare(x(rows), y(rows)), then(rows), otherwise(rows))
+    if op == "flag":
+        return lambda rows: _flag(_COMPARISONS[expr.args[0].op], x(rows), y(rows))
+    if op in _ARITHMETIC:
+        is_scratch = expr.args[0].op in _ARITHMETIC
+        return lambda rows: _ARITHMETIC[op](a := x(rows), y(rows), out=a if is_scratch and a.ndim else None)
+    return lambda rows: (power if op == "power" else _filled)(x(rows), y(rows))
+
+
+def _lookup(expr: Expr, codes: Codes) -> Numbers:
+    keys, values = expr.data
+    results = np.full(len(codes.levels) + 1, expr.args[1].data[0], np.float64)
+    results[codes.find(keys)] = np.fromiter(values, np.float64, len(values))
+    return lambda rows: results.take(codes.positions[rows])
+
+
+def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
+    if isinstance(then, float) and isinstance(otherwise, float):
+        # `where` branches for each row, which is slow when the condition is hard to foresee.
+        return np.array([otherwise, then]).take(condition.view(np.uint8))
+    return np.where(condition, then, otherwise) if condition.any() else otherwise
+
+
+def _flag(compare: Callable[..., Any], x: Any, y: Any) -> Any:
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, compare(x, y))
+
+
+def _filled(x: Any, filler: Any) -> Any:
+    return np.where(np.isnan(x), filler, x)
+
+
+def power(x: Any, y: Any) -> Any:
+    """The C library's `pow`, as Python uses it. `np.power` is quicker, but differs in last bits."""
+    with np.errstate(all="ignore"):
+        powers = np.float_power(x, y)
+    is_defined = np.isfinite(powers) & (x == x) & (y == y)
+    return powers if is_defined.all() else np.where(is_defined, powers, np.nan)

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr
 from tabwright.core.operations import FOLD, Block, Compute, Keep, Operation
-from tabwright.core.schema import Schema, series, tamed
+from tabwright.core.schema import Schema, tamed
 from tabwright.core.stats import Statistic
 from tabwright.core.threads import side_by_side
 from tabwright.engines import local_stats
@@ -24,126 +23,173 @@ LARGE = 30_000
 """From this many rows, threads and work on distinct values pay for their set-up."""
 
 
-@dataclass(frozen=True)
+class _Filled(NamedTuple):
+    """A column whose gaps are filled each time it is read. That is quicker than keeping a second copy."""
+
+    gapped: pl.Series
+    filler: float
+
+    def whole(self, name: str) -> pl.Series:
+        return tamed(self.gapped).cast(pl.Float64).fill_null(self.filler).alias(name)
+
+
+_Columns = dict[str, pl.Series | _Filled]
+
+
 class LocalTable:
-    frame: pl.DataFrame
-    known_codes: dict[str, Codes] = field(default_factory=dict)
-    """Each text column is hashed once, for its statistics and its outputs alike."""
+    """Its columns are put together as a frame only when one is asked for."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.height = frame.height
+        self._frame: pl.DataFrame | None = frame
+        self._columns: _Columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
+        self._codes: dict[str, Codes] = {}  # Each column is hashed once, for statistics and outputs alike.
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "LocalTable":
-        changed = [tidied for values in frame.get_columns() if (tidied := on_entry(values)) is not values]
-        return cls(frame.with_columns(changed) if changed else frame)
+        table = cls(frame)
+        stored = {name: table._stored(name) for name in table._columns}
+        changed = {name: tidy for name, values in stored.items() if (tidy := on_entry(values)) is not values}
+        return table._with(changed) if changed else table
 
     @property
-    def height(self) -> int:
-        return self.frame.height
+    def is_large(self) -> bool:
+        return self.height >= LARGE
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        if self._frame is None:
+            self._frame = self._framed(self._columns)
+            self._columns = LocalTable(self._frame)._columns
+        return self._frame
+
+    def present(self, name: str) -> int:
+        column = self._columns[name]
+        return self.height - (0 if isinstance(column, _Filled) else column.null_count())
 
     def values(self, x: Expr) -> pl.Series:
         if x.op == "column" and x.type != "date":
-            stored = series(self.frame, x.data[0])
+            stored = tamed(self._stored(x.data[0]))
             return stored.cast(pl.Float64) if x.type == "number" and stored.dtype != pl.Float64 else stored
-        if self.height < LARGE and (quick := short_cut("value", x, self)) is not None:
-            return quick.cast(pl.Float64)
-        # Only the columns that it reads, or a statistic of every column takes the square of the width.
-        read = pl.DataFrame([self.frame.get_column(name) for name in x.columns]) if x.columns else self.frame
-        return _evaluate(read, {"value": as_operand(x)})[0]
+        if (quick := short_cut(x, self)) is not None:
+            return quick
+        return _evaluate(self._framed(x.columns), {"value": as_operand(x)})["value"]
 
     def codes(self, x: Expr) -> Codes:
         if x.op != "column":
             return encode(self.values(x))
-        if x.data[0] not in self.known_codes:
-            self.known_codes[x.data[0]] = encode(self.values(x))
-        return self.known_codes[x.data[0]]
+        if x.data[0] not in self._codes:
+            self._codes[x.data[0]] = encode(self.values(x))
+        return self._codes[x.data[0]]
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
-        return local_stats.answer(self, requests, None if self.height >= LARGE else 1)
+        return local_stats.answer(self, requests)
 
     def with_folds(self, count: int, schema: Schema, seed: int) -> "LocalTable":
         time, group = schema.with_role("time"), schema.with_role("group")
         random = np.random.default_rng(seed)
         if time:
-            earlier = series(self.frame, time.name).rank("min").fill_null(1).to_numpy().astype(np.int64) - 1
-            folds = earlier * count // max(self.height, 1)
+            ranks = tamed(self._stored(time.name)).rank("min").fill_null(1).to_numpy().astype(np.int64)
+            folds = (ranks - 1) * count // max(self.height, 1)
         elif group:
-            groups = encode(series(self.frame, group.name))
-            # Ranked by value, since codes are handed out in no fixed order.
-            ranks = np.append(np.argsort(np.argsort(np.array(groups.levels[:-1]))) + 1, 0)
-            folds = (random.permutation(len(ranks)) % count)[ranks][groups.positions]
-        elif self.height < LARGE:
-            folds = random.permutation(self.height) % count
-        else:
+            groups = encode(self._stored(group.name))
+            folds = np.roll(random.permutation(len(groups.levels)) % count, -1)[groups.positions]
+        elif self.is_large:
             folds = random.integers(count, size=self.height, dtype=np.int8)
-        folded = self.frame.with_columns(pl.Series(FOLD.name, folds.astype(np.int8, copy=False)))
-        return LocalTable(folded, self.known_codes)
+        else:
+            folds = random.permutation(self.height) % count
+        return self._with({FOLD.name: pl.Series(FOLD.name, folds.astype(np.int8, copy=False))})
+
+    def folds(self) -> Any:
+        return self._stored(FOLD.name).to_numpy()
 
     def run(self, operation: Operation, context: Context) -> "LocalTable":
         if isinstance(operation, Compute):
             return self._with(self._compute(operation.outputs), operation.drop)
         if isinstance(operation, Block):
-            made = operation.function(pl.DataFrame([self.frame.get_column(name) for name in operation.reads]))
-            pairs = zip(made.iter_columns(), operation.outputs, strict=True)
-            return self._with(
-                [on_entry(values.alias(column.name)) for values, column in pairs], operation.drop
-            )
+            made = operation.function(self._framed(operation.reads))
+            pairs = zip(operation.outputs, made.get_columns(), strict=True)
+            return self._with({c.name: on_entry(values.alias(c.name)) for c, values in pairs}, operation.drop)
         if isinstance(operation, Keep):
             return LocalTable(self.frame.filter(self.values(operation.condition)))
         return LocalTable.of(operation.function(self.frame, context))
 
-    def _with(self, made: Sequence[pl.Series], drop: Sequence[str]) -> "LocalTable":
-        gone = {*drop, FOLD.name}
-        columns = {s.name: s for s in self.frame.iter_columns() if s.name not in gone}
-        columns |= {s.name: s for s in made}
-        changed = gone | {s.name for s in made}
-        codes = {name: known for name, known in self.known_codes.items() if name not in changed}
-        frame = pl.DataFrame(list(columns.values())) if columns else pl.DataFrame(height=self.height)
-        return LocalTable(frame, codes)
+    def _stored(self, name: str) -> pl.Series:
+        column = self._columns[name]
+        return column.whole(name) if isinstance(column, _Filled) else column
 
-    def _compute(self, outputs: Mapping[str, Expr]) -> list[pl.Series]:
-        is_large = self.height >= LARGE
-        made = short_cuts(outputs, self, is_large)
+    def _framed(self, names: Iterable[str]) -> pl.DataFrame:
+        columns = side_by_side(self._stored, names, None if self.is_large else 1)
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=self.height)
+
+    def _with(self, made: Mapping[str, pl.Series | _Filled], drop: Sequence[str] = ()) -> "LocalTable":
+        gone = {*drop, FOLD.name}
+        table = object.__new__(LocalTable)
+        table.height, table._frame = self.height, None
+        table._columns = {name: c for name, c in self._columns.items() if name not in gone} | dict(made)
+        table._codes = {name: c for name, c in self._codes.items() if name not in gone and name not in made}
+        return table
+
+    def _compute(self, outputs: Mapping[str, Expr]) -> _Columns:
+        made: _Columns = {}
+        if self.is_large:
+            made |= {
+                name: _Filled(self._stored(x.args[0].data[0]), x.args[1].data[0])
+                for name, x in outputs.items()
+                if _is_plain_filling(x)
+            }
+        made |= short_cuts({name: x for name, x in outputs.items() if name not in made}, self)
         by_source: dict[str | None, dict[str, Expr]] = defaultdict(dict)
         for name, expr in outputs.items():
             if name not in made:
-                by_source[self._only_text_source(expr) if is_large else None][name] = expr
-        direct = {name: as_output(expr) for name, expr in by_source.pop(None, {}).items()}
-        parts = side_by_side(lambda item: self._on_levels(*item), by_source.items()) if by_source else []
-        made |= {values.name: values for part in (_evaluate(self.frame, direct), *parts) for values in part}
-        return [made[name] for name in outputs]
+                by_source[self._only_text_source(expr) if self.is_large else None][name] = expr
+        if direct := by_source.pop(None, None):
+            read = self._framed(Compute(direct).reads)
+            made |= _evaluate(read, {name: as_output(expr) for name, expr in direct.items()})
+        for part in side_by_side(lambda item: self._on_levels(*item), by_source.items()):
+            made |= part
+        return {name: made[name] for name in outputs}
 
     def _only_text_source(self, expr: Expr) -> str | None:
         sources = [name for name in expr.columns if name != FOLD.name]
-        is_text = len(sources) == 1 and self.frame.get_column(sources[0]).dtype == pl.String
-        return sources[0] if is_text and expr.op != "column" else None
+        column = self._columns[sources[0]] if len(sources) == 1 and expr.op != "column" else None
+        return sources[0] if isinstance(column, pl.Series) and column.dtype == pl.String else None
 
-    def _on_levels(self, source: Any, outputs: Mapping[str, Expr]) -> list[pl.Series]:
+    def _on_levels(self, source: Any, outputs: Mapping[str, Expr]) -> dict[str, pl.Series]:
         """Work the expressions out once for each distinct value (and fold), then spread them over rows."""
-        levels, index = self.codes(Expr("column", "text", data=(source,)))
-        distinct = pl.Series(source, levels, dtype=pl.String).to_frame()
+        codes = self.codes(Expr("column", "text", data=(source,)))
+        distinct = pl.Series(source, codes.levels, dtype=pl.String).to_frame()
+        index = codes.positions.astype(np.uint32)
         if any(FOLD.name in expr.columns for expr in outputs.values()):
-            folds = self.frame.get_column(FOLD.name).to_numpy()
-            count = int(folds.max()) + 1
+            count = int(self.folds().max()) + 1
             numbers = pl.DataFrame({FOLD.name: range(count)})
             distinct = distinct.join(numbers, how="cross", maintain_order="left_right")
-            index = index.astype(np.uint32) * np.uint32(count) + folds.view(np.uint8)
+            index *= count
+            index += self.folds().view(np.uint8)
         results = _evaluate(distinct, {name: as_output(expr) for name, expr in outputs.items()})
-        positions = pl.Series(index.astype(np.uint32, copy=False))
-        return [tamed(values).gather(positions).alias(values.name) for values in results]
+        positions = pl.Series(index)
+        return {name: tamed(values).gather(positions).alias(name) for name, values in results.items()}
 
 
 def on_entry(values: pl.Series) -> pl.Series:
     """NaN and infinity become missing, and categories become strings."""
-    if values.dtype.is_float():
+    dtype = values.dtype
+    if dtype.is_float():
         # A finite sum is the quickest proof that there is nothing to do.
         if math.isfinite(values.sum()):
             return values
         return tamed(values).set(~tamed(values).is_finite().fill_null(True), None).alias(values.name)
-    return values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
+    return values.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else values
 
 
-def _evaluate(frame: pl.DataFrame, exprs: Mapping[str, pl.Expr]) -> list[pl.Series]:
-    if not exprs:
-        return []
+def _is_plain_filling(expr: Expr) -> bool:
+    if expr.op != "fill" or expr.type != "number":
+        return False
+    gapped, filler = expr.args
+    return gapped.op == "column" and filler.op == "literal" and filler.data[0] is not None
+
+
+def _evaluate(frame: pl.DataFrame, exprs: Mapping[str, pl.Expr]) -> dict[str, pl.Series]:
     # `with_columns` stretches constants to the height of the frame, which `select` does not.
     result = frame.with_columns(expr.alias(name) for name, expr in exprs.items())
-    return [result.get_column(name) for name in exprs]
+    return {name: result.get_column(name) for name in exprs}

@@ -2,107 +2,119 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabwright.core.expr import Expr
-from tabwright.core.operations import FOLD
 from tabwright.core.stats import Covariance, Statistic, Totals
 from tabwright.core.threads import side_by_side
 from tabwright.engines.arrays import Source
 from tabwright.engines.codes import Codes, encode
 
+_BLOCK_ROWS = 125_000
 
-def answer(table: Source, requests: Sequence[Statistic], threads: int | None) -> list[Any]:
-    # Requests that differ only in their folds are one job, so that totals are summed once.
-    jobs: dict[Statistic, list[int]] = defaultdict(list)
+
+def answer(table: Source, requests: Sequence[Statistic]) -> list[Any]:
+    # Requests about the same values are one job, so that those are worked out once.
+    jobs: dict[tuple[Expr, ...], list[int]] = defaultdict(list)
     for position, request in enumerate(requests):
-        jobs[request if request.folds is None else replace(request, folds=None)].append(position)
+        jobs[request.of].append(position)
 
-    def work(job: tuple[Statistic, list[int]]) -> list[Any]:
-        request, choices = job[0], [requests[position].folds for position in job[1]]
-        if (
-            request.name == "count"
-            and request.of[0].op == "column"
-            and choices == [None]
-            and request.key is None
-        ):
-            return [table.frame.height - table.frame.get_column(request.of[0].data[0]).null_count()]
-        if request.name == "totals":
-            return _totals(table, request, choices)
-        return [_single(table, request, folds) for folds in choices]
+    def work(positions: list[int]) -> list[Any]:
+        job = _Job(table, [requests[position] for position in positions])
+        return [job.answer(request) for request in job.requests]
 
     answers = [None] * len(requests)
-    for positions, results in zip(jobs.values(), side_by_side(work, jobs.items(), threads), strict=True):
+    by_job = side_by_side(work, jobs.values(), None if table.is_large else 1)
+    for positions, results in zip(jobs.values(), by_job, strict=True):
         for position, result in zip(positions, results, strict=True):
             answers[position] = result
     return answers
 
 
-def _single(table: Source, request: Statistic, folds: tuple[int, ...] | None) -> Any:
-    chosen = None
-    if folds is not None:
-        is_chosen = np.bincount(folds, minlength=128).astype(bool)
-        chosen = pl.Series(is_chosen[table.frame.get_column(FOLD.name).to_numpy()])
+class _Job:
+    def __init__(self, table: Source, requests: Sequence[Statistic]) -> None:
+        self.table, self.requests, self.of = table, requests, requests[0].of
+        self._values: dict[int, pl.Series] = {}
+        self._totals: NDArray[np.float64] | None = None
 
-    def values(x: Expr) -> pl.Series:
-        return table.values(x) if chosen is None else table.values(x).filter(chosen)
+    def answer(self, request: Statistic) -> Any:
+        table, name, folds = self.table, request.name, request.folds
+        if name == "totals":
+            return self._totals_of(folds)
+        chosen = None if folds is None else pl.Series(np.isin(np.arange(128), folds).take(table.folds()))
 
-    if request.name == "rows":
-        return table.frame.height if chosen is None else chosen.sum()
-    if request.key is not None:
-        return _grouped(request, values(request.key), values(request.of[0]))
-    if request.name in ("counts", "mode"):
-        x, most = request.of[0], request.detail[0] if request.detail else None
-        if most is not None and values(x).head(20 * most).drop_nulls().n_unique() > most:
-            return None
-        counts = _counts(table.codes(x) if chosen is None else encode(values(x)))
-        if request.name == "mode":
-            return next(iter(counts), None)
-        return counts if most is None or len(counts) <= most else None
-    if request.name in _OF_MANY:
-        frame = pl.DataFrame([values(x).alias(str(position)) for position, x in enumerate(request.of)])
-        return _OF_MANY[request.name](frame, *request.detail)
-    return _OF_ONE[request.name](values(request.of[0]), *request.detail)
+        def values(position: int = 0) -> pl.Series:
+            if position not in self._values:
+                self._values[position] = table.values(self.of[position])
+            return self._values[position] if chosen is None else self._values[position].filter(chosen)
+
+        if name == "rows":
+            return table.height if chosen is None else chosen.sum()
+        if request.key is not None:
+            key = table.values(request.key)
+            return _grouped(request, key if chosen is None else key.filter(chosen), values())
+        if name == "count" and chosen is None and self.of[0].op == "column":
+            return table.present(self.of[0].data[0])
+        if name in ("counts", "mode"):
+            most = request.detail[0] if request.detail else None
+            if most is not None and table.is_large and values().head(20 * most).n_unique() > most + 1:
+                return None
+            counts = _counts(table.codes(self.of[0]) if chosen is None else encode(values()))
+            if name == "mode":
+                return next(iter(counts), None)
+            return counts if most is None or len(counts) <= most else None
+        if name in _OF_MANY:
+            frame = pl.DataFrame([values(position).alias(str(position)) for position in range(len(self.of))])
+            return _OF_MANY[name](frame, *request.detail)
+        return _OF_ONE[name](values(), *request.detail)
+
+    def _totals_of(self, folds: tuple[int, ...] | None) -> Totals:
+        codes = self.table.codes(self.of[0])
+        if self._totals is None:
+            asked = [fold for request in self.requests for fold in request.folds or ()]
+            by_fold = self.table.folds() if any(r.folds is not None for r in self.requests) else None
+            width = 1 if by_fold is None else max([int(by_fold.max(initial=0)), *asked]) + 1
+            columns = [self.table.values(x).to_numpy() for x in self.of[1:]]
+            self._totals = _totals(codes, columns, by_fold, width)
+        own = (self._totals if folds is None else self._totals[list(folds)]).sum(axis=0)
+        seen = np.flatnonzero(own[0])
+        return Totals(codes.at(seen), own[0, seen], own[1:, seen].T)
+
+
+def _blocks(rows: int, cells: int) -> list[slice]:
+    """`bincount` first widens all that it is given, so give it what fits the cache."""
+    size = max(_BLOCK_ROWS, 8 * cells)
+    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
 
 
 def _counts(codes: Codes) -> dict[Any, int]:
-    # In blocks, since `bincount` first widens all that it is given.
-    blocks = np.array_split(codes.positions, len(codes.positions) // max(100_000, 8 * len(codes.levels)) + 1)
-    rows = np.sum([np.bincount(block, minlength=len(codes.levels)) for block in blocks], axis=0)[:-1].tolist()
-    return dict(sorted(zip(codes.levels, rows, strict=False), key=lambda item: (-item[1], item[0])))
+    size = len(codes.levels)
+    parts = (
+        np.bincount(codes.positions[rows], minlength=size) for rows in _blocks(len(codes.positions), size)
+    )
+    counts = sum(parts, np.zeros(size, np.intp))[:-1]
+    order = np.argsort(-counts, kind="stable")
+    return dict(zip(codes.at(order), counts[order].tolist(), strict=True))
 
 
-def _totals(table: Source, request: Statistic, choices: Sequence[tuple[int, ...] | None]) -> list[Totals]:
-    key, *summed = request.of
-    levels, index = table.codes(key)
-    columns = [table.values(x).to_numpy() for x in summed]
-    cells, width = index.astype(np.intp), 1
-    if any(folds is not None for folds in choices):
-        fold = table.frame.get_column(FOLD.name).to_numpy()
-        width = max(int(fold.max(initial=0)), *(max(folds or (0,)) for folds in choices)) + 1
-        cells *= width
-        cells += fold
-    if any(np.isnan(column.sum()) for column in columns):
-        complete = ~np.isnan(sum(columns))
-        cells, columns = cells[complete], [column[complete] for column in columns]
-    order = [*sorted(range(len(levels) - 1), key=levels.__getitem__), len(levels) - 1]
-    grid = np.stack(
-        [np.bincount(cells, weights, len(levels) * width) for weights in (None, *columns)], axis=-1
-    )
-    grid, keys = (
-        grid.reshape(len(levels), width, -1)[order].astype(np.float64),
-        np.array(levels, dtype=object)[order],
-    )
-    results = []
-    for folds in choices:
-        own = (grid if folds is None else grid[:, list(folds)]).sum(axis=1)
-        seen = np.flatnonzero(own[:, 0])
-        results.append(Totals(keys[seen].tolist(), own[seen, 0], own[seen, 1:]))
-    return results
+def _totals(codes: Codes, columns: Sequence[Any], folds: Any, width: int) -> NDArray[np.float64]:
+    """By fold, the count and then each column's sum, for each level."""
+    size = len(codes.levels)
+    totals = np.zeros((len(columns) + 1, width * size))
+    for rows in _blocks(len(codes.positions), width * size):
+        cells, own = codes.positions[rows].astype(np.intp), [column[rows] for column in columns]
+        if folds is not None:
+            cells += np.multiply(folds[rows], size, dtype=np.intp)
+        if any(np.isnan(column.sum()) for column in own):
+            is_complete = ~np.isnan(own).any(axis=0)
+            cells, own = cells[is_complete], [column[is_complete] for column in own]
+        for total, weights in zip(totals, (None, *own), strict=True):
+            total += np.bincount(cells, weights, len(total))
+    return totals.reshape(-1, width, size).swapaxes(0, 1)
 
 
 def _grouped(request: Statistic, key: pl.Series, values: pl.Series) -> dict[Any, Any]:

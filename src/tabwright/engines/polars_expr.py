@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tabwright.core.expr import EARLIEST_SECOND, LARGEST_WHOLE, LATEST_SECOND, Expr, Type
 from tabwright.core.schema import named, tamed
+from tabwright.engines.arrays import power
 
 DTYPES: dict[Type, Any] = {
     "number": pl.Float64,
@@ -43,11 +43,7 @@ def _finite(x: pl.Expr) -> pl.Expr:
 
 def _power(operands: Sequence[pl.Series]) -> pl.Series:
     # Polars' own `pow` takes short cuts for a single row, which change last bits.
-    x, y = (operand.to_numpy() for operand in operands)
-    with np.errstate(all="ignore"):
-        powers = np.float_power(x, y)
-    defined = np.isfinite(powers) & (x == x) & (y == y)
-    return pl.Series(powers) if defined.all() else pl.Series(powers).set(pl.Series(~defined), None)
+    return pl.Series(power(*(operand.to_numpy() for operand in operands)), nan_to_null=True)
 
 
 def _divide(_: Expr, x: pl.Expr, y: pl.Expr) -> pl.Expr:

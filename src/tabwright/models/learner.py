@@ -36,6 +36,10 @@ class Examples:
     def moments(self) -> Moments:
         return moments_of(self.x)
 
+    @cached_property
+    def is_complete(self) -> bool:
+        return not np.isnan(self.x.sum())
+
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows])
 
@@ -221,7 +225,8 @@ def _tidying(learner: Learner, rows: Examples) -> tuple[Adapted, Any]:
         def tidy_classes(some: Examples) -> Examples:
             some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
             y = position[some.y]
-            return Examples(inputs.apply(some.x), y, some.weight * boost[y], len(present), rows.one_hot_of)
+            x = inputs.apply(some.x, is_complete=some.is_complete)
+            return Examples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
 
         # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
         spread = np.eye(rows.classes)[present] / boost[:, None]
@@ -242,8 +247,7 @@ def _tidying(learner: Learner, rows: Examples) -> tuple[Adapted, Any]:
     mean, std = y.mean(), y.std() or 1.0
 
     def tidy_values(some: Examples) -> Examples:
-        return Examples(
-            inputs.apply(some.x), (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of
-        )
+        x = inputs.apply(some.x, is_complete=some.is_complete)
+        return Examples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
 
     return Adapted(inputs, unfitted, np.array([[std]]), np.array([mean]), scale, y.max()), tidy_values

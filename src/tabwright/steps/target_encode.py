@@ -38,21 +38,26 @@ class TargetEncode(SupervisedColumnStep[LevelMeans], CategoryStep[LevelMeans]):
 
     def learn(self, column: Column, context: Context) -> Learning[LevelMeans]:
         outcomes = context.target.outcomes()
-        for_auto = [stats.std(outcome) for outcome in outcomes.values() if self.smoothing == "auto"]
+        needs_spreads = self.smoothing == "auto" and not context.target.classes
+        for_auto = [stats.std(outcome) for outcome in outcomes.values() if needs_spreads]
         totals, *spreads = yield stats.totals(col(column), list(outcomes.values())), *for_auto
         counts, rows = totals.counts[:, None], max(totals.counts.sum(), 1)
         overall = totals.sums.sum(axis=0) / rows
         gaps = totals.sums / counts - overall
         weight = self.smoothing
         if weight == "auto":
-            weight = _prior_rows(counts, gaps, np.array([spread or 0.0 for spread in spreads]) ** 2)
+            # A class's share gives its variance.
+            variance = (
+                np.square([spread or 0.0 for spread in spreads]) if spreads else overall * (1 - overall)
+            )
+            weight = _prior_rows(counts, gaps, variance)
         return LevelMeans(
             tuple(totals.keys), tuple(outcomes), overall + gaps * counts / (counts + weight), overall
         )
 
     def apply(self, x: Expr, state: LevelMeans) -> Expr | dict[str, Expr]:
         encoded = {
-            outcome: x.lookup(dict(zip(state.levels, means, strict=True)), default=overall)
+            outcome: x.lookup_among(state.levels, means, default=overall)
             for outcome, means, overall in zip(
                 state.outcomes, state.means.T.tolist(), state.overall, strict=True
             )

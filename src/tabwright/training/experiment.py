@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -111,24 +112,25 @@ class Trials:
         # In this order, neighbours share the longest start of their recipes.
         order = sorted(range(len(points)), key=lambda i: repr(candidates[i].steps))
 
-        def on_fold(fold: Fold) -> dict[int, Any]:
+        def bench_of(fold: Fold) -> Workbench:
             kept = max(round(share * len(fold.training)), _LEAST_ROWS_TO_JUDGE)
             training = np.sort(np.random.default_rng(seed).permutation(fold.training)[:kept])
-            bench = Workbench(self.data, Fold(training, fold.held_out), seed)
-            results: dict[int, Any] = {}
-            for i in order:
-                try:
-                    results[i] = bench.fit(candidates[i], Effort(seed)).predicted
-                except Exception as error:  # A learner may raise anything, and the others must go on.
-                    results[i] = error
-            return results
+            return Workbench(self.data, Fold(training, fold.held_out), seed)
 
-        by_fold, rows = (
-            side_by_side(on_fold, self.folds, experiment.threads),
-            replace(held_out_outcomes(self.data, self.folds), decision=decision),
-        )
-        for i, point in enumerate(points):
-            parts = [results[i] for results in by_fold]
+        def attempt(job: tuple[int, Workbench]) -> Any:
+            try:
+                return job[1].fit(candidates[job[0]], Effort(seed)).predicted
+            except Exception as error:  # A learner may raise anything, and the others must go on.
+                return error
+
+        by_point: list[list[Any]] = [[] for _ in points]
+        # A fold for each thread at a time bounds the memory. Threads share the folds that are left over.
+        for start in range(0, len(self.folds), experiment.threads):
+            jobs = list(product(order, map(bench_of, self.folds[start : start + experiment.threads])))
+            for (i, _), result in zip(jobs, side_by_side(attempt, jobs, experiment.threads), strict=True):
+                by_point[i].append(result)
+        rows = replace(held_out_outcomes(self.data, self.folds), decision=decision)
+        for point, parts in zip(points, by_point, strict=True):
             error, score = next((part for part in parts if isinstance(part, Exception)), None), np.nan
             if error is None and np.isfinite(predicted := np.concatenate(parts)).all():
                 score = score_of(metric, rows.with_predictions(predicted), experiment.settings)
