@@ -1,10 +1,11 @@
 """A short cut through NumPy for the commonest operations, with the same bits as Polars gives.
 
 On a few thousand rows, building and planning a Polars expression takes longer than running it. On millions,
-NumPy's blocks stay in the cache, and its results get huge pages, which are far quicker to touch.
+a block of rows stays in the cache through all of an expression's operations.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from mmap import ACCESS_COPY, mmap
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ Numbers: TypeAlias = Callable[[slice], Any]
 """From some rows to their values, or to one value for them all. NaN stands for missing."""
 
 _BLOCK_ROWS = 125_000
+_HUGE_BYTES = 2**22
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
@@ -65,7 +67,7 @@ def _is_quicker(expr: Expr, table: Source) -> bool:
 
 def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
     """A row of results for each expression."""
-    results = np.empty((len(exprs), table.height))
+    results = _blank((len(exprs), table.height), np.float64)
     with np.errstate(all="ignore"):
         for expr, result in zip(exprs, results, strict=True):
             numbers = _compiled(expr, table, {})
@@ -73,6 +75,12 @@ def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
                 rows = slice(start, start + _BLOCK_ROWS)
                 result[rows] = numbers(rows)
     return results
+
+
+def _blank(shape: tuple[int, int], dtype: Any) -> NDArray[Any]:
+    """NumPy would ask for huge pages, which a virtual machine can take ten times as long to supply."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, mmap(-1, size, access=ACCESS_COPY) if size >= _HUGE_BYTES else None)
 
 
 def _series(values: NDArray[Any]) -> pl.Series:
@@ -96,7 +104,7 @@ def _is_labels(expr: Expr) -> bool:
 
 def _flags(tests: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
     height, threads = table.height, None if table.is_large else 1
-    flags = np.empty((len(tests), height), bool)  # One block, so that it gets huge pages.
+    flags = _blank((len(tests), height), np.bool_)
 
     def fill(row: int, test: Expr) -> None:
         codes = table.codes(test.args[0])

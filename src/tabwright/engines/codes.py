@@ -16,7 +16,7 @@ _FEW_ROWS = 2000
 """Up to here, Python is done before Polars has started."""
 _FIRST_ROWS = 50_000
 _BLOCK_ROWS = 250_000
-_SLOT_BITS = 19
+_SLOT_BITS = 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +67,16 @@ def _of_text(values: pl.Series) -> Codes:
     if len(early) > _FIRST_ROWS // 2:
         return _looked_up(values)
     guesses = early.extend_constant(None, 1).rechunk()
-    slots = np.zeros(2**_SLOT_BITS, np.min_scalar_type(len(early)))
+    slots = np.zeros(2**_SLOT_BITS, np.uint32)
     slots[_slots(guesses)] = np.arange(len(guesses))
-    positions: NDArray[Any] = np.empty(len(values), slots.dtype)
-    is_wrong = np.empty(len(values), bool)
+    positions: NDArray[Any] = np.empty(len(values), np.min_scalar_type(len(early)))
+    misses = []
     for start in range(0, len(values), _BLOCK_ROWS):
-        block, rows = values.slice(start, _BLOCK_ROWS), slice(start, start + _BLOCK_ROWS)
-        positions[rows] = slots.take(_slots(block))
-        is_wrong[rows] = block.ne_missing(guesses.gather(positions[rows].astype(np.uint32))).to_numpy()
-    wrong = np.flatnonzero(is_wrong)
+        block = values.slice(start, _BLOCK_ROWS)
+        positions[start : start + _BLOCK_ROWS] = guessed = slots.take(_slots(block))
+        is_wrong = block.ne_missing(guesses.gather(pl.Series(guessed)))
+        misses.append(start + is_wrong.arg_true().to_numpy().astype(np.intp))
+    wrong = np.concatenate(misses)
     settled = _looked_up(pl.concat([guesses, values.gather(wrong)]))
     if len(settled.levels) > len(guesses):
         positions = settled.positions[: len(guesses)].take(positions)
