@@ -10,7 +10,8 @@ from tabwright.assessment.curves import curves_of
 from tabwright.assessment.decisions import PredictionBands, positive_class, tune
 from tabwright.assessment.intervals import compare, estimates
 from tabwright.assessment.metrics import METRICS, confusion, metric_named
-from tabwright.assessment.outcomes import Decision, Outcomes
+from tabwright.assessment.outcomes import Decision
+from tests.outcomes import outcomes_of
 
 RANDOM = np.random.default_rng(0)
 WEIGHT = RANDOM.uniform(0.5, 2, 400)
@@ -21,7 +22,7 @@ def calibrated(classes, rows=400, random=RANDOM):
     counts = random.multinomial(30, random.dirichlet(np.ones(classes), rows)) + 1
     chances = counts / counts.sum(axis=1, keepdims=True)
     truth = (random.random((rows, 1)) > chances.cumsum(axis=1)).sum(axis=1)
-    return Outcomes.of(truth, chances, Decision(positive=1 if classes == 2 else None))
+    return outcomes_of(truth, chances, Decision(positive=1 if classes == 2 else None))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -48,7 +49,7 @@ def test_classification_metrics_agree_with_scikit_learn(classes):
 
 def test_regression_metrics_agree_with_scikit_learn():
     y = 1.7e9 + RANDOM.normal(size=400)
-    outcomes = replace(Outcomes.of(y, y + RANDOM.normal(0, 0.5, 400)), weight=WEIGHT)
+    outcomes = replace(outcomes_of(y, y + RANDOM.normal(0, 0.5, 400)), weight=WEIGHT)
     peers = {
         "rmse": peer.root_mean_squared_error,
         "mse": peer.mean_squared_error,
@@ -65,7 +66,7 @@ def test_regression_metrics_agree_with_scikit_learn():
 )
 def test_worked_precision_recall_and_f1(hits, alarms, misses, expected):
     truth, called = np.repeat([[1, 1], [0, 1], [1, 0], [0, 0]], [hits, alarms, misses, 30], axis=0).T
-    outcomes = Outcomes.of(truth, np.eye(2)[called], Decision(positive=1))
+    outcomes = outcomes_of(truth, np.eye(2)[called], Decision(positive=1))
     assert [METRICS[name](outcomes) for name in ("precision", "recall", "f1")] == pytest.approx(
         expected, abs=5e-4
     )
@@ -85,7 +86,7 @@ def test_operating_points_count_both_errors():
 
 def test_an_interval_of_a_mean_agrees_with_students():
     errors = RANDOM.normal(10, 1, 400)
-    found = estimates([METRICS["mae"]], Outcomes.of(np.zeros(400), errors))["mae"]
+    found = estimates([METRICS["mae"]], outcomes_of(np.zeros(400), errors))["mae"]
     assert (found.low, found.high) == pytest.approx(
         stats.t.interval(0.95, 399, errors.mean(), stats.sem(errors)), abs=0.012
     )
@@ -100,15 +101,15 @@ def test_copies_do_not_narrow_an_interval():
 
 def test_a_perfect_score_on_few_rows_is_still_uncertain():
     truth = np.arange(20) % 2
-    found = estimates([METRICS["accuracy"]], Outcomes.of(truth, np.eye(2)[truth], Decision(1)))["accuracy"]
+    found = estimates([METRICS["accuracy"]], outcomes_of(truth, np.eye(2)[truth], Decision(1)))["accuracy"]
     assert found.low == pytest.approx(stats.binomtest(20, 20).proportion_ci(method="wilson").low, abs=1e-3)
 
 
 def test_a_paired_comparison_sees_a_small_steady_gain_and_no_false_one():
     y, errors = np.zeros(400), RANDOM.normal(size=400)
-    ours = Outcomes.of(y, errors)
-    assert compare(METRICS["rmse"], ours, Outcomes.of(y, errors * 1.01), "").verdict == "better"
-    assert compare(METRICS["rmse"], ours, Outcomes.of(y, errors[::-1]), "").verdict == "cannot be told apart"
+    ours = outcomes_of(y, errors)
+    assert compare(METRICS["rmse"], ours, outcomes_of(y, errors * 1.01), "").verdict == "better"
+    assert compare(METRICS["rmse"], ours, outcomes_of(y, errors[::-1]), "").verdict == "cannot be told apart"
 
 
 def test_the_threshold_for_costs_is_near_the_theoretical_one():
@@ -119,7 +120,7 @@ def test_the_threshold_for_costs_is_near_the_theoretical_one():
 def test_prediction_bands_cover_nine_in_ten_at_every_size():
     def rows():
         level = RANDOM.uniform(10, 100, 6000)
-        return Outcomes.of(level * RANDOM.lognormal(0, 0.3, 6000), level)
+        return outcomes_of(level * RANDOM.lognormal(0, 0.3, 6000), level)
 
     bands, new = PredictionBands.of(rows()), rows()
     for part in (new.predicted[:, 0] < 40, new.predicted[:, 0] > 70):

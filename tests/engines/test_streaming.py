@@ -204,7 +204,8 @@ def test_train_reads_only_a_sample_of_a_large_file(tmp_path, monkeypatch, option
     monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(part_cells=20_000))
     rows = sales(9000).with_columns(y=pl.when(pl.int_range(9000) == 5).then(pl.lit("rare")).otherwise("y"))
     rows.write_parquet(path := tmp_path / "rows.parquet")
-    problem = affordable_problem(path, Settings(target="y", **options), lambda _: 1500)
+    monkeypatch.setattr("tabwright.framing.sampling._most_rows", lambda *_: 1500)
+    problem = affordable_problem(path, Settings(target="y", **options))
     taken = problem.assembled.reading.frame
     assert problem.rows["read"] == 9000
     assert f"{taken.height:,} of the 9,000 rows" in problem.findings[0].message

@@ -14,6 +14,7 @@ from tabwright import steps
 from tabwright.framing.problem import frame_problem
 from tabwright.jobs import train as job
 from tabwright.store import archive
+from tabwright.training.scoring import seal
 from tests.simulated import QUICK, churn, spend
 
 NEW = churn(60, seed=1)
@@ -55,7 +56,7 @@ def test_predictions_are_the_same_reloaded_alone_and_rearranged(run, tmp_path):
 
 def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
     problem = frame_problem(churn(), job.Settings(target="churned"))
-    fold, data = job.seal(problem.data, 0), problem.data
+    fold, data = seal(problem.data, 0), problem.data
     other = frame_problem(churn(seed=5), job.Settings(target="churned")).data
     is_sealed = np.isin(np.arange(len(data)), fold.held_out)
     mixed = data.frame.select(
@@ -77,7 +78,7 @@ def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
         return chosen
 
     monkeypatch.setattr(job, "choose", recording)
-    monkeypatch.setattr(job, "seal", lambda *_: fold)
+    monkeypatch.setattr("tabwright.training.scoring.seal", lambda *_: fold)
     runs = []
     for rows in (data, changed):
         monkeypatch.setattr(job, "affordable_problem", lambda *_, rows=rows: replace(problem, data=rows))
@@ -191,3 +192,14 @@ def test_a_table_too_large_for_the_budget_is_sampled_and_says_so():
     summary = tw.train(churn(30_000), "churned", budget=1, threads=1, **QUICK).summary
     assert (summary.rows["read"], summary.rows["used"]) == (30_000, 20_000)
     assert "sampled" in [finding.kind for finding in summary.findings]
+
+
+def test_a_few_large_errors_are_named_in_place_of_no_gain():
+    random = np.random.default_rng(0)
+    x = random.normal(size=1300)
+    rows = pl.DataFrame({"x": x, "y": 10 * x + random.normal(size=1300)})
+    test = rows[1000:].with_columns(y=pl.col("y") + 900 * (pl.int_range(300) == 7))
+    summary = tw.train(rows[:1000], "y", test=test, model="linear", candidates=1).summary
+    found = {finding.kind: finding.message for finding in summary.findings}
+    assert found["few_large_errors"].startswith("1 of the 300 scored rows made 100% of the squared error")
+    assert "no_gain" not in found

@@ -8,13 +8,13 @@ from scipy.stats import binomtest
 
 import tabwright as tw
 from tabwright import steps
-from tabwright.assessment.outcomes import Outcomes
 from tabwright.core.errors import UsageError
 from tabwright.report.ai_act import intended_use
 from tabwright.report.errors import mean_within, worst_segments
 from tabwright.report.lineage import traces
 from tabwright.report.plain import as_json
 from tabwright.report.provenance import table_digest
+from tests.outcomes import outcomes_of
 
 
 def test_effects_and_segments_find_what_was_planted(run):
@@ -29,17 +29,17 @@ def test_even_errors_have_no_worst_segment(customers):
     table = customers(500)
     columns, random = tw.profile(table).columns, np.random.default_rng(0)
     found = [
-        worst_segments(table, columns, Outcomes.of(random.normal(size=500), np.zeros(500))) for _ in range(40)
+        worst_segments(table, columns, outcomes_of(random.normal(size=500), np.zeros(500))) for _ in range(40)
     ]
     assert sum(map(bool, found)) <= 2
 
 
 def test_a_rate_has_wilsons_interval_and_copies_add_nothing():
     wrong, every = (np.arange(200) < 30) * 1.0, np.ones(200, bool)
-    rate = mean_within(wrong, Outcomes.of(wrong, wrong), every, is_share=True)
+    rate = mean_within(wrong, outcomes_of(wrong, wrong), every, is_share=True)
     assert (rate.low, rate.high) == pytest.approx(binomtest(30, 200).proportion_ci(method="wilson"), abs=1e-3)
     rows = np.tile(np.arange(200), 5)
-    copied = mean_within(wrong[rows], Outcomes.of(wrong, wrong).take(rows), every[rows], is_share=True)
+    copied = mean_within(wrong[rows], outcomes_of(wrong, wrong).take(rows), every[rows], is_share=True)
     assert (copied.low, copied.high) == pytest.approx((rate.low, rate.high))
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from tabwright.assessment.outcomes import Outcomes
 from tabwright.models.link import softmax
 from tabwright.selection.blend import fit_blend
+from tests.outcomes import outcomes_of
 
 RANDOM = np.random.default_rng(0)
 TRUTH = RANDOM.normal(0, 10, 4000)
-ROWS = Outcomes.of(TRUTH, TRUTH)
+ROWS = outcomes_of(TRUTH, TRUTH)
 GUESSES = [(TRUTH + RANDOM.normal(0, noise, len(TRUTH)))[:, None] for noise in (1, 2, 30)]
 
 
@@ -26,5 +26,5 @@ def test_an_anchor_keeps_its_share():
 def test_overconfident_probabilities_are_calibrated():
     log_odds = RANDOM.normal(size=(4000, 1))
     true, sure = softmax(log_odds), softmax(3 * log_odds)
-    rows = Outcomes.of((RANDOM.random(4000) < true[:, 1]) * 1, true)
+    rows = outcomes_of((RANDOM.random(4000) < true[:, 1]) * 1, true)
     assert np.abs(fit_blend([sure], rows)[1].combine([sure]) - true).mean() < 0.02

@@ -82,9 +82,8 @@ class PredictionBands(Record):
 
     def around(self, predicted: Floats) -> tuple[Floats, Floats]:
         scale = np.interp(predicted, self.predictions, self.scales)
-        return np.maximum(
-            predicted + scale * self.below, np.minimum(self.floor, predicted)
-        ), predicted + scale * self.above
+        low = np.maximum(predicted + scale * self.below, np.minimum(self.floor, predicted))
+        return low, predicted + scale * self.above
 
     def coverage(self, outcomes: Outcomes) -> float:
         low, high = self.around(outcomes.predicted[:, 0])

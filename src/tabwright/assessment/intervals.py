@@ -48,7 +48,7 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
             low, high = resamples.interval(value, metric.under(outcomes, resamples.weights), widening)
             high = min(high, 1.0)
         if metric.is_share:
-            least, most = _wilson(value, _trials(metric, outcomes) / widening**2)
+            least, most = wilson(value, _trials(metric, outcomes) / widening**2)
             low, high = max(min(low, least), 0.0), max(high, most)
         found[metric.name] = Estimate(value, float(min(low, value)), float(max(high, value)))
     return found
@@ -124,9 +124,8 @@ def _trials(metric: Metric, outcomes: Outcomes) -> float:
     return float(max(by_name.get(metric.name, claimed + counts[positive]), 1))
 
 
-def _wilson(share: float, trials: float) -> tuple[float, float]:
-    pull = 1.96**2 / trials
-    margin = np.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
-    return max((share + pull / 2 - margin) / (1 + pull), 0.0), min(
-        (share + pull / 2 + margin) / (1 + pull), 1.0
-    )
+def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, float]:
+    pull = quantile**2 / trials
+    middle, margin = share + pull / 2, (pull * max(share * (1 - share), 0) + pull**2 / 4) ** 0.5
+    low, high = (middle - margin) / (1 + pull), (middle + margin) / (1 + pull)
+    return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))

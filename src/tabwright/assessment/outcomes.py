@@ -38,18 +38,6 @@ class Outcomes:
     made: NDArray[np.intp] | None = None
     """The classes that were predicted, where folds each tuned a rule of their own."""
 
-    @classmethod
-    def of(cls, truth: Any, predicted: Any, decision: Decision | None = None) -> Self:
-        """For independent rows of equal weight."""
-        rows = len(truth)
-        return cls(
-            np.asarray(truth),
-            np.reshape(predicted, (rows, -1)),
-            np.ones(rows),
-            np.arange(rows),
-            decision or Decision(),
-        )
-
     @property
     def classes(self) -> int:
         """Zero for regression."""

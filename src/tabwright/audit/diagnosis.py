@@ -184,11 +184,10 @@ def _verdicts(full: CurvePoint, half: CurvePoint | None, baseline: float) -> tup
 
 _ADVICE = {
     "too_simple": "Too simple, or the columns know no more (high bias): it does little better on its own "
-    "training "
-    "rows than on new ones. More rows will not help much; better columns or a more flexible model might.",
+    "training rows than on new ones. More rows will not help much; better columns or a more flexible model "
+    "might.",
     "overfitting": "Overfitting (high variance): it does much better on its own training rows than on new "
-    "ones. "
-    "The reported score allows for that.",
+    "ones. The reported score allows for that.",
     "more_rows": "Likely to gain from more rows: the error was still falling when the rows were doubled.",
 }
 _BALANCED = "Neither too simple nor overfitting, and no sign that more rows would change much."

@@ -1,11 +1,13 @@
 """`tabwright clean`."""
 
-from tabwright.cli.options import Out, Output
-from tabwright.cli.reading import Data, OutTable, Overwrite, reads_tables
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Data, Out, OutTable, Overwrite
+from tabwright.cli.output import Output
+from tabwright.cli.reading import reading_options
 from tabwright.tables.options import ReadOptions
 
 
-@reads_tables
+@takes(reading=reading_options)
 def clean(
     data: Data, out: Out, reading: ReadOptions, out_table: OutTable = None, overwrite: Overwrite = False
 ) -> None:

@@ -3,28 +3,26 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from tabwright.cli import options
-from tabwright.cli.options import option
-from tabwright.cli.reading import Data, Overwrite, reads_tables
+from tabwright.cli.framing import planning_options
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Data, Overwrite, option
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
 from tabwright.tables.options import ReadOptions
 
 
-@reads_tables
+@takes(planning=planning_options, reading=reading_options)
 def cluster(
     data: Data,
     reading: ReadOptions,
+    planning: dict[str, Any],
     out: Annotated[Path, option("--out", "DIR", "The folder for the model, the clusters and the report.")],
     clusters: Annotated[
         int | None, option("--clusters", "N", "Make this many. By default, the rows decide.")
     ] = None,
-    recipe: options.RecipeFile = None,
-    seed: options.Seed = 0,
     overwrite: Overwrite = False,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
 ) -> None:
     """Find and describe the groups in a table that has no labels."""
     from tabwright.cli.terminal import progress_bar, show, show_findings
@@ -35,15 +33,7 @@ def cluster(
         from tabwright.jobs.cluster import cluster
 
         progress("Looking for groups", 0.3)
-        found = cluster(
-            data,
-            read=asdict(reading),
-            clusters=clusters,
-            recipe=recipe,
-            seed=seed,
-            drop=drop or (),
-            keep=keep or (),
-        )
+        found = cluster(data, read=asdict(reading), clusters=clusters, **planning)
         found.save(out, overwrite=overwrite)
     summary = found.summary
     show_findings(summary.findings)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tabwright.cli.options import Out, Output, option
-from tabwright.cli.reading import OutTable, Overwrite, reads_tables
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Out, OutTable, Overwrite, option
+from tabwright.cli.output import Output
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError, counted
 from tabwright.tables.options import ReadOptions
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 _MORE = "More tables"
 
 
-@reads_tables
+@takes(reading=reading_options)
 def labels(
     answers: Annotated[str, typer.Argument(metavar="ANSWERS", help="A table of workers' answers.")],
     reading: ReadOptions,

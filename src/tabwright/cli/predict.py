@@ -2,13 +2,26 @@
 
 from dataclasses import asdict
 
-from tabwright.cli.options import AsJson, Engine, Master, Out, Output, Saved, Tables, named_tables
-from tabwright.cli.reading import Data, OutTable, Overwrite, reads_tables
+from tabwright.cli.groups import takes
+from tabwright.cli.options import (
+    AsJson,
+    Data,
+    Engine,
+    Master,
+    Out,
+    OutTable,
+    Overwrite,
+    Saved,
+    Tables,
+    named_tables,
+)
+from tabwright.cli.output import Output
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
 from tabwright.tables.options import ReadOptions
 
 
-@reads_tables
+@takes(reading=reading_options)
 def predict(
     saved: Saved,
     data: Data,
@@ -38,7 +51,7 @@ def predict(
     output.write(run.predictions(rows))
 
 
-@reads_tables
+@takes(reading=reading_options)
 def evaluate(
     saved: Saved, data: Data, reading: ReadOptions, tables: Tables = None, as_json: AsJson = False
 ) -> None:
@@ -46,13 +59,13 @@ def evaluate(
     from tabwright.cli.results import show_scores
     from tabwright.cli.terminal import show, show_findings
     from tabwright.jobs.loading import load_model
-    from tabwright.report import summary
+    from tabwright.report import plain, summary
 
     run = load_model(saved)
     result = run.evaluate(data, tables=named_tables(tables), **asdict(reading))
     show_findings(result.findings)
     if as_json:
-        print(summary.as_json(result), end="")
+        print(plain.as_json(result), end="")
         return
     show(f"The model of {run.summary.target!r} on {counted(result.rows, 'new row')}", "bold")
     show_scores(run.summary, result.test, result.baseline, result.interval_coverage)

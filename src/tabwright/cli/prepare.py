@@ -3,35 +3,30 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tabwright.cli import options
-from tabwright.cli.options import Out, Output, option
-from tabwright.cli.reading import Data, OutTable, Overwrite, reads_tables
+from tabwright.cli.framing import planning_options, splitting_options
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Data, Out, OutTable, Overwrite, option
+from tabwright.cli.output import Output
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
 from tabwright.tables.options import ReadOptions
 
 
-@reads_tables
+@takes(planning=planning_options, splitting=splitting_options, reading=reading_options)
 def prepare(
     data: Data,
     reading: ReadOptions,
+    planning: dict[str, Any],
+    splitting: dict[str, Any],
     out: Annotated[Path, option("--out", "DIR", "The folder for the tables and the fitted recipe.")],
     target: Annotated[str | None, option("--target", "COL", "The column that a model will predict.")] = None,
-    recipe: options.RecipeFile = None,
     test_share: Annotated[
         float, option("--test-share", "SHARE", "The share of rows held out: 0.2, or 0 for none.")
     ] = 0.2,
-    task: options.Task = None,
-    seed: options.Seed = 0,
     overwrite: Overwrite = False,
-    engine: options.Engine = None,
-    master: options.Master = None,
-    time: options.Time = None,
-    group: options.Group = None,
-    weight: options.Weight = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
 ) -> None:
     """Write model-ready training and test tables, with the recipe fitted on the training rows alone."""
     from tabwright.cli.terminal import progress_bar, show, show_findings
@@ -41,22 +36,7 @@ def prepare(
     check_free_folder(out, overwrite)
     with progress_bar() as progress:
         progress("Preparing", 0.3)
-        prepared = prepare(
-            data,
-            target,
-            read=asdict(reading),
-            recipe=recipe,
-            test_share=test_share,
-            task=task,
-            seed=seed,
-            engine=engine,
-            master=master,
-            time=time,
-            group=group,
-            weight=weight,
-            drop=drop or (),
-            keep=keep or (),
-        )
+        prepared = prepare(data, target, read=asdict(reading), test_share=test_share, **planning, **splitting)
         progress("Writing", 0.8)
         prepared.save(out, overwrite=overwrite)
     show_findings(prepared.findings)
@@ -67,7 +47,7 @@ def prepare(
     show(f"Next: tabwright apply {shlex.quote(str(out))} NEW_ROWS.csv --out prepared.parquet", "bold")
 
 
-@reads_tables
+@takes(reading=reading_options)
 def apply(
     saved: options.Saved,
     data: Data,

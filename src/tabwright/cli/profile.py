@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from tabwright.cli import options
-from tabwright.cli.options import option
-from tabwright.cli.reading import Data, Overwrite, reads_tables
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Data, Overwrite, option
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError, counted
 from tabwright.tables.options import ReadOptions
 
@@ -19,7 +20,7 @@ _MOST_COLUMNS = 100
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
-@reads_tables
+@takes(reading=reading_options)
 def profile(
     data: Data,
     reading: ReadOptions,

@@ -1,33 +1,15 @@
 """The options with which every command reads a table."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any
 
-import typer
-
+from tabwright.cli.options import option
 from tabwright.core.errors import UsageError
 from tabwright.tables.options import TYPES, ReadOptions
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Reading", show_default=False)
+    return option(name, metavar, help, "Reading")
 
-
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA", help="A file, a folder of like files, a database URL, or - for standard input."
-    ),
-]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
-OutTable = Annotated[
-    str | None,
-    typer.Option(
-        "--out-table", metavar="NAME", help="The table to write in a database, if not that of --table."
-    ),
-]
 
 Sheet = Annotated[
     str | None, _option("--sheet", "NAME", "A workbook's sheet. By default, the largest table.")
@@ -45,7 +27,7 @@ NotMissing = Annotated[list[str] | None, _option("--not-missing", "WORD", "Keep 
 KeepSentinels = Annotated[bool, _option("--keep-sentinels", None, "Keep codes such as -999 as numbers.")]
 
 
-def _read_options(
+def reading_options(
     *,
     sheet: Sheet = None,
     table: Table = None,
@@ -82,20 +64,3 @@ def _by_column(settings: list[str] | None) -> dict[str, str]:
     """`COLUMN=VALUE` is for one column, and a bare value for the others."""
     pairs = (setting.rpartition("=") for setting in settings or ())
     return {column.strip() or "*": value.strip().lower() for column, _, value in pairs}
-
-
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the reading options in place of a command's `reading: ReadOptions` parameter."""
-    shared = inspect.signature(_read_options).parameters
-    own = inspect.signature(command, eval_str=True).parameters
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in shared if name in arguments})
-        command(**arguments, reading=reading)
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name != "reading"]
-    parameters += shared.values()
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options

@@ -9,7 +9,8 @@ from tabwright.assessment.metrics import metric_named
 from tabwright.cli.responsible import show_responsible_use
 from tabwright.cli.terminal import show, show_findings, show_table
 from tabwright.core.errors import counted
-from tabwright.report.summary import Summary, figure
+from tabwright.report.plain import figure
+from tabwright.report.summary import Summary
 
 _USUAL = ("log_loss", "roc_auc", "accuracy", "cost", "rmse", "mae", "r2")
 _MOST_LINES = 8

@@ -3,11 +3,12 @@
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from tabwright.cli import options
-from tabwright.cli.options import option
-from tabwright.cli.reading import Data, Overwrite, reads_tables
+from tabwright.cli.framing import planning_options, splitting_options
+from tabwright.cli.groups import takes
+from tabwright.cli.options import Data, Overwrite, option
+from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError
 from tabwright.tables.options import ReadOptions
 
@@ -16,10 +17,12 @@ _MODELS = (
 )
 
 
-@reads_tables
+@takes(planning=planning_options, splitting=splitting_options, reading=reading_options)
 def train(
     data: Data,
     reading: ReadOptions,
+    planning: dict[str, Any],
+    splitting: dict[str, Any],
     target: Annotated[str, option("--target", "COL", "The column to predict.")],
     out: Annotated[
         Path | None, option("--out", "DIR", "The run folder. By default, a new one in runs/.")
@@ -27,17 +30,7 @@ def train(
     budget: Annotated[
         float, option("--budget", "SECONDS", "Time for the whole job. The default is 60.")
     ] = 60,
-    task: options.Task = None,
-    recipe: options.RecipeFile = None,
-    seed: options.Seed = 0,
     overwrite: Overwrite = False,
-    engine: options.Engine = None,
-    master: options.Master = None,
-    time: options.Time = None,
-    group: options.Group = None,
-    weight: options.Weight = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
     metric: Annotated[
         str | None, option("--metric", "NAME", "By default, log_loss or rmse.", "Scoring")
     ] = None,
@@ -104,16 +97,8 @@ def train(
             progress=progress,
             read=asdict(reading),
             budget=budget,
-            task=task,
-            recipe=recipe,
-            seed=seed,
-            engine=engine,
-            master=master,
-            time=time,
-            group=group,
-            weight=weight,
-            drop=drop or (),
-            keep=keep or (),
+            **planning,
+            **splitting,
             metric=metric,
             positive=positive,
             cost=costs,

@@ -152,12 +152,20 @@ def advance(
     return asked
 
 
-def together(learnings: Sequence[Learning[T]]) -> Learning[list[T]]:
-    """Advance several learnings in step, so that their requests share each pass over the rows."""
+def together(learnings: Sequence[Learning[T]], within: Sequence[tuple[int, ...]] = ()) -> Learning[list[T]]:
+    """Advance several learnings in step, so that their requests share each pass over the rows.
+
+    `within` gives the folds to which each is limited.
+    """
     results: dict[int, T] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(learnings)))
     while asked := advance(learnings, replies, results):
-        answers = iter((yield [request for ask in asked.values() for request in listed(ask)]))
+        requests = [
+            replace(request, folds=within[index]) if within else request
+            for index, ask in asked.items()
+            for request in listed(ask)
+        ]
+        answers = iter((yield requests))
         replies = {
             index: next(answers) if isinstance(ask, Statistic) else [next(answers) for _ in ask]
             for index, ask in asked.items()

@@ -16,7 +16,7 @@ from tabwright.framing.intake import Intake
 from tabwright.framing.settings import Framing
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
-from tabwright.recipe.recipe import Recipe, roles_of
+from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import blaming
 from tabwright.steps import Drop, FutureTarget, Lag, Rolling
@@ -72,7 +72,7 @@ def assemble(source: Any, framing: Framing) -> Assembled:
     leading = split_assembly(recipe.steps)[0] if recipe else ()
     ordered = [step for step in leading if isinstance(step, FutureTarget | Lag | Rolling)]
     time = framing.time or (ordered[-1].order_by if ordered and not framing.independent else None)
-    roles = roles_of(target=framing.target, time=time, group=framing.group, weight=framing.weight)
+    roles = framing.but(time=time).by_column()
     tables = recipe.open_tables() if recipe else {}
     start = Fitting(
         LocalTable.of(frame), schema, task=framing.task, seed=framing.seed, tables=tables

@@ -1,7 +1,7 @@
 """The way from a file to the rows that a recipe or a model works on: the same in training and later."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -57,3 +57,9 @@ class Intake(Record, eq=False):
             notes = pl.repeat(None, frame.height, dtype=pl.String, eager=True)
             bad = pl.repeat(False, frame.height, eager=True)
         return NewRows(frame, reading.name, notes, bad, findings)
+
+
+def as_fitted(recipe: FittedRecipe, options: ReadOptions) -> ReadOptions:
+    """A recipe that was fitted on a frame knows its columns' kinds, though not how a file spells them."""
+    kinds = {name: recipe.inputs[name].kind for name in recipe.needed if recipe.inputs[name].kind != "other"}
+    return replace(options, types={**kinds, **options.types}, keep_sentinels=True)

@@ -29,7 +29,7 @@ from tabwright.framing.problem import (
     unlabelled_problem,
     usable_rows,
 )
-from tabwright.framing.settings import Framing
+from tabwright.framing.settings import Framing, PrepareSettings
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
 from tabwright.selection.dataset import Dataset, only
@@ -53,8 +53,8 @@ class PartedSplit:
     findings: list[Finding]
 
 
-def split_in_parts(source: PartedSource, framing: Framing, test_share: float) -> PartedSplit:
-    split, most = HoldOut(share=test_share) if test_share else None, typing_rows(source)
+def split_in_parts(source: PartedSource, framing: PrepareSettings) -> PartedSplit:
+    split, most = HoldOut(share=framing.test_share) if framing.test_share else None, typing_rows(source)
     cells = source.sample(at_random(most / max(source.rows, 1), framing.seed), framing.target).cells
     probe = (unlabelled_problem if framing.target is None else frame_problem)(cells, framing)
     assembled, fitting, findings = _assembled_in_full(source, probe.assembled, framing)
@@ -76,7 +76,7 @@ def split_in_parts(source: PartedSource, framing: Framing, test_share: float) ->
         sides = [table.settled(_rows_in(np.asarray(rows, dtype=np.intp))) for rows in (training, held_out)]
         return PartedSplit(assembled, sample, PartedTable(sides[0]), PartedTable(sides[1]), probe.findings)
 
-    trained_on, tested_on = _sides(fitting.table, probe, test_share, framing.seed)
+    trained_on, tested_on = _sides(fitting.table, probe, framing.test_share, framing.seed)
     parts = _usable(fitting.table, schema, name, trained_on)
     if not parts.height:
         raise TabwrightError(f"There are too few different times or groups in {name} to hold any out.")

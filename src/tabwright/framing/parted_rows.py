@@ -1,18 +1,16 @@
 """The apply and predict jobs for new rows that are read in parts."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import polars as pl
 
-from tabwright.core.findings import Finding
-from tabwright.core.schema import Schema
+from tabwright.core.findings import Finding, warn_of
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable, random_positions
 from tabwright.engines.parts import Made, Parts
-from tabwright.framing.intake import Intake, NewRows
+from tabwright.framing.intake import Intake, NewRows, as_fitted
 from tabwright.framing.parted_source import PartedSource, at_random, of_spark_frame
 from tabwright.profiling.drift import DriftWatch
 from tabwright.recipe.fitted import FittedRecipe
@@ -69,16 +67,14 @@ def predict_on_spark(
     model: Predictor, frame: Any, options: ReadOptions, tables: Mapping[str, Any] | None
 ) -> Any:
     rows = predict_in_parts(model, of_spark_frame(frame), options, tables)
-    for finding in rows.findings:
-        if finding.kind == "drift":
-            warnings.warn(finding.message, stacklevel=3)
+    warn_of(rows.findings, stacklevel=4)
     return rows.parts.to_frame()
 
 
 def apply_in_parts(
     recipe: FittedRecipe, source: PartedSource, options: ReadOptions, tables: Mapping[str, Any] | None = None
 ) -> PartedRows:
-    format = recipe.format or _format_of(recipe.inputs, recipe.needed, source, options)
+    format = recipe.format or _format_of(recipe, source, options)
     features = [column.name for column in recipe.outputs.features]
     needed = Intake(format, recipe).sources(features) if recipe.format else recipe.needed
     table, leaving, findings = _assembled(
@@ -91,16 +87,12 @@ def apply_in_parts(
     return PartedRows(table.settled(lambda frame, _: (leaving(frame), ())), findings)
 
 
-def _format_of(
-    inputs: Schema, needed: Sequence[str], source: PartedSource, options: ReadOptions
-) -> TableFormat:
+def _format_of(recipe: FittedRecipe, source: PartedSource, options: ReadOptions) -> TableFormat:
     """A recipe that was fitted on a frame knows no file, so a sample of this one shows how it is written."""
     if not source.rows:
-        return TableFormat(tuple(ColumnFormat(name, inputs[name].kind) for name in needed))
-    kinds = {name: inputs[name].kind for name in needed if inputs[name].kind != "other"}
+        return TableFormat(tuple(ColumnFormat(name, recipe.inputs[name].kind) for name in recipe.needed))
     cells = source.sample(at_random(typing_rows(source) / source.rows, 0)).cells
-    format = read_table(cells, replace(options, types={**kinds, **options.types}, keep_sentinels=True)).format
-    return unwatched(format)
+    return unwatched(read_table(cells, as_fitted(recipe, options)).format)
 
 
 def typing_rows(source: PartedSource) -> int:

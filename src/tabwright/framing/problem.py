@@ -31,7 +31,6 @@ class Problem:
     data: Dataset
     classes: pl.Series
     """As the file has them."""
-    unlabelled: pl.DataFrame
     rows: dict[str, int]
     findings: list[Finding]
     row_numbers: pl.Series
@@ -50,7 +49,7 @@ def unlabelled_problem(source: Any, framing: Framing) -> Problem:
             f"{assembled.reading.name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
         )
     data = as_dataset(frame, assembled.fitting.schema, None, assembled, findings)
-    return Problem(assembled, data, pl.Series(), frame.clear(), rows, findings, frame[_ROW])
+    return Problem(assembled, data, pl.Series(), rows, findings, frame[_ROW])
 
 
 def _read_rows(
@@ -59,9 +58,8 @@ def _read_rows(
     assembled = assemble(source, framing)
     reading, fitting = assembled.reading, assembled.fitting
     rows = {"read": reading.frame.height, "bad": int(reading.bad_rows.sum())}
-    findings = [f for f in reading.findings if f.kind != "identifier"] + list(
-        assembled.intake.assembly.findings
-    )
+    findings = [f for f in reading.findings if f.kind != "identifier"]
+    findings += assembled.intake.assembly.findings
     numbers = (~reading.bad_rows).arg_true().cast(pl.Int64).alias(_ROW) + 1
     if not assembled.intake.assembly.keeps_rows or len(numbers) != fitting.table.height:
         numbers = numbers.clear(fitting.table.height)
@@ -92,7 +90,7 @@ def frame_problem(source: Any, framing: Framing) -> Problem:
         data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, framing.seed)
     )
     classes = values if target.classes else values.clear()
-    return Problem(assembled, data, classes, unlabelled, rows, findings, frame[_ROW])
+    return Problem(assembled, data, classes, rows, findings, frame[_ROW])
 
 
 def usable_rows(
@@ -137,14 +135,13 @@ def _check_target(target: Target, values: pl.Series, rows: int, name: str) -> No
     if len(values) == 1:
         raise TabwrightError(
             f"Every row of {name} has {values[0]!r} in {target.name!r}: one class only, so there is "
-            "nothing to "
-            "tell apart. Add rows with other values, or choose another target."
+            "nothing to tell apart. Add rows with other values, or choose another target."
         )
     if len(target.classes) > max(rows / 2, 2):
         raise TabwrightError(
             f"{target.name!r} in {name} has {len(values):,} different values in {rows:,} rows, too few "
-            "rows for "
-            "each to be learned as a class. Choose another target, merge classes, or use --task regression."
+            "rows for each to be learned as a class. Choose another target, merge classes, or use "
+            "--task regression."
         )
 
 

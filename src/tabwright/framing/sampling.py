@@ -1,4 +1,4 @@
-"""The rows that `train` learns from, when the table is too large to read whole or lies on Spark."""
+"""The rows that `train` learns from, when the table is too large for its budget or lies on Spark."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,20 +18,43 @@ from tabwright.framing.assembly import Assembled, assemble
 from tabwright.framing.parted_source import Chooser, PartedSource, Sample, at_random, open_in_parts
 from tabwright.framing.problem import Problem, frame_problem
 from tabwright.framing.settings import Settings
+from tabwright.selection.dataset import Dataset
 from tabwright.tables import read_like
 from tabwright.tables.api import read_options
 from tabwright.tables.cells import Cells
 
+_CELLS_PER_CORE_SECOND = 120_000
 _LEAST_WIDTH = 20
+_REMEDY = "A longer --budget takes more."
 
 
-def affordable_problem(table: Any, settings: Settings, most_rows: Callable[[int], int]) -> Problem:
-    """`most_rows` says how many rows of so many columns the budget allows."""
-    above = 2 * most_rows(_LEAST_WIDTH) * _LEAST_WIDTH
+def _most_rows(settings: Settings, columns: int) -> int:
+    cells = settings.budget * settings.thread_count * _CELLS_PER_CORE_SECOND
+    return max(int(cells / max(columns, _LEAST_WIDTH)), 20_000)
+
+
+def affordable_rows(data: Dataset, settings: Settings) -> tuple[Dataset, list[Finding]]:
+    """Of a table that was read whole, or that a recipe made wider or longer."""
+    most = _most_rows(settings, len(data.schema.features))
+    if len(data) <= most:
+        return data, []
+    if data.times is not None:
+        rows, how = np.argsort(data.times, kind="stable")[-most:], "the latest"
+    else:
+        rows, how = np.random.default_rng(settings.seed).choice(len(data), most, replace=False), "a random"
+    if data.classes:  # No class may vanish.
+        rows = np.union1d(rows, np.flatnonzero(np.bincount(data.y)[data.y] <= 100))
+    message = f"Learned from {how} {len(rows):,} of the {len(data):,} rows, to keep the budget. {_REMEDY}"
+    return data.take(np.sort(rows)), [Finding("sampled", message)]
+
+
+def affordable_problem(table: Any, settings: Settings) -> Problem:
+    """A table of twice the rows that the budget allows is sampled as it is read, and never held whole."""
+    above = 2 * _most_rows(settings, _LEAST_WIDTH) * _LEAST_WIDTH
     source = open_in_parts(table, read_options(settings.read), settings.engine, settings.master, above=above)
     if source is None:
         return frame_problem(table, settings)
-    most = most_rows(source.model.frame.width)
+    most = _most_rows(settings, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
     sample, how = _drawn(source, settings, share)
@@ -39,7 +62,7 @@ def affordable_problem(table: Any, settings: Settings, most_rows: Callable[[int]
     if len(sample.numbers) < sample.total:
         message = (
             f"Learned from {how.format(f'{len(sample.numbers):,} of the {sample.total:,} rows')}, "
-            "to keep the budget. The other notes count those rows only. A longer --budget takes more."
+            f"to keep the budget. The other notes count those rows only. {_REMEDY}"
         )
         findings.append(Finding("sampled", message))
     if settings.engine == "spark" or is_spark_frame(table):

@@ -7,25 +7,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tabwright.core.errors import UsageError
-from tabwright.core.options import Count, Options, Positive, Share
+from tabwright.core.options import Count, Positive, Share
 from tabwright.core.step import Names
-from tabwright.core.target import TaskChoice
+from tabwright.core.threads import cores
 from tabwright.engines.choosing import EngineName
+from tabwright.recipe.roles import Roles
 
 
-class Framing(Options):
+class Framing(Roles):
     """What the table's columns are for."""
 
-    target: str | None = None
-    task: TaskChoice | None = None
-    """By default, found from the target's values."""
-    time: str | None = None
-    """Rows are held out by this date or number: the model always learns from the past."""
-    group: str | None = None
-    """Rows are held out by this column: the score is for groups that the model has never seen."""
     independent: bool = False
     """New rows are drawn just as these were, so no stricter score by time or by group is wanted."""
-    weight: str | None = None
     drop: Names = ()
     keep: Names = ()
     """Columns to use even if they look like identifiers or leaks."""
@@ -33,21 +26,24 @@ class Framing(Options):
     """A `Recipe` or the path of a recipe file, in place of the automatic plan."""
     read: Mapping[str, Any] = field(default_factory=dict)
     """Options for reading the table, as for `tw.read`."""
-    engine: EngineName | None = None
-    """By default, a large file streams, a Spark frame stays on Spark, and anything else is read whole."""
-    master: str | None = None
-    """The URL of Spark's master."""
-    seed: Annotated[int, Field(ge=0, lt=2**31 - 10_000)] = 0
-
-    @property
-    def title(self) -> str:
-        return "Tabwright"
 
     def validate(self) -> None:
         if self.independent and (self.time or self.group):
             raise UsageError("--independent says that time and groups do not matter. Leave it or them out.")
         for name in set(self.drop) & {*self.keep, self.target, self.time, self.group, self.weight}:
             raise UsageError(f"{name!r} is named by --drop and by another option. Leave one of them out.")
+
+
+class OnEngine(Framing):
+    engine: EngineName | None = None
+    """By default, a large file streams, a Spark frame stays on Spark, and anything else is read whole."""
+    master: str | None = None
+    """The URL of Spark's master."""
+
+
+class PrepareSettings(OnEngine):
+    test_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """The share of the rows that is held out."""
 
 
 class Judging(Framing):
@@ -62,8 +58,12 @@ class Judging(Framing):
     """The probability from which the positive class is predicted."""
     threads: Count | None = None
 
+    @property
+    def thread_count(self) -> int:
+        return self.threads or cores()
 
-class Settings(Judging):
+
+class Settings(Judging, OnEngine):
     """Everything that `train` takes."""
 
     budget: Positive = 60.0

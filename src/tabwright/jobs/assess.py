@@ -28,6 +28,7 @@ from tabwright.selection.model import Candidate
 from tabwright.selection.searches import Grid, Halving, Method, Narrowing, Point, Random, Range, Space
 from tabwright.selection.splits import Fold, HoldOut, KFold, Split
 from tabwright.selection.workbench import Workbench, held_out_outcomes
+from tabwright.training.choosing import judging_of
 from tabwright.training.experiment import Experiment, Trials
 from tabwright.training.scoring import Scored
 
@@ -144,9 +145,9 @@ def diagnose(
         fits = side_by_side(
             lambda bench: bench.fit(candidate, Effort(seed), tune_on_held_out=True),
             benches,
-            experiment.threads,
+            settings.thread_count,
         )
-        exam = Examination(candidate, benches, fits, Clock(), experiment.threads)
+        exam = Examination(candidate, benches, fits, Clock(), settings.thread_count)
         return exam.diagnose(exam.importance(), next(iter((vary or {}).items()), None))
 
 
@@ -163,7 +164,7 @@ def _held_out(
     """Everything, the audit and the plan too, is redone on each fold's training rows."""
     data, seed = problem.data, settings.seed
     folds = split.folds_of(data, seed)
-    first, left_out = Experiment(problem, settings, data), list(problem.assembled.left_out)
+    left_out: list[Finding] = []
 
     def predict(fold: Fold) -> tuple[Floats, Any]:
         experiment = Experiment(problem, settings, data.take(fold.training))
@@ -176,9 +177,9 @@ def _held_out(
         )
         return predicted, experiment.decision(candidate)
 
-    metric, decision = first.judging
+    metric, decision = judging_of(problem, settings)
     with threadpool_limits(1):
-        results = [predict(folds[0])] if len(folds) == 1 else side_by_side(predict, folds, first.threads)
+        results = side_by_side(predict, folds, settings.thread_count)
     made = np.concatenate([rule.classes_of(predicted) for predicted, rule in results])
     decision = replace(decision, threshold=float(np.median([rule.threshold for _, rule in results])))
     outcomes = replace(

@@ -82,7 +82,7 @@ def cluster(table: Any, **options: Any) -> Clusters:
     members, distances = found.partition.assign(x)
     used = preparation.outputs.sources_of(column.name for column in preparation.outputs.features)
     inputs = tuple(name for name in data.schema.names if name in used)
-    left_out = [*assembled.left_out, *screened.left_out]
+    left_out = screened.left_out
     recipe, fitted = whole_recipe(assembled, left_out, candidate, preparation)
     shown = next((t for t in found.trials if t.verdict == CHOSEN or settings.clusters), None)
     columns = found.partition.columns

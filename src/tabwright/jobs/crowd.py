@@ -38,9 +38,7 @@ class CrowdSettings(Options):
     read: Mapping[str, Any] = field(default_factory=dict)
     """Options for reading the answers, as for `tw.read`."""
 
-    @property
-    def title(self) -> str:
-        return "Tabwright"
+    is_named = False
 
     def validate(self) -> None:
         if (self.worker is None) != (self.label is None):

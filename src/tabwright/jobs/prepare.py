@@ -13,11 +13,11 @@ from tabwright.core.findings import Finding
 from tabwright.engines.parts import Parts
 from tabwright.framing.assembly import Assembled
 from tabwright.framing.design import whole_recipe
-from tabwright.framing.intake import Intake, NewRows
+from tabwright.framing.intake import Intake, NewRows, as_fitted
 from tabwright.framing.parted_prepare import PartedSplit, split_in_parts, with_columns_of
 from tabwright.framing.parted_source import open_in_parts
 from tabwright.framing.problem import frame_problem, unlabelled_problem
-from tabwright.framing.settings import Framing
+from tabwright.framing.settings import PrepareSettings
 from tabwright.models import Baseline
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
@@ -56,16 +56,16 @@ class Prepared:
                     rows.write_parquet(folder / name)
 
 
-def prepare(table: Any, target: str | None = None, *, test_share: float = 0.2, **options: Any) -> Prepared:
-    """Split the rows, and fit a recipe on the training part alone. The options are those of `Framing`."""
-    framing = Framing(target=target, **options)
+def prepare(table: Any, target: str | None = None, **options: Any) -> Prepared:
+    """Split the rows, and fit a recipe on the training part alone. The options are in `PrepareSettings`."""
+    framing = PrepareSettings(target=target, **options)
     if source := open_in_parts(table, read_options(framing.read), framing.engine, framing.master):
-        return _prepare_in_parts(split_in_parts(source, framing, test_share), framing.seed)
+        return _prepare_in_parts(split_in_parts(source, framing), framing.seed)
     problem = frame_problem(table, framing) if target is not None else unlabelled_problem(table, framing)
     data, assembled = problem.data, problem.assembled
     training, held_out = np.arange(len(data)), np.arange(0)
-    if test_share:
-        training, held_out = HoldOut(share=test_share).folds_of(data, framing.seed)[0]
+    if framing.test_share:
+        training, held_out = HoldOut(share=framing.test_share).folds_of(data, framing.seed)[0]
     screened = screen(data.take(training), assembled, framing.seed)
     fit = _fit(screened, assembled, screened.data.fitting(framing.seed), problem.findings)
     names = fit.whole.outputs.names
@@ -105,7 +105,7 @@ def _fit(screened: Screened, assembled: Assembled, start: Fitting[Any], findings
     else:
         candidate = designer.candidate("", DENSE, Baseline())
     end = start.through(candidate.steps)
-    own, left_out = FittedRecipe.of(screened.data.schema, end), [*assembled.left_out, *screened.left_out]
+    own, left_out = FittedRecipe.of(screened.data.schema, end), screened.left_out
     recipe, whole = whole_recipe(assembled, left_out, candidate, own)
     return _Fit(end.table, own, recipe, whole, [*left_out, *findings, *own.findings])
 
@@ -115,7 +115,7 @@ def apply_recipe(
 ) -> NewRows:
     """Read a table as the training table was read, and prepare it."""
     if recipe.format is None:
-        reading = read_table(table, _as_fitted(recipe, options))
+        reading = read_table(table, as_fitted(recipe, options))
         others, opened = recipe.open_tables(tables)
         frame, noticed = recipe.apply(reading.frame, others)
         return NewRows(
@@ -124,9 +124,3 @@ def apply_recipe(
     return Intake(recipe.format, recipe).read(
         table, [column.name for column in recipe.outputs.features], options, tables
     )
-
-
-def _as_fitted(recipe: FittedRecipe, options: ReadOptions) -> ReadOptions:
-    """A recipe that was fitted on a frame knows its columns' kinds, though not how a file spells them."""
-    kinds = {name: recipe.inputs[name].kind for name in recipe.needed if recipe.inputs[name].kind != "other"}
-    return replace(options, types={**kinds, **options.types}, keep_sentinels=True)

@@ -1,6 +1,5 @@
 """What supervised models and clusterings share: predicting for a table, showing themselves, and saving."""
 
-import warnings
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -8,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from tabwright.core.findings import warn_of
 from tabwright.core.schema import series, unused_name
 from tabwright.engines.choosing import is_spark_frame
 from tabwright.framing.intake import Intake, NewRows
 from tabwright.framing.parted_rows import predict_on_spark
 from tabwright.profiling.drift import DriftWatch
-from tabwright.report.summary import as_json
+from tabwright.report.plain import as_json
 from tabwright.store import archive
 from tabwright.store.atomic import new_folder
 from tabwright.tables import like_input, write_table
@@ -51,8 +51,7 @@ class SavedModel:
         if is_spark_frame(table):
             return predict_on_spark(self, table, read_options(read), tables)
         rows = self.intake.read(table, self.inputs, read_options(read), tables)
-        for finding in self.drift_watch().see(rows.frame).findings():
-            warnings.warn(finding.message, stacklevel=2)
+        warn_of([*rows.findings, *self.drift_watch().see(rows.frame).findings()])
         predictions = self.predictions(rows)
         return predictions if isinstance(table, str | PathLike) else like_input(predictions, table)
 

@@ -10,39 +10,26 @@ import numpy as np
 import sklearn.ensemble  # noqa: F401
 from threadpoolctl import threadpool_limits
 
-from tabwright.assessment.decisions import PredictionBands
-from tabwright.assessment.metrics import metric_named
-from tabwright.audit.stricter import Trial, try_stricter_splits
 from tabwright.core.findings import Finding
-from tabwright.core.threads import cores
 from tabwright.framing.design import whole_recipe
-from tabwright.framing.problem import Problem
-from tabwright.framing.sampling import affordable_problem
+from tabwright.framing.sampling import affordable_problem, affordable_rows
 from tabwright.framing.settings import Settings
 from tabwright.jobs.run import Run
 from tabwright.jobs.wrong_labels import found_in_training
 from tabwright.models.learner import Examples
 from tabwright.selection.clock import Clock, Progress
-from tabwright.selection.dataset import Dataset
-from tabwright.selection.splits import Fold
 from tabwright.training.choosing import Chosen, choose, judging_of, screen
 from tabwright.training.describing import SECONDS_TO_DESCRIBE, Description, use_of
 from tabwright.training.partly_labelled import about_self_training
 from tabwright.training.scoring import (
     OUTER_FOLDS,
-    Scored,
-    is_small,
+    hold_back,
     score_nested,
     score_sealed,
-    score_strictly,
-    seal,
-    strict_folds,
-    with_test_file,
 )
-from tabwright.training.second_opinions import Opinions, strictest
+from tabwright.training.second_opinions import Opinions
 from tabwright.training.summarising import summarise
 
-_CELLS_PER_CORE_SECOND = 120_000
 _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
 
@@ -61,134 +48,67 @@ def train(table: Any, target: str, *, progress: Progress | None = None, **option
 
     announce("Reading the table")
     use = use_of(settings)
-    core_seconds = settings.budget * (settings.threads or cores())
-    problem = affordable_problem(table, settings, lambda width: _most_rows(core_seconds, width))
-    description = Description.of(table, problem, settings, use)
+    description = Description.of(table, affordable_problem(table, settings), settings, use)
     clock = Clock(math.inf if settings.candidates else settings.budget, started, announce=announce)
     # Folds run side by side, which is quicker than spreading each matrix product over the cores.
     with threadpool_limits(1), clock.stopping_on_interrupt():
-        return _train(description.problem, settings, clock, description)
+        return _train(description, settings, clock)
 
 
-def _train(problem: Problem, settings: Settings, clock: Clock, description: Description) -> Run:
-    threads, seed, findings = settings.threads or cores(), settings.seed, list(problem.findings)
+def _train(description: Description, settings: Settings, clock: Clock) -> Run:
+    problem, threads, seed = description.problem, settings.thread_count, settings.seed
     judging = judging_of(problem, settings)
-    labelled = data = _affordable(problem.data, settings.budget * threads, seed, findings)
-    fold: Fold | None
-    if settings.test is not None:
-        data, fold = with_test_file(problem, labelled, settings, findings)
-    else:
-        fold = None if is_small(data) else seal(data, seed)
+    labelled, sampled = affordable_rows(problem.data, settings)
+    data, fold, about_test = hold_back(problem, labelled, settings)
     training = data if fold is None else data.take(fold.training)
 
     clock.announce("Looking for leaks")
     screened = screen(training, problem.assembled, seed)
-    trials: list[Trial] = []
-    if training.times is None and not (training.grouped or settings.independent or settings.test is not None):
-        trials = try_stricter_splits(screened.data, training, screened.designer.probe(), seed, threads)
-    strict_trial = strictest(trials)
-    strict_fits = (
-        len(strict_folds(strict_trial.structure.imposed_on(data, data), seed)) if strict_trial else 0
-    )
+    opinions = Opinions.before_choosing(screened, training, settings)
+
     # The fixed work at the end weighs more on a short budget.
     search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_DESCRIBE / settings.budget, 0.2)
     own_clock = clock.part(search_share / (OUTER_FOLDS + 1 if fold is None else 1))
-    chosen = choose(screened, settings, judging, own_clock, 1.0 + (training.times is not None), strict_fits)
+    refits = 1.0 + (training.times is not None)
+    chosen = choose(screened, settings, judging, own_clock, refits, opinions.fits_needed(data))
 
     clock.announce("Fitting the final model")
     ensemble, late = chosen.refit(labelled, clock.with_grace(), threads, seed)
+
     clock.announce("Scoring")
     if fold is None:
-        scored = score_nested(problem, data, chosen, settings, judging, clock.part(search_share))
+        shuffled = score_nested(problem, data, chosen, settings, judging, clock.part(search_share))
     else:
-        scored = score_sealed(chosen, data, fold, settings, clock.with_grace())
-    wrong_labels, doubted = found_in_training(problem, chosen, scored)
-    weights = dict(zip(chosen.members, chosen.blend.weights.tolist(), strict=True))
-    findings += [*about_self_training(labelled, chosen.entries, weights), *doubted]
-    opinions, bands = Opinions(), chosen.bands
-    if strict_trial:
-        # If the time runs out, the quick model's score stands in: the shuffled one is known to flatter.
-        strict = score_strictly(chosen, data, strict_trial.structure, settings, clock.with_grace())
-        strict = strict or Scored(
-            strict_trial.data,
-            strict_trial.folds,
-            replace(strict_trial.strict, decision=chosen.held_out.decision),
-            f"a split by {strict_trial.structure.by}, with a quick model",
-        )
-        metric = metric_named(None, data.classes)
-        if metric(strict.outcomes) > metric(scored.outcomes):
-            opinions.on_headline(strict_trial, scored, strict)
-            trials.remove(strict_trial)
-            scored, bands = strict, bands and PredictionBands.of(strict.outcomes)
-    for trial in trials:
-        opinions.on_trial(trial)
-    clock.announce("Finding what the model relies on")
-    diagnosis = opinions.diagnose(
-        chosen, replace(clock, seconds=clock.seconds - SECONDS_TO_DESCRIBE), threads
-    )
+        shuffled = score_sealed(chosen, data, fold, settings, clock.with_grace())
+    wrong_labels, doubted = found_in_training(problem, chosen, shuffled)
+    scored = opinions.headline(shuffled, chosen, clock.with_grace())
 
-    left_out = [*problem.assembled.left_out, *screened.left_out]
+    clock.announce("Finding what the model relies on")
+    opinions.diagnose(chosen, replace(clock, seconds=clock.seconds - SECONDS_TO_DESCRIBE))
+
     lead = ensemble.members[chosen.members.index(chosen.lead)][0]
-    recipe, fitted = whole_recipe(problem.assembled, left_out, chosen.lead.candidate, lead.recipe)
+    recipe, fitted = whole_recipe(problem.assembled, screened.left_out, chosen.lead.candidate, lead.recipe)
     inputs = tuple(name for name in labelled.schema.names if name in ensemble.inputs)
+    findings = [*problem.findings, *sampled, *about_test]
+    findings += [*about_self_training(labelled, chosen.entries, chosen.weights), *doubted]
     findings += [*opinions.findings, *lead.recipe.findings, *_about_the_search(chosen, late, clock)]
-    summary = summarise(
-        problem,
-        settings,
-        chosen,
-        scored,
-        inputs,
-        left_out,
-        findings,
-        recipe,
-        opinions.scores,
-        diagnosis,
-        bands,
-    )
-    summary = description.added_to(
-        summary, scored, labelled, (chosen.lead.candidate.name, lead), recipe, fitted
-    )
+    summary = summarise(problem, settings, chosen, scored, opinions, inputs, recipe, findings)
+    summary = description.added_to(summary, scored, labelled, lead, recipe, fitted)
     return Run(
-        problem.assembled.intake,
-        inputs,
-        problem.assembled.row_keys,
-        labelled.target,
-        problem.classes.to_frame(),
-        ensemble,
-        chosen.held_out.decision,
-        bands,
-        Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
-        fitted,
-        recipe.to_toml(),
-        replace(
-            summary,
-            rows=summary.rows | {"used": len(labelled)},
-            seconds=round(monotonic() - clock.started, 1),
-        ),
+        intake=problem.assembled.intake,
+        inputs=inputs,
+        identifiers=problem.assembled.row_keys,
+        target=labelled.target,
+        classes=problem.classes.to_frame(),
+        ensemble=ensemble,
+        decision=chosen.held_out.decision,
+        bands=opinions.bands or chosen.bands,
+        guess=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
+        recipe=fitted,
+        recipe_text=recipe.to_toml(),
+        summary=replace(summary, seconds=round(monotonic() - clock.started, 1)),
         wrong_labels=wrong_labels,
     )
-
-
-def _most_rows(core_seconds: float, columns: int) -> int:
-    return max(int(core_seconds * _CELLS_PER_CORE_SECOND / max(columns, 20)), 20_000)
-
-
-def _affordable(data: Dataset, core_seconds: float, seed: int, findings: list[Finding]) -> Dataset:
-    most = _most_rows(core_seconds, len(data.schema.features))
-    if len(data) <= most:
-        return data
-    if data.times is not None:
-        rows, how = np.argsort(data.times, kind="stable")[-most:], "the latest"
-    else:
-        rows, how = np.random.default_rng(seed).choice(len(data), most, replace=False), "a random"
-    if data.classes:  # No class may vanish.
-        rows = np.union1d(rows, np.flatnonzero(np.bincount(data.y)[data.y] <= 100))
-    message = (
-        f"Learned from {how} {len(rows):,} of the {len(data):,} rows, to keep the budget. A longer "
-        "--budget takes more."
-    )
-    findings.append(Finding("sampled", message))
-    return data.take(np.sort(rows))
 
 
 def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Finding]:

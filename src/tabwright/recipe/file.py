@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -158,7 +158,4 @@ class _Reader:
                 is_selector = isinstance(written, str) and "(" in written and "Selector" in str(hints[key])
                 options[key] = parse_selector(written) if is_selector else value_of(written)
         with self.at(address):
-            required = [o.name for o in known if o.default is MISSING and o.default_factory is MISSING]
-            if absent := [key for key in required if key not in options]:
-                raise UsageError(f"{name} needs {quoted(absent)}. Add a line for each.")
             return classes[name](**options)

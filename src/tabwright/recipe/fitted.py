@@ -1,7 +1,6 @@
 """A recipe that has learned, ready for new rows."""
 
 import math
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, quoted, suggestion
 from tabwright.core.expr import col, where
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, warn_of
 from tabwright.core.operations import Across, Block, ColumnOperation, Compute
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
@@ -83,10 +82,10 @@ class FittedRecipe(Record, eq=False):
         others, noticed = self.open_tables(tables)
         if is_spark_frame(table):
             parts, findings = self.apply_in_parts(spark_engine(table).take_in(table), others)
-            _warn([*noticed, *findings])
+            warn_of([*noticed, *findings])
             return parts.to_frame()
         prepared, findings = self.apply(as_polars(table), others)
-        _warn([*noticed, *findings])
+        warn_of([*noticed, *findings])
         return like_input(prepared, table)
 
     def open_tables(
@@ -268,14 +267,8 @@ class FittedRecipe(Record, eq=False):
     def _compiled(self) -> tuple[dict[str, Callable[[Any], Any]], list[Callable[[Fields], Fields]]]:
         readers = {column.name: value_reader(column) for column in self._read}
         tables, findings = self.open_tables()
-        _warn(findings)
+        warn_of(findings)
         return readers, [
             compile_operation(operation, Context(stage.step.title, stage.before, tables=tables))
             for stage, operation in self.plan()
         ]
-
-
-def _warn(findings: list[Finding]) -> None:
-    for finding in findings:
-        if finding.serious:
-            warnings.warn(finding.message, stacklevel=3)

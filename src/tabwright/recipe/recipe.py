@@ -8,10 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, UsageError
-from tabwright.core.schema import Role, Schema
+from tabwright.core.errors import TabwrightError
+from tabwright.core.schema import Schema
 from tabwright.core.step import Step
-from tabwright.core.target import TaskChoice
 from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable
@@ -19,6 +18,7 @@ from tabwright.engines.parts import Parts
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
+from tabwright.recipe.roles import FitOptions
 from tabwright.recipe.runner import Fitting
 from tabwright.tables.frames import as_polars, like_input
 
@@ -92,61 +92,30 @@ class Recipe:
         return recipe_html(self)
 
     def fit(self, table: Any, target: str | None = None, **options: Any) -> FittedRecipe:
-        """Learn from training rows. The options are those of `fit_transform`."""
-        return self._fitted(table, target, **options)[0]
+        """Learn from training rows.
+
+        The options are `time`, `group`, `weight` and `identifiers`, which name columns, `task` and `seed`.
+        """
+        return self._fitted(table, FitOptions(target=target, **options))[0]
 
     def fit_transform(
-        self,
-        table: Any,
-        target: str | None = None,
-        *,
-        task: TaskChoice | None = None,
-        time: str | None = None,
-        group: str | None = None,
-        weight: str | None = None,
-        identifiers: Iterable[str] = (),
-        seed: int = 0,
+        self, table: Any, target: str | None = None, **options: Any
     ) -> tuple[FittedRecipe, Any]:
-        """Learn from training rows, and return them prepared: cross-fitted, filtered and resampled."""
-        roles: dict[str, Any] = {"time": time, "group": group, "weight": weight}
-        fitted, rows = self._fitted(table, target, task=task, seed=seed, identifiers=identifiers, **roles)
+        """`fit`, and return the training rows prepared too: cross-fitted, filtered and resampled."""
+        fitted, rows = self._fitted(table, FitOptions(target=target, **options))
         if isinstance(rows, LocalTable):
             return fitted, like_input(rows.frame, table)
         return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
 
-    def _fitted(
-        self,
-        table: Any,
-        target: str | None,
-        *,
-        task: TaskChoice | None = None,
-        time: str | None = None,
-        group: str | None = None,
-        weight: str | None = None,
-        identifiers: Iterable[str] = (),
-        seed: int = 0,
-    ) -> tuple[FittedRecipe, LocalTable | PartedTable]:
+    def _fitted(self, table: Any, options: FitOptions) -> tuple[FittedRecipe, LocalTable | PartedTable]:
         table = spark_engine(table).take_in(table) if is_spark_frame(table) else table
         source = table if isinstance(table, Parts) else as_polars(table)
         if not source.height:
             raise TabwrightError("The table has no rows to learn from.")
-        roles = roles_of(target=target, time=time, group=group, weight=weight, identifiers=identifiers)
         rows: Any = PartedTable.of(source) if isinstance(source, Parts) else LocalTable.of(source)
         schema = rows.schema() if isinstance(source, Parts) else Schema.of(source)
-        start = Fitting(rows, schema, task=task, seed=seed).with_roles(roles)
+        start = Fitting(rows, schema, task=options.task, seed=options.seed)
+        start = start.with_roles(options.by_column(options.identifiers))
         end = replace(start, tables=self.open_tables()).through(self.steps)
         end.check_roles()
         return FittedRecipe.of(start.schema, end, self), end.table
-
-
-def roles_of(*, identifiers: Iterable[str] = (), **named: str | None) -> dict[str, Role]:
-    """Each named column's role, from arguments such as `target="price"`."""
-    roles: dict[str, Any] = {}
-    for role, name in named.items():
-        if name in roles:
-            raise UsageError(f"{name!r} cannot be both the {roles[name]} and the {role} column.")
-        if name is not None:
-            roles[name] = role
-    for name in [identifiers] if isinstance(identifiers, str) else identifiers:
-        roles.setdefault(name, "identifier")
-    return roles

@@ -72,15 +72,13 @@ class Fitting(Generic[Rows]):
 
     def learn(self, learning: Learning[T], context: Context | None = None) -> T:
         """Answer requests until the learning is done."""
-        reply = None
+        rounds, answers = stats.together([learning]), None
         while True:
             try:
-                asked = learning.send(reply)
+                requests = stats.listed(rounds.send(answers))
             except StopIteration as finished:
-                return finished.value
-            requests = stats.listed(asked)
+                return finished.value[0]
             answers = self._answer(requests)
-            reply = answers[0] if isinstance(asked, stats.Statistic) else answers
             limit = min((r.detail[0] for r in requests if r.name == "sample" and not r.table), default=None)
             if context and limit is not None and limit < self.table.height:
                 context.note(
@@ -182,7 +180,7 @@ class Fitting(Generic[Rows]):
         folded = replace(self, table=self.table.with_folds(len(folds), self.schema, self.seed))
         teachers = [tuple(range(max(k, 1))) if by_time else tuple(j for j in folds if j != k) for k in folds]
         quiet = replace(context, findings=[])
-        states = folded.learn(stats.together([_within(step.fit(stage.chosen, quiet), t) for t in teachers]))
+        states = folded.learn(stats.together([step.fit(stage.chosen, quiet) for _ in folds], within=teachers))
         plans = [step.plan(stage.chosen, state, self.schema) for state in states]
         outputs = {}
         for name, first in plans[0].outputs.items():
@@ -191,17 +189,6 @@ class Fitting(Generic[Rows]):
             for k in folds[1:]:
                 outputs[name] = where(col(FOLD).equals(k), plans[k].outputs[name], outputs[name])
         return folded.table.run(replace(plans[0], outputs=outputs), context)
-
-
-def _within(learning: Learning[T], folds: tuple[int, ...]) -> Learning[T]:
-    reply = None
-    while True:
-        try:
-            asked = learning.send(reply)
-        except StopIteration as finished:
-            return finished.value
-        answers = yield [replace(request, folds=folds) for request in stats.listed(asked)]
-        reply = answers[0] if isinstance(asked, stats.Statistic) else answers
 
 
 def _blanked(expr: Expr) -> Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from tabwright.assessment.intervals import Estimate
+from tabwright.assessment.intervals import Estimate, wilson
 from tabwright.assessment.outcomes import Outcomes
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
@@ -64,9 +64,7 @@ def mean_within(
     trials = min(
         1 / float(weight @ weight), spread / variance if min(variance, spread) > 1e-15 else len(sums)
     )
-    pull = quantile**2 / trials
-    low, high = (mean + pull / 2 + np.array([-1, 1]) * (pull * spread + pull**2 / 4) ** 0.5) / (1 + pull)
-    return Estimate(mean, float(np.clip(low, 0, mean)), float(np.clip(high, mean, 1)))
+    return Estimate(mean, *wilson(mean, trials, quantile))
 
 
 def worst_segments(

@@ -11,9 +11,7 @@ from tabwright.report.ai_act import IntendedUse
 from tabwright.report.effects import Effect
 from tabwright.report.errors import Residuals, Segment
 from tabwright.report.fairness import Fairness
-from tabwright.report.plain import as_json as as_json
-from tabwright.report.plain import as_plain as as_plain
-from tabwright.report.plain import figure as figure
+from tabwright.report.plain import figure
 from tabwright.report.preparation import StepAccount
 from tabwright.report.provenance import Provenance
 

@@ -12,7 +12,7 @@ from tabwright.assessment.outcomes import Decision, Outcomes
 from tabwright.audit.leaks import find_leaks
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.findings import Finding
-from tabwright.core.threads import cores, side_by_side
+from tabwright.core.threads import side_by_side
 from tabwright.framing.assembly import Assembled
 from tabwright.framing.plan import unusable
 from tabwright.framing.problem import Problem
@@ -40,6 +40,7 @@ _SHORT = 2500
 class Screened:
     data: Dataset
     left_out: list[Finding]
+    """With those that were out before any value was seen."""
     designer: Designer
 
 
@@ -49,8 +50,9 @@ def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: 
     left_out = [] if assembled.recipe else unusable(training.frame, training.schema)
     left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
     data = training.without(assembled.named_in(left_out))
+    left_out = [*assembled.left_out, *left_out]
     if not (data.schema.features or data.schema.with_role("time") or assembled.recipe or may_be_empty):
-        reasons = " ".join(finding.message for finding in [*assembled.left_out, *left_out][:6])
+        reasons = " ".join(finding.message for finding in left_out[:6])
         raise TabwrightError(
             f"{assembled.reading.name} has no column left to learn from. {reasons} "
             "Add columns, or put one back with --keep."
@@ -97,6 +99,10 @@ class Chosen:
         """The best single member, whose recipe stands for the run."""
         return next(entry for entry in self.ranked if entry in self.members)
 
+    @property
+    def weights(self) -> dict[Entry, float]:
+        return dict(zip(self.members, self.blend.weights.tolist(), strict=True))
+
     def only(self, entry: Entry) -> "Chosen":
         """One candidate, calibrated, in place of the blend."""
         return replace(self, members=[entry], blend=fit_blend([entry.predicted], self.held_out)[1])
@@ -122,7 +128,7 @@ class Chosen:
                 return None
             return fitted.model if fitted and not effort.is_spent else None
 
-        weights = dict(zip(self.members, self.blend.weights.tolist(), strict=True))
+        weights = self.weights
         slowest_first = sorted(self.members, key=lambda entry: -entry.seconds_per_fit)
         jobs = [
             (e, repeat) for repeat in range(seeds) for e in slowest_first if repeat < _fits_of(e, weights[e])
@@ -150,7 +156,7 @@ def choose(
     lead_refits: int = 0,
 ) -> Chosen:
     """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
-    data, threads, (metric, decision) = screened.data, settings.threads or cores(), judging
+    data, threads, (metric, decision) = screened.data, settings.thread_count, judging
     folds = _folds(data, settings)
     benches = [Workbench(data, fold, settings.seed) for fold in folds]
     growth = 1.35 * len(data) / np.mean([len(fold.training) for fold in folds])

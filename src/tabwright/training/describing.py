@@ -72,12 +72,12 @@ class Description:
         summary: Summary,
         scored: Scored,
         rows: Dataset,
-        lead: tuple[str, Model],
+        model: Model,
         design: Recipe,
         whole: FittedRecipe,
     ) -> Summary:
-        """`rows` are those that the final model learned from, and `lead` is its best member, by name."""
-        (lead_name, model), outcomes, profile = lead, scored.outcomes, self.profile
+        """`rows` are those that the final model learned from, and `model` is its best member."""
+        outcomes, profile = scored.outcomes, self.profile
         held_out = scored.data.take(np.concatenate([fold.held_out for fold in scored.folds]))
         ranked = [each.column for each in summary.diagnosis.importance] if summary.diagnosis else []
         ranked = list(dict.fromkeys([*ranked, *(each.second for each in profile.with_target)]))
@@ -94,10 +94,10 @@ class Description:
         return replace(
             summary,
             findings=(*self._about_use(), *summary.findings, *findings),
+            rows=summary.rows | {"used": len(rows)},
             profile=profile,
             provenance=replace(self.provenance, row_counts=tuple(self._row_counts(len(rows), whole))),
             preparation=accounts_of(design, whole, model.recipe, rows.frame, profile, ranked),
-            lead=lead_name,
             effects=effects_of(
                 model.predict, rows.frame, [c for c in columns if c.name in used], _outputs(summary, rows)
             ),

@@ -13,7 +13,7 @@ from tabwright.assessment.metrics import Metric
 from tabwright.assessment.outcomes import Decision
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.step import Step
-from tabwright.core.threads import cores, side_by_side
+from tabwright.core.threads import side_by_side
 from tabwright.framing.problem import Problem
 from tabwright.framing.settings import Judging
 from tabwright.models import as_learner
@@ -45,10 +45,6 @@ class Experiment:
     @cached_property
     def judging(self) -> tuple[Metric, Decision]:
         return judging_of(self.problem, self.settings)
-
-    @property
-    def threads(self) -> int:
-        return self.settings.threads or cores()
 
     def candidate(self, model: Any, point: Mapping[str, Any] | None = None) -> Candidate:
         """The design at one point of a search space."""
@@ -90,7 +86,9 @@ class Experiment:
         (metric, decision), data, seed = self.judging, self.screened.data, self.settings.seed
         if self.settings.threshold is not None or not (metric.needs_decision or self.settings.cost):
             return decision
-        inner = cross_validate(data, KFold(folds=3).folds_of(data, seed), candidate, seed, self.threads)
+        inner = cross_validate(
+            data, KFold(folds=3).folds_of(data, seed), candidate, seed, self.settings.thread_count
+        )
         return tuned_decision(metric, replace(inner, decision=decision), self.settings)
 
 
@@ -104,11 +102,9 @@ class Trials:
         self.tried: list[tuple[Point, float, float, str]] = []
 
     def judge(self, points: Sequence[Point], share: float) -> list[float]:
-        experiment, seed = self.experiment, self.experiment.settings.seed
-        (metric, decision), candidates = (
-            experiment.judging,
-            [experiment.candidate(self.model, point) for point in points],
-        )
+        experiment, settings = self.experiment, self.experiment.settings
+        (metric, decision), seed, threads = experiment.judging, settings.seed, settings.thread_count
+        candidates = [experiment.candidate(self.model, point) for point in points]
         # In this order, neighbours share the longest start of their recipes.
         order = sorted(range(len(points)), key=lambda i: repr(candidates[i].steps))
 
@@ -125,15 +121,15 @@ class Trials:
 
         by_point: list[list[Any]] = [[] for _ in points]
         # A fold for each thread at a time bounds the memory. Threads share the folds that are left over.
-        for start in range(0, len(self.folds), experiment.threads):
-            jobs = list(product(order, map(bench_of, self.folds[start : start + experiment.threads])))
-            for (i, _), result in zip(jobs, side_by_side(attempt, jobs, experiment.threads), strict=True):
+        for start in range(0, len(self.folds), threads):
+            jobs = list(product(order, map(bench_of, self.folds[start : start + threads])))
+            for (i, _), result in zip(jobs, side_by_side(attempt, jobs, threads), strict=True):
                 by_point[i].append(result)
         rows = replace(held_out_outcomes(self.data, self.folds), decision=decision)
         for point, parts in zip(points, by_point, strict=True):
             error, score = next((part for part in parts if isinstance(part, Exception)), None), np.nan
             if error is None and np.isfinite(predicted := np.concatenate(parts)).all():
-                score = score_of(metric, rows.with_predictions(predicted), experiment.settings)
+                score = score_of(metric, rows.with_predictions(predicted), settings)
             status = "scored" if np.isfinite(score) else f"failed: {error or 'its score is not a number'}"
             self.tried.append((point, share, score, status))
         return [metric.badness(score) for _, _, score, _ in self.tried[len(self.tried) - len(points) :]]

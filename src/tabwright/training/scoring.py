@@ -12,7 +12,7 @@ from tabwright.audit.stricter import Structure
 from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding
 from tabwright.core.stats import Floats
-from tabwright.core.threads import cores, side_by_side
+from tabwright.core.threads import side_by_side
 from tabwright.engines.local import LocalTable
 from tabwright.framing.problem import Problem, as_dataset, usable_rows
 from tabwright.framing.settings import Settings
@@ -45,7 +45,16 @@ class Scored:
         return CROSS_VALIDATION_WIDENING if len(self.folds) > 1 else 1.0
 
 
-def is_small(data: Dataset) -> bool:
+def hold_back(
+    problem: Problem, data: Dataset, settings: Settings
+) -> tuple[Dataset, Fold | None, list[Finding]]:
+    """All the labelled rows, and which are only for scoring: none, if there are too few to spare any."""
+    if settings.test is not None:
+        return with_test_file(problem, data, settings)
+    return data, None if _is_small(data) else seal(data, settings.seed), []
+
+
+def _is_small(data: Dataset) -> bool:
     """Whether a sealed fifth would be too few rows, or hold too few of the rarer class, to say much."""
     few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50 and len(data) < 5000
     return bool(len(data) < _SMALL_TABLE or few_of_a_class)
@@ -56,15 +65,15 @@ def seal(data: Dataset, seed: int) -> Fold:
 
 
 def with_test_file(
-    problem: Problem, data: Dataset, settings: Settings, findings: list[Finding]
-) -> tuple[Dataset, Fold]:
+    problem: Problem, data: Dataset, settings: Settings
+) -> tuple[Dataset, Fold, list[Finding]]:
     """The training rows followed by the test file's. Training rows that it repeats are not in the fold."""
     schema, intake = problem.assembled.fitting.schema, problem.assembled.intake
     names = [c.name for c in data.schema if c.name in schema and c.role != "identifier"]
     names += [name for name in dict.fromkeys(settings.sensitive) if name not in names]
     options = replace(ReadOptions(**settings.read), types={}, query=None)
     new = intake.read(settings.test, names, options)
-    findings += [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
+    findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
     known = schema.without(set(schema.names) - set(names))
     rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
     is_known = LocalTable(rows).values(data.target.as_number()).is_not_null()
@@ -96,9 +105,8 @@ def with_test_file(
         findings.append(Finding("copies", message))
     assert data.origins is not None
     origins = np.pad(data.origins, (0, len(joint) - len(data)), constant_values=-1)
-    return replace(joint, removed=data.removed, origins=origins, unlabelled=data.unlabelled), Fold(
-        np.flatnonzero(~is_repeated), np.arange(len(data), len(joint))
-    )
+    fold = Fold(np.flatnonzero(~is_repeated), np.arange(len(data), len(joint)))
+    return replace(joint, removed=data.removed, origins=origins, unlabelled=data.unlabelled), fold, findings
 
 
 def unknown_classes(rows: int, name: str) -> Finding:
@@ -111,7 +119,7 @@ def unknown_classes(rows: int, name: str) -> Finding:
 
 def predict_held_out(chosen: Chosen, data: Dataset, fold: Fold, settings: Settings, clock: Clock) -> Floats:
     # By time, the folds' models have not seen the latest training rows, which matter most.
-    threads = settings.threads or cores()
+    threads = settings.thread_count
     if data.times is None:
         ensemble = chosen.bagged()
     else:
@@ -177,11 +185,10 @@ def score_strictly(
 
     def predict(fold: Fold) -> Floats | None:
         ensemble, late = lead.refit(strict.take(fold.training), clock, threads, settings.seed, seeds=1)
-        return (
-            None if late else ensemble.predict(strict.frame[fold.held_out])
-        )  # Folds' models saw these rows.
+        # When it is late, the folds' models stand in, and they saw these rows.
+        return None if late else ensemble.predict(strict.frame[fold.held_out])
 
-    folds, threads = strict_folds(strict, settings.seed), settings.threads or cores()
+    folds, threads = strict_folds(strict, settings.seed), settings.thread_count
     predicted = [each for each in side_by_side(predict, folds, threads) if each is not None]
     if len(predicted) < len(folds):
         return None

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tabwright.assessment.curves import curves_of
-from tabwright.assessment.decisions import PredictionBands
 from tabwright.assessment.intervals import Comparison, compare, estimates
-from tabwright.assessment.metrics import Metric, metric_named, reported_metrics
-from tabwright.audit.diagnosis import Diagnosis
+from tabwright.assessment.metrics import METRICS, Metric, metric_named, reported_metrics
 from tabwright.core.findings import Finding
 from tabwright.framing.problem import Problem
 from tabwright.framing.settings import Settings
 from tabwright.recipe.recipe import Recipe
-from tabwright.report.summary import OtherScore, Reason, Standing, Summary
+from tabwright.report.plain import figure
+from tabwright.report.summary import Reason, Standing, Summary
+from tabwright.selection.tournament import Entry
 from tabwright.training.choosing import Chosen, score_of
 from tabwright.training.scoring import Scored
+from tabwright.training.second_opinions import Opinions
+
+_FEW_ROWS = 5
 
 
 def summarise(
@@ -22,13 +27,10 @@ def summarise(
     settings: Settings,
     chosen: Chosen,
     scored: Scored,
+    opinions: Opinions,
     inputs: Sequence[str],
-    left_out: Sequence[Finding],
-    findings: Sequence[Finding],
     recipe: Recipe,
-    other_scores: Sequence[OtherScore],
-    diagnosis: Diagnosis | None,
-    bands: PredictionBands | None,
+    findings: Sequence[Finding],
 ) -> Summary:
     outcomes, baseline, decision = scored.outcomes, scored.baseline, chosen.held_out.decision
     metric = metric_named(settings.metric, outcomes.classes)
@@ -37,7 +39,9 @@ def summarise(
         compare(metric, outcomes, baseline, "the baseline", scored.widening),
         *_with_runner_up(chosen, metric),
     ]
-    features = problem.assembled.intake.file_columns(inputs)
+    features, left_out = problem.assembled.intake.file_columns(inputs), chosen.screened.left_out
+    # Bands that were made from the scored rows cannot be checked on them.
+    bands = None if opinions.bands else chosen.bands
     return Summary(
         source=problem.assembled.reading.name,
         task=problem.data.target.task,
@@ -54,10 +58,10 @@ def summarise(
         test=estimates(metrics, outcomes, scored.widening),
         baseline=estimates(metrics, baseline, scored.widening),
         comparisons=tuple(comparisons),
-        other_scores=tuple(other_scores),
-        interval_coverage=bands.coverage(outcomes) if bands and bands is chosen.bands else None,
+        other_scores=tuple(opinions.scores),
+        interval_coverage=bands.coverage(outcomes) if bands else None,
         findings=tuple(
-            dict.fromkeys([*map(_with_remedy, left_out), *findings, *_about_the_gain(comparisons[0])])
+            dict.fromkeys([*map(_with_remedy, left_out), *findings, *_about_the_gain(comparisons[0], scored)])
         ),
         model=chosen.lead.candidate.name if len(chosen.members) == 1 else "blend",
         best_single=chosen.ranked[0].candidate.name,
@@ -69,7 +73,8 @@ def summarise(
             for step, reason in zip(recipe.steps, recipe.reasons, strict=True)
         ),
         curves=curves_of(outcomes),
-        diagnosis=diagnosis,
+        diagnosis=opinions.diagnosis,
+        lead=chosen.lead.candidate.name,
         seconds=0.0,
     )
 
@@ -83,14 +88,35 @@ def _with_runner_up(chosen: Chosen, metric: Metric) -> list[Comparison]:
     return [compare(metric, chosen.held_out, theirs, f"the runner-up, {rivals[0].candidate.name}")]
 
 
-def _about_the_gain(against_baseline: Comparison) -> list[Finding]:
+def _about_the_gain(against_baseline: Comparison, scored: Scored) -> list[Finding]:
+    few = _few_large_errors(scored)
     if against_baseline.gain.low > 0:
-        return []
+        return few
+    if few and compare(METRICS["mae"], scored.outcomes, scored.baseline, "", scored.widening).gain.low > 0:
+        return [replace(finding, serious=True) for finding in few]
     verdict = "is worse than" if against_baseline.gain.high < 0 else "cannot be told apart from"
     message = (
         f"On these rows the model {verdict} a constant guess. It needs more rows, or more telling columns."
     )
-    return [Finding("no_gain", message, serious=True)]
+    return [*few, Finding("no_gain", message, serious=True)]
+
+
+def _few_large_errors(scored: Scored) -> list[Finding]:
+    """Whether a handful of rows makes half of the squared error."""
+    outcomes = scored.outcomes
+    if outcomes.classes or not outcomes.errors.any():
+        return []
+    shares = np.sort(outcomes.weight * outcomes.errors**2)[::-1].cumsum()
+    shares /= shares[-1]
+    if (few := int(np.searchsorted(shares, 0.5)) + 1) > min(len(shares) / 100, _FEW_ROWS):
+        return []
+    own, guess = (figure(METRICS["mae"](each)) for each in (outcomes, scored.baseline))
+    message = (
+        f"{few} of the {len(shares):,} scored rows made {shares[few - 1]:.0%} of the squared error, so RMSE "
+        f"and R² say little. The mean absolute error is steadier: {own}, against {guess} for a constant "
+        "guess. wrong_labels.csv ranks the rows that stray most."
+    )
+    return [Finding("few_large_errors", message)]
 
 
 def _with_remedy(finding: Finding) -> Finding:
@@ -114,29 +140,16 @@ def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Find
 
 
 def _leaderboard(chosen: Chosen, metric: Metric, settings: Settings) -> tuple[Standing, ...]:
-    weights = dict(zip(chosen.members, chosen.blend.weights.tolist(), strict=True))
-    standings = []
-    for entry in dict.fromkeys([*chosen.ranked, *chosen.entries]):
-        candidate = entry.candidate
-        is_scored = entry in chosen.ranked
-        score = (
-            score_of(metric, chosen.held_out.with_predictions(entry.predicted), settings)
-            if is_scored
-            else None
+    def standing(entry: Entry) -> Standing:
+        outcomes = chosen.held_out.with_predictions(entry.predicted) if entry in chosen.ranked else None
+        return Standing(
+            name=entry.candidate.name,
+            learner=repr(entry.candidate.learner),
+            steps=tuple(step.title for step in entry.candidate.steps),
+            status=entry.status,
+            score=None if outcomes is None else score_of(metric, outcomes, settings),
+            seconds=round(sum(fit.seconds for fit in entry.fits), 2),
+            weight=chosen.weights.get(entry, 0.0),
         )
-        steps, seconds = (
-            tuple(step.title for step in candidate.steps),
-            round(sum(fit.seconds for fit in entry.fits), 2),
-        )
-        standings.append(
-            Standing(
-                candidate.name,
-                repr(candidate.learner),
-                steps,
-                entry.status,
-                score,
-                seconds,
-                weights.get(entry, 0.0),
-            )
-        )
-    return tuple(standings)
+
+    return tuple(map(standing, dict.fromkeys([*chosen.ranked, *chosen.entries])))

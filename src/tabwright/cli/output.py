@@ -1,0 +1,39 @@
+"""The table that a command writes."""
+
+from dataclasses import replace
+from typing import Any
+
+from tabwright.core.errors import counted
+from tabwright.tables.options import ReadOptions
+from tabwright.tables.urls import is_url, public_name
+
+
+class Output:
+    """A table to write, checked before the work begins."""
+
+    def __init__(
+        self, out: str, out_table: str | None, overwrite: bool, data: str, reading: ReadOptions
+    ) -> None:
+        from tabwright.tables import check_destination
+
+        self.out, self.table, self.overwrite = out, out_table or reading.table, overwrite
+        names_the_output = is_url(out) and not out_table and not is_url(data)
+        self.reading = replace(reading, table=None) if names_the_output else reading
+        check_destination(out, table=self.table, overwrite=overwrite)
+
+    def write(self, frame: Any) -> None:
+        """`frame` is a Polars frame, or the `Parts` of another engine."""
+        from tabwright.cli.terminal import say
+        from tabwright.engines.parts import Parts
+        from tabwright.tables import write_table
+        from tabwright.tables.writing_parts import write_parts
+
+        if isinstance(frame, Parts):
+            write_parts(
+                frame.frames, frame.layout.schema, self.out, table=self.table, overwrite=self.overwrite
+            )
+        else:
+            write_table(frame, self.out, table=self.table, overwrite=self.overwrite)
+        if self.out != "-":
+            place = f"table {self.table!r} of {public_name(self.out)}" if is_url(self.out) else self.out
+            say(f"Wrote {counted(frame.height, 'row')} and {counted(frame.width, 'column')} to {place}.")
