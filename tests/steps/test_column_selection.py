@@ -205,7 +205,7 @@ def test_exhaustive_search_finds_the_best_subset_and_counts_them():
     for width, subsets in ((3, "7"), (4, "15"), (10, "1,023")):
         frame = pl.DataFrame(RANDOM.normal(size=(40, width))).with_columns(y=AMOUNT[:40])
         fitted = Recipe([steps.SelectBySearch(method="exhaustive", model="linear")]).fit(frame, "y")
-        assert f"Compared {subsets} subsets" in fitted.findings[0].message
+        assert f"compared {subsets} subsets" in fitted.findings[0].message
     with pytest.raises(TabwrightError, match=r"8,191 subsets.*stepwise"):
         kept(steps.SelectBySearch(method="exhaustive"), RANDOM.normal(size=(300, 13)), AMOUNT)
 

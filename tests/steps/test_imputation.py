@@ -80,7 +80,7 @@ def test_groups_agree_with_pandas(method):
     ],
 )
 def test_the_target_never_fills_a_feature(step):
-    with pytest.raises(TabwrightError, match="the target 'y' would write it into the features"):
+    with pytest.raises(TabwrightError, match=r"'y'.*any score would be false"):
         demo(step, target="y", x=[1, None], y=[0, 1])
 
 

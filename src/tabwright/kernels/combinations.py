@@ -22,7 +22,6 @@ def find_combinations(
     if len(y) < 100 or np.ptp(y) == 0:
         return []
     found: list[Combination] = []
-    width = x.shape[1]
     for share in (2, 1):  # The second round may build on the first.
         errors, importance = _held_out_errors(x, y, classes, seed)
         varied = [
@@ -33,12 +32,10 @@ def find_combinations(
         pairs = combinations(sorted(int(i) for i in varied[:among]), 2)
         options = [(a, sign, b) for a, b in pairs for sign in _SIGNS if (a, sign, b) not in found]
         chosen = _screen(options, x, errors, -((len(found) - count) // share))
-        if not chosen:
-            break
         found += chosen
-        x = np.column_stack([x, *(_values(x, each) for each in chosen)])
-        if x.shape[1] - width >= count:
+        if not chosen or len(found) >= count:
             break
+        x = np.column_stack([x, *(_values(x, each) for each in chosen)])
     return found
 
 
@@ -88,13 +85,9 @@ def _screen(options: list[Combination], x: Floats, errors: Floats, count: int) -
     while shortlist and len(chosen) < count:
         chosen.append(best := max(shortlist, key=lambda option: _gain(binned[option], errors)))
         shortlist = [option for option in shortlist if (option[0], option[2]) != (best[0], best[2])]
-        errors = (
-            errors
-            - (
-                _sums(binned[best], errors)
-                / np.maximum(np.bincount(binned[best], minlength=_BINS + 1), 1)[:, None]
-            )[binned[best]]
-        )
+        bins = binned[best]
+        means = _sums(bins, errors) / np.maximum(np.bincount(bins, minlength=_BINS + 1), 1)[:, None]
+        errors = errors - means[bins]
     return chosen
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from tabwright.core.stats import Floats
 from tabwright.core.threads import side_by_side
+from tabwright.kernels.nearest import Positions
 
-Positions = NDArray[np.intp]
 Singles = NDArray[np.float32]
 
 _BLOCK_CELLS = 2_000_000

@@ -18,14 +18,14 @@ def mutual_information(
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return 0.0
     if x.dtype.kind != "f" and y.dtype.kind != "f":
-        return information_of_levels(x, y)
+        return _of_levels(x, y)
     if x.dtype.kind == y.dtype.kind:
         return max(0.0, _kraskov(_on_grid(x, random), _on_grid(y, random), min(neighbours, len(x) - 1)))
     amounts, levels = (x, y) if x.dtype.kind == "f" else (y, x)
     return max(0.0, _ross(_on_grid(amounts, random), levels, neighbours))
 
 
-def information_of_levels(x: Whole, y: Whole) -> float:
+def _of_levels(x: Whole, y: Whole) -> float:
     observed, expected = _filled_cells(x, y)
     return max(0.0, float((observed * np.log(observed / expected)).sum() / max(len(x), 1)))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tabwright.core.stats import Floats
 
 Positions = NDArray[np.intp]
-BLOCK_CELLS = 500_000
+_BLOCK_CELLS = 500_000
 _TREE_DIMENSIONS = 8
 _QUERIES, _TILE, _GROUP = 256, 512, 16
 _FAR = 1e300
@@ -32,7 +32,7 @@ def smallest(distances: NDArray[np.floating], k: int) -> Positions:
 
 def row_blocks(rows: int, width: int) -> list[Positions]:
     """Runs of rows whose distances to `width` others stay in the cache."""
-    size = max(BLOCK_CELLS // max(width, 1), 32)
+    size = max(_BLOCK_CELLS // max(width, 1), 32)
     return [np.arange(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 

@@ -49,13 +49,8 @@ class LinearJudge:
         coefficients = inverse @ _part(self.train, terms, self.outcomes)
         products = _part(self.test, terms, self.outcomes)
         left = products - _part(self.test, terms, terms) @ coefficients
-        return (
-            terms,
-            inverse,
-            coefficients,
-            left,
-            self.total - float((coefficients * (products + left)).sum()),
-        )
+        error = self.total - float((coefficients * (products + left)).sum())
+        return terms, inverse, coefficients, left, error
 
     def loss(self, subset: Subset) -> float:
         return self._fitted(subset)[-1] / self.total

@@ -82,10 +82,8 @@ def by_p_value(matrix: Floats, outcomes: Floats, k: int | None, limit: float) ->
     from scipy.special import fdtrc
 
     # The flags of all the classes add up to one, so the first says nothing more.
-    fit, moves = (
-        _LeastSquares(matrix, outcomes[:, 1:] if outcomes.shape[1] > 1 else outcomes),
-        dict[int, float](),
-    )
+    fit = _LeastSquares(matrix, outcomes[:, 1:] if outcomes.shape[1] > 1 else outcomes)
+    moves: dict[int, float] = {}
     while True:
         terms = fit.coefficients.shape[1]
         freedom = len(matrix) - len(fit.subset) - terms

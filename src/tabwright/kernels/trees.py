@@ -65,7 +65,7 @@ class Trees(Record, eq=False):
     def mean(self, matrix: NDArray[Any]) -> Floats:
         """The mean of the trees' outputs, as (rows, outputs). NaN is missing."""
         blocks = [matrix[start : start + _BLOCK_ROWS] for start in range(0, len(matrix), _BLOCK_ROWS)]
-        sums = side_by_side(self._sum, blocks) if len(blocks) > 1 else [self._sum(matrix)]
+        sums = side_by_side(self._sum, blocks or [matrix])
         return np.concatenate(sums) / len(self.roots)
 
     def _sum(self, matrix: NDArray[Any]) -> Floats:

@@ -1,4 +1,4 @@
-"""The preparation steps. Each module holds one family, and imports only the core and its neighbours."""
+"""The preparation steps. Each module holds one family, or something that several share."""
 
 from tabwright.steps.across.aggregate import Aggregate as Aggregate
 from tabwright.steps.across.future_target import FutureTarget as FutureTarget
@@ -18,7 +18,7 @@ from tabwright.steps.derive import Derive as Derive
 from tabwright.steps.derive import Interact as Interact
 from tabwright.steps.frequency import CountEncode as CountEncode
 from tabwright.steps.frequency import HashEncode as HashEncode
-from tabwright.steps.groups import GroupStats as GroupStats
+from tabwright.steps.group_stats import GroupStats as GroupStats
 from tabwright.steps.imbalance import Oversample as Oversample
 from tabwright.steps.imbalance import Smote as Smote
 from tabwright.steps.imbalance import Undersample as Undersample

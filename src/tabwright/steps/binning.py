@@ -21,11 +21,11 @@ from tabwright.core.stats import Learning
 from tabwright.core.step import NUMBERS, ColumnStep, Rows
 from tabwright.core.target import label_of
 from tabwright.kernels import cuts
+from tabwright.steps.refusals import goes_with
 
 MOST_BINS = 10_000
 MOST_ROWS = 500_000
 MISSING_NUMBER, MISSING_LABEL = -1, "missing"
-_OWN_OPTIONS = {"size": "width", "edges": "edges", "p_value": "chimerge", "min_share": "tree"}
 
 
 class Bins(Record):
@@ -88,12 +88,9 @@ class Bin(ColumnStep[Bins]):
         return self.method in ("chimerge", "tree")
 
     def validate(self) -> None:
-        given = self.given()
-        for option, method in _OWN_OPTIONS.items():
-            if given.get(option, ()) not in ((), []) and self.method != method:
-                raise UsageError(f"{option} goes with method={method!r}.")
-        if "bins" in given and (self.size or self.edges):
-            raise UsageError("Give one of bins, size and edges.")
+        goes_with(self, "method", size="width", edges="edges", p_value="chimerge", min_share="tree")
+        if "bins" in self.given() and (self.size or self.edges):
+            raise UsageError("give one of bins, size and edges.")
         ascending = all(a < b for a, b in pairwise(self.edges))
         if self.method == "edges" and not (ascending and any(map(math.isfinite, self.edges))):
             raise UsageError("method='edges' needs edges in ascending order, such as edges=[18, 65].")

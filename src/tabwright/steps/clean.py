@@ -2,24 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.expr import Expr, col, fold, literal, where
-from tabwright.core.formula_functions import alike
 from tabwright.core.options import Count
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure
 from tabwright.core.stats import Learning
 from tabwright.core.step import LEVELS, Columns, ColumnStep, Rows
-from tabwright.core.target import label_of
-
-Finite = Annotated[float, Field(allow_inf_nan=False)]
-Scalar = bool | str | Finite
+from tabwright.steps.values import Finite, Scalar, as_value_of
 
 # Spelled out, because engines disagree on what \s and \p{C} hold.
 SPACES = "[ \\t\\n\\r\\f\\x0b\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
@@ -33,20 +27,6 @@ _USUAL_MARKERS = ("", "?", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan")
 def trimmed(text: Expr) -> Expr:
     """With single spaces inside, and none at the ends."""
     return text.replace(SPACES, " ").replace("^ | $", "")
-
-
-def as_value_of(x: Expr, value: Any) -> Any:
-    """An option's value as the column would hold it, or None if it cannot. TOML's keys are always text."""
-    if x.type == "text":
-        return label_of(value)
-    if x.type == "boolean":
-        return {"true": True, "1": True, "false": False, "0": False}.get(label_of(value).lower())
-    try:
-        if x.type == "number":
-            return float(value)
-        return alike(x, literal(value))[1].data[0] if isinstance(value, str) else None
-    except (ValueError, TabwrightError):
-        return None
 
 
 class CleanText(ColumnStep[None]):

@@ -11,7 +11,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import col
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Schema, tamed
-from tabwright.core.selectors import Selector
+from tabwright.core.selectors import Selector, categorical
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import Columns
 
@@ -83,13 +83,14 @@ def learn_codes(
     if not filled:
         return (), np.empty((0, 0))
     columns = list({column.name: column for column in (*filled, *others)}.values())
+    is_label = categorical().accepts
     sample, *usual = yield [
         stats.sample([col(column) for column in columns], most_rows),
-        *((stats.mode if _is_label(column) else stats.mean)(col(column)) for column in columns),
+        *((stats.mode if is_label(column) else stats.mean)(col(column)) for column in columns),
     ]
     codings = []
     for column, values, typical in zip(columns, sample.iter_columns(), usual, strict=True):
-        if not _is_label(column):
+        if not is_label(column):
             codings.append(Coding(column, None, typical or 0.0))
             continue
         counts = values.alias("level").drop_nulls().value_counts()
@@ -97,8 +98,3 @@ def learn_codes(
         levels = tuple(level for level in dict.fromkeys([typical, *ranked]) if level is not None)
         codings.append(Coding(column, levels, 0.0))
     return tuple(codings), as_codes(codings, sample)
-
-
-def _is_label(column: Column) -> bool:
-    """Whether a mean of its values would be none of them."""
-    return column.kind != "number" or column.measure in ("nominal", "ordinal")

@@ -8,8 +8,8 @@ import numpy as np
 from tabwright.core import stats
 from tabwright.core.schema import Column
 from tabwright.core.stats import Covariance, Floats, Learning
-from tabwright.steps.matrices import Centring, amount, as_matrix, learn_centring, limit_columns
-from tabwright.steps.selecting import rows_within_budget
+from tabwright.steps.matrices import Centring, amount, as_matrix, learn_centring, rows_within_budget
+from tabwright.steps.refusals import limit_columns
 
 MOST_COLUMNS = 10_000
 

@@ -15,8 +15,9 @@ from tabwright.core.expr import Expr, col
 from tabwright.core.formula import Formula
 from tabwright.core.formula_functions import finite, number
 from tabwright.core.operations import Compute
-from tabwright.core.schema import Column, Measure, Schema, unused_name
+from tabwright.core.schema import Column, Measure, Schema
 from tabwright.core.step import Columns, ExpressionStep, Names, Rows
+from tabwright.steps.naming import namer
 
 MOST_INTERACTIONS = 5000
 
@@ -120,10 +121,10 @@ class Interact(ExpressionStep[None]):
         for name in self.others:
             self.check(schema[name])
         word, combine = _OPERATIONS[self.method]
-        outputs, taken = {}, set(schema.names)
+        outputs, fresh = {}, namer(schema.names)
         for names in self._groups(columns):
-            taken.add(name := unused_name(f"_{word}_".join(names), taken))
-            outputs[name] = finite(reduce(combine, [number(col(schema[part])) for part in names]))
+            terms = [number(col(schema[name])) for name in names]
+            outputs[fresh(f"_{word}_".join(names))] = finite(reduce(combine, terms))
         return Compute(outputs)
 
     def describe(self, columns: Sequence[Column], state: None) -> Rows:

@@ -1,6 +1,6 @@
 """Encodings for categories with too many levels to flag one by one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -12,11 +12,12 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Block
-from tabwright.core.schema import Column, Schema, tamed, unused_name
+from tabwright.core.schema import Column, Schema, tamed
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning
 from tabwright.core.step import LEVELS, BlockStep, CategoryStep, Rows
 from tabwright.core.target import label_of
+from tabwright.steps.naming import namer
 
 
 class CountEncode(CategoryStep[dict[Any, float]]):
@@ -39,9 +40,6 @@ class CountEncode(CategoryStep[dict[Any, float]]):
 
     def apply(self, x: Expr, state: dict[Any, float]) -> Expr:
         return x.lookup(state, default=0.0)
-
-    def declare(self, column: Column, state: dict[Any, float]) -> Mapping[str, Any]:
-        return {"measure": None, "order": ()}
 
     def explain(self, state: dict[Any, float]) -> Rows:
         return [{"level": level, self.method: value} for level, value in state.items()]
@@ -67,11 +65,12 @@ class HashEncode(BlockStep[None]):
         return categorical().accepts(column)
 
     def plan(self, columns: Sequence[Column], state: None, schema: Schema) -> Block:
-        outputs, taken = [], set(schema.names)
-        for column in columns:
-            for bucket in range(self.buckets):
-                taken.add(name := unused_name(f"{column.name}_hash{bucket + 1}", taken))
-                outputs.append(Column(name, "number", sources=(column.name,), one_hot_of=column.name))
+        fresh = namer(schema.names)
+        outputs = [
+            Column(fresh(f"{c.name}_hash{bucket + 1}"), "number", sources=(c.name,), one_hot_of=c.name)
+            for c in columns
+            for bucket in range(self.buckets)
+        ]
         drop = [column.name for column in columns if column.role == "feature"]
         return Block([column.name for column in columns], outputs, drop, partial(_hashed, self.buckets))
 

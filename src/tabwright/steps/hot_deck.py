@@ -65,9 +65,8 @@ class Face(Record):
         x = col(self.column)
         if x.type == "text":
             x = x.lookup({level: -1.0 - i for i, level in enumerate(self.levels)}, default=x.length())
-        return ((x.as_number() - self.centre).clip(-1e9 / self.factor, 1e9 / self.factor) * self.factor).fill(
-            0.5
-        )
+        reach = 1e9 / self.factor
+        return ((x.as_number() - self.centre).clip(-reach, reach) * self.factor).fill(0.5)
 
 
 class Dice(Record):

@@ -15,12 +15,14 @@ from tabwright.core.expr import col
 from tabwright.core.operations import Resample
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema, named, series
+from tabwright.core.selectors import measured
 from tabwright.core.stats import Learning
 from tabwright.core.step import Rows, RowStep
 from tabwright.core.target import label_of
 from tabwright.kernels.nearest import Positions
 from tabwright.kernels.smote import choose_parents
-from tabwright.steps.matrices import as_matrix, is_level, level_numbers, require_feature
+from tabwright.steps.matrices import as_matrix, level_numbers
+from tabwright.steps.refusals import require_feature
 
 
 class ClassSizes(Record):
@@ -75,7 +77,7 @@ class _Rebalancing(RowStep[ClassSizes]):
 class _WholeRows(_Rebalancing):
     def validate(self) -> None:
         if self.columns:
-            raise UsageError("It takes whole rows by their target. Leave the columns out.")
+            raise UsageError("it takes whole rows by their target. Leave the columns out.")
 
 
 class Undersample(_WholeRows):
@@ -141,16 +143,16 @@ class Smote(_Rebalancing):
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[ClassSizes]:
         sizes = yield from super().fit(columns, context)
-        numbers = [column for column in columns if not is_level(column)]
+        numbers = [column for column in columns if measured().accepts(column)]
         few = yield [stats.counts(col(column), most=2) for column in numbers]
         amounts = tuple(column.name for column, counts in zip(numbers, few, strict=True) if counts is None)
         if not amounts:
             made = "take the commonest levels among similar rows" if columns else "are copies"
-            context.note("no_amounts", f"There is no amount to interpolate, so new rows {made}.")
+            context.note("no_amounts", f"there is no amount to interpolate, so new rows {made}.")
         for label, rows in sizes.before.items():
             if rows <= self.k and rows < sizes.after[label]:
                 result = f"it uses {counted(rows - 1, 'neighbour')}" if rows > 1 else "that row is copied"
-                message = f"Class {label_of(label)!r} has only {counted(rows, 'row')}, so {result}."
+                message = f"class {label_of(label)!r} has only {counted(rows, 'row')}, so {result}."
                 context.note("few_neighbours", message, sizes.target)
         return ClassSizes(sizes.target, sizes.before, sizes.after, amounts)
 

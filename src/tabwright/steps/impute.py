@@ -7,16 +7,17 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col, key_of, literal
+from tabwright.core.formula_functions import LARGEST_NUMBER
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure, kind_of, unused_name
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning, Statistic
 from tabwright.core.step import LEVELS, NUMBERS, ColumnStep, Names, Rows
-from tabwright.steps.clean import Scalar, as_value_of
-from tabwright.steps.groups import group_columns, group_label
 from tabwright.steps.hot_deck import MOST_DONORS, Deck, Dice, learn_dice
+from tabwright.steps.refusals import goes_with, key_columns
+from tabwright.steps.values import Scalar, as_value_of, group_label
 
 _BLANKS = {"number": 0.0, "boolean": False, "text": "missing"}
 
@@ -65,12 +66,8 @@ class Impute(ColumnStep[Filling]):
         return self.method == "random" or (self.method != "constant" and self.donors is None)
 
     def validate(self) -> None:
-        if self.value is not None and self.method != "constant":
-            raise UsageError("value goes with method='constant'.")
-        if self.by and self.method in ("constant", "out_of_range"):
-            raise UsageError(f"method={self.method!r} is the same for all rows. Leave by out.")
-        if self.donors is not None and self.method in ("constant", "out_of_range"):
-            raise UsageError(f"method={self.method!r} takes no value from donors. Leave donors out.")
+        learned = ("median", "mean", "mode", "random")
+        goes_with(self, "method", value="constant", by=learned, donors=learned)
 
     def suits(self, column: Column) -> bool:
         if self.method == "constant":
@@ -96,7 +93,9 @@ class Impute(ColumnStep[Filling]):
             return Filling(self._constant(column))
         if self.method == "out_of_range":
             return Filling((yield from _out_of_range(x)))
-        by = tuple(key for key in group_columns(self.by, context.schema) if key.name != column.name)
+        by = tuple(
+            key for key in key_columns(context.schema, dict.fromkeys(self.by)) if key.name != column.name
+        )
         self._check_donors([column, *by], context)
         request, levels = self._request(column)
         requests = [request]
@@ -166,4 +165,4 @@ def _out_of_range(x: Expr) -> Learning[Any]:
     if x.type == "text":
         return unused_name("missing", (yield stats.counts(x)))
     low, high = yield stats.minimum(x), stats.maximum(x)
-    return None if low is None else max(low - max(high - low, 1.0, 1e-6 * abs(low)), -1.797e308)
+    return None if low is None else max(low - max(high - low, 1.0, 1e-6 * abs(low)), -LARGEST_NUMBER)

@@ -1,19 +1,20 @@
 """Columns as NumPy matrices, for the steps that work on many at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.core import stats
-from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind
 from tabwright.core.stats import Floats, Learning, is_constant
 
 AMOUNTS: tuple[Kind, ...] = ("number", "boolean")
+MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
 
 
 class Centring(Record):
@@ -41,6 +42,10 @@ def learn_centring(columns: Sequence[Column], *, standardize: bool = True) -> Le
     return Centring(np.array(means), np.array(factors))
 
 
+def rows_within_budget(columns: int, most: int = MOST_ROWS) -> int:
+    return min(most, max(MOST_CELLS // columns, 5000))
+
+
 def as_matrix(frame: pl.DataFrame) -> Floats:
     """Row by row in memory, with NaN for missing."""
     return frame.cast(pl.Float64).to_numpy(order="c", writable=True)
@@ -48,21 +53,16 @@ def as_matrix(frame: pl.DataFrame) -> Floats:
 
 def level_numbers(values: pl.Series) -> NDArray[np.int64]:
     """Each value's place among the distinct values, from 1. Missing is 0."""
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    if not values.count():
+        return np.zeros(len(values), np.int64)
+    if values.dtype == pl.String:  # Sorting the distinct values is far quicker than sorting all the text.
+        places = values.cast(pl.Enum(values.drop_nulls().unique().sort())).to_physical().cast(pl.Int64) + 1
+    else:
+        places = values.rank("dense")
+    return places.fill_null(0).to_numpy().astype(np.int64)
 
 
-def is_level(column: Column) -> bool:
-    """Whether values between two of the column's own mean nothing."""
-    return column.kind != "number" or column.measure in ("nominal", "ordinal") or bool(column.one_hot_of)
-
-
-def limit_columns(columns: Sequence[Column], most: int, remedy: str) -> None:
-    if len(columns) > most:
-        raise TabwrightError(
-            f"This takes at most {most:,} columns, and {len(columns):,} were chosen. {remedy}"
-        )
-
-
-def require_feature(column: Column) -> None:
-    if column.role != "feature":
-        raise TabwrightError(f"{column.name!r} is the {column.role} column. Leave it out of the step.")
+def signed(vectors: NDArray[Any]) -> NDArray[Any]:
+    """A component's sign is arbitrary, so make its largest entry positive: the first, of equal ones."""
+    largest = np.abs(vectors).round(10).argmax(axis=0)
+    return vectors * np.sign(vectors[largest, np.arange(vectors.shape[1])])

@@ -11,10 +11,12 @@ from tabwright.core.expr import col, fold, literal
 from tabwright.core.formula import Formula
 from tabwright.core.operations import Compute, Keep
 from tabwright.core.options import Share
-from tabwright.core.schema import Column, Schema, unused_name
+from tabwright.core.schema import Column, Schema
 from tabwright.core.selectors import Selector
 from tabwright.core.stats import Learning
 from tabwright.core.step import ExpressionStep, Rows, RowStep
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import refuse_reserved
 
 
 def _missing_shares(columns: Sequence[Column]) -> Learning[dict[str, float]]:
@@ -48,7 +50,7 @@ class FlagMissing(ExpressionStep[dict[str, float]]):
 
     def plan(self, columns: Sequence[Column], state: dict[str, float], schema: Schema) -> Compute:
         applies = None if self.applies_if is None else Formula(self.applies_if).condition(schema).fill(True)
-        outputs, taken = {}, set(schema.names)
+        outputs, fresh = {}, namer(schema.names)
         for column in columns:
             if self.learns and not state[column.name]:
                 continue
@@ -57,8 +59,7 @@ class FlagMissing(ExpressionStep[dict[str, float]]):
             if applies is not None:
                 flags = {"missing": gap & applies, "not_applicable": gap & ~applies}
             for suffix, flag in flags.items():
-                taken.add(name := unused_name(f"{column.name}_{suffix}", taken))
-                outputs[name] = flag.flag()
+                outputs[fresh(f"{column.name}_{suffix}")] = flag.flag()
         return Compute(outputs)
 
     def describe(self, columns: Sequence[Column], state: dict[str, float]) -> Rows:
@@ -90,8 +91,7 @@ class DropMissing(RowStep[dict[str, float]]):
         shares = yield from _missing_shares(columns)
         if self.method == "columns" and (dropped := self._dropped(shares)):
             for name in dropped:
-                if (role := context.schema[name].role) not in ("feature", "identifier"):
-                    raise TabwrightError(f"{name!r} is the {role} column. Leave it out of the step.")
+                refuse_reserved(context.schema[name])
             message = f"dropped {counted(len(dropped), 'column')} with too many gaps: {quoted(dropped)}."
             context.note("mostly_missing", message, *dropped)
         elif not self.max_share and (empty := [name for name, share in shares.items() if share == 1]):

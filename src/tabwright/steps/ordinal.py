@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.expr import Expr, col
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
 from tabwright.core.step import CategoryStep
+from tabwright.steps.refusals import refuse_unlisted
 from tabwright.steps.scales import recognise_order
+from tabwright.steps.values import as_order_of, check_order
 
 
 class Ordinal(CategoryStep[dict[Any, float]]):
@@ -29,24 +31,23 @@ class Ordinal(CategoryStep[dict[Any, float]]):
     """What to do with a training value that the order does not list."""
 
     def validate(self) -> None:
-        if isinstance(self.order, tuple) and len(set(self.order)) < len(self.order):
-            raise UsageError("order names a level twice. Give each level once.")
+        if isinstance(self.order, tuple):
+            check_order(self.order)
 
     def learn(self, column: Column, context: Context) -> Learning[dict[Any, float]]:
         seen = yield stats.appearance(col(column))
         order = self._order(column, seen)
-        if self.unlisted == "refuse" and (strays := sorted(set(seen) - set(order))):
-            raise TabwrightError(
-                f"{column.name!r} holds {quoted(strays)}, which the order does not list. "
-                "Add them to the order, or recode them first."
-            )
+        if self.unlisted == "refuse":
+            refuse_unlisted(column, sorted(set(seen) - set(order)))
         return {level: float(position) for position, level in enumerate(order)}
 
     def _order(self, column: Column, seen: list[Any]) -> Any:
         if self.order == "appearance":
             return seen
-        if declared := (self.order if isinstance(self.order, tuple) else self.order is None and column.order):
-            return declared
+        if isinstance(self.order, tuple) and self.order:
+            return as_order_of(column, self.order)
+        if self.order is None and column.order:
+            return column.order
         if self.order == "alphabetical" or col(column).type != "text":
             return sorted(seen)
         if recognised := recognise_order(seen):

@@ -15,12 +15,14 @@ from tabwright.core.expr import Expr, col, fold, literal
 from tabwright.core.operations import Block, Compute, Keep, Resample
 from tabwright.core.options import Positive, Share
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Measure, Schema, unused_name
+from tabwright.core.schema import Column, Measure, Schema
 from tabwright.core.stats import Learning, is_constant
 from tabwright.core.step import NUMBERS, ExpressionStep, Rows, RowStep, S, Step
 from tabwright.kernels.isolation import anomaly_scores, isolation_forest
 from tabwright.kernels.trees import Trees
 from tabwright.steps.matrices import Centring, learn_centring
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import goes_with
 
 MOST_ROWS = 100_000
 _THRESHOLDS = {"iqr": 1.5, "zscore": 3.0, "mad": 3.5}
@@ -63,12 +65,9 @@ class _FencedStep(Step[S]):
         return "ordinal" if self.method == "quantile" else "interval"
 
     def validate(self) -> None:
-        if self.threshold and self.method not in _THRESHOLDS:
-            raise UsageError("threshold goes with the methods 'iqr', 'zscore' and 'mad'.")
-        if self.quantiles != (0.01, 0.99) and (
-            self.method != "quantile" or self.quantiles[0] >= self.quantiles[1]
-        ):
-            raise UsageError("quantiles is a low and a higher share, and goes with method='quantile'.")
+        goes_with(self, "method", threshold=_THRESHOLDS, quantiles="quantile")
+        if self.quantiles[0] >= self.quantiles[1]:
+            raise UsageError("quantiles is a low and then a higher share.")
 
     def suits(self, column: Column) -> bool:
         return super().suits(column) and column.one_hot_of is None
@@ -93,7 +92,7 @@ class _FencedStep(Step[S]):
             low, high = yield stats.quantiles(x, (0.25, 0.75) if self.method == "iqr" else self.quantiles)
             spread = high - low
         if is_constant(spread, near=low):
-            message = f"Most values of {column.name!r} are {low:g}, so any other would be an outlier."
+            message = f"most values of {column.name!r} are {low:g}, so any other would be an outlier."
             context.note("no_spread", f"{message} It is left alone.", column.name)
             return Fences()
         reach = spread * (self.threshold or _THRESHOLDS.get(self.method, 0.0))
@@ -141,10 +140,7 @@ class _FindingStep(_FencedStep[Found]):
 
     def validate(self) -> None:
         super().validate()
-        if self.share and self.method != "isolation_forest":
-            raise UsageError("share goes with method='isolation_forest'.")
-        if self.side != "both" and self.method == "isolation_forest":
-            raise UsageError("An isolation forest has no sides. Leave side out.")
+        goes_with(self, "method", share="isolation_forest", side=(*_THRESHOLDS, "quantile"))
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[Found]:
         if self.method != "isolation_forest" or not columns:
@@ -152,7 +148,7 @@ class _FindingStep(_FencedStep[Found]):
         centring = yield from learn_centring(columns)
         matrix = centring.matrix((yield stats.sample([col(column) for column in columns], MOST_ROWS)))
         if not matrix.any():
-            context.note("no_spread", "The training rows are all alike, so none is an outlier.")
+            context.note("no_spread", "the training rows are all alike, so none is an outlier.")
             return {column.name: Fences() for column in columns}
         forest = isolation_forest(matrix, context.seed)
         limit = float(np.quantile(anomaly_scores(forest, matrix), 1 - self.share)) if self.share else 0.5
@@ -190,19 +186,15 @@ class FlagOutliers(_FindingStep):
     """
 
     def plan(self, columns: Sequence[Column], state: Found, schema: Schema) -> Compute | Block:
-        taken = set(schema.names)
+        fresh = namer(schema.names)
         if isinstance(state, Isolation):
             return Block(
                 [column.name for column in columns],
-                [Column(unused_name("outlier", taken), "number")],
+                [Column(fresh("outlier"), "number")],
                 (),
                 lambda frame: pl.DataFrame({"outlier": state.finds(frame).astype(np.int8)}),
             )
         flags = {column.name: state[column.name].crossed_by(col(column)) for column in columns}
         if flags and self.method == "isolation_forest":
-            return Compute({unused_name("outlier", taken): fold("or", list(flags.values())).flag()})
-        outputs = {}
-        for source, flag in flags.items():
-            outputs[name := unused_name(f"{source}_outlier", taken)] = flag.flag()
-            taken.add(name)
-        return Compute(outputs)
+            return Compute({fresh("outlier"): fold("or", list(flags.values())).flag()})
+        return Compute({fresh(f"{source}_outlier"): flag.flag() for source, flag in flags.items()})

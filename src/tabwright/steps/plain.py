@@ -9,6 +9,7 @@ from tabwright.core.expr import col
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema
 from tabwright.core.step import Columns, ExpressionStep, Rows
+from tabwright.steps.refusals import refuse_reserved
 
 
 class Drop(ExpressionStep[None]):
@@ -25,10 +26,7 @@ class Drop(ExpressionStep[None]):
 
     def plan(self, columns: Sequence[Column], state: None, schema: Schema) -> Compute:
         for column in columns:
-            if column.role not in ("feature", "identifier"):
-                raise TabwrightError(
-                    f"{column.name!r} is the {column.role} column. Leave it out of the step."
-                )
+            refuse_reserved(column)
         return Compute(drop=[column.name for column in columns])
 
     def describe(self, columns: Sequence[Column], state: None) -> Rows:

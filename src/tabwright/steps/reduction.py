@@ -9,16 +9,18 @@ from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import UsageError, counted
+from tabwright.core.errors import counted
 from tabwright.core.expr import fold
 from tabwright.core.operations import Block, Compute
 from tabwright.core.options import Count, Positive
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Schema, unused_name
+from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import BlockStep, Rows, S, Step
 from tabwright.kernels.nearest import row_blocks
-from tabwright.steps.matrices import AMOUNTS, Centring, amount, learn_centring, limit_columns, require_feature
+from tabwright.steps.matrices import AMOUNTS, Centring, amount, learn_centring, signed
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import goes_with, limit_columns, require_feature
 
 MOST_COLUMNS = 5000
 MOST_TERMS = 1000
@@ -40,7 +42,7 @@ class _Reduction(Step[S]):
 
     def _note_fewer(self, wanted: float | None, found: int, context: Context) -> None:
         if not found or (isinstance(wanted, int) and found < wanted):
-            message = f"The training rows vary in only {counted(found, 'direction')}; the rest are left out."
+            message = f"the training rows vary in only {counted(found, 'direction')}; the rest are left out."
             context.note("fewer_components", message)
 
 
@@ -86,7 +88,7 @@ class PCA(_Reduction[Components]):
         if isinstance(count, float):
             count = int(np.searchsorted(variances.cumsum(), count * total * (1 - 1e-12))) + 1
         self._note_fewer(self.components, len(variances), context)
-        return Components(centring, _signed(vectors[:, :count]), variances[:count].copy(), total)
+        return Components(centring, signed(vectors[:, :count]), variances[:count].copy(), total)
 
     def plan(self, columns: Sequence[Column], state: Components, schema: Schema) -> Compute | Block:
         weights = state.loadings / np.sqrt(state.variances) if self.whiten else state.loadings
@@ -141,8 +143,7 @@ class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
     """Learn from a random sample of this many rows. Time grows with its cube."""
 
     def validate(self) -> None:
-        if "degree" in self.given() and self.kernel != "polynomial":
-            raise UsageError("degree goes with kernel='polynomial'.")
+        goes_with(self, "kernel", degree="polynomial")
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[KernelComponents]:
         from scipy.linalg import eigh
@@ -161,7 +162,7 @@ class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
         real = np.flatnonzero(values > noise)[::-1]
         self._note_fewer(self.components if "components" in self.given() else None, len(real), context)
         # Weights that sum to zero take a row's own mean similarity out.
-        weights = _signed(vectors[:, real] - vectors[:, real].mean(axis=0)) / np.sqrt(values[real])
+        weights = signed(vectors[:, real] - vectors[:, real].mean(axis=0)) / np.sqrt(values[real])
         return KernelComponents(centring, landmarks, gamma, usual, weights, values[real] / rows)
 
     def _similarities(self, matrix: Floats, landmarks: Floats, gamma: float) -> Floats:
@@ -189,20 +190,14 @@ class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
         ]
 
 
-def _signed(vectors: Floats) -> Floats:
-    """A component's sign is arbitrary, so make its largest entry positive: the first, of equal ones."""
-    largest = np.abs(vectors).round(10).argmax(axis=0)
-    return vectors * np.sign(vectors[largest, np.arange(vectors.shape[1])])
-
-
 def _product(matrix: Floats, weights: Floats) -> Floats:
     """Row by row, since a matrix product's last bits depend on the size of the batch."""
     return np.matvec(np.ascontiguousarray(weights.T), matrix)
 
 
 def _names(prefix: str, count: int, replaced: Sequence[Column], schema: Schema) -> list[str]:
-    taken = set(schema.names) - {column.name for column in replaced}
-    return [unused_name(f"{prefix}{number}", taken) for number in range(1, count + 1)]
+    fresh = namer(set(schema.names) - {column.name for column in replaced})
+    return [fresh(f"{prefix}{number}") for number in range(1, count + 1)]
 
 
 def _block(read: list[str], names: list[str], project: Callable[[pl.DataFrame], Floats]) -> Block:

@@ -10,6 +10,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning, reciprocal
 from tabwright.core.step import NUMBERS, ColumnStep
+from tabwright.steps.refusals import goes_with
 
 
 class Spread(Record):
@@ -37,8 +38,9 @@ class Scale(ColumnStep[Spread]):
     scales = True
 
     def validate(self) -> None:
-        if self.range != (0, 1) and (self.method != "minmax" or self.range[0] >= self.range[1]):
-            raise UsageError("range is a low and a higher number, and goes with method='minmax'.")
+        goes_with(self, "method", range="minmax")
+        if self.range[0] >= self.range[1]:
+            raise UsageError("range is a low and then a higher number.")
 
     def learn(self, column: Column, context: Context) -> Learning[Spread]:
         x = col(column)

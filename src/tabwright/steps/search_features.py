@@ -8,10 +8,11 @@ from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Compute
 from tabwright.core.options import Count
-from tabwright.core.schema import Column, Schema, unused_name
+from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Learning
 from tabwright.core.step import NUMBERS, ExpressionStep, Rows
 from tabwright.kernels.combinations import Combination, find_combinations
+from tabwright.steps.naming import namer
 
 _MOST_ROWS = 12_000
 _SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -47,11 +48,11 @@ class SearchFeatures(ExpressionStep[list[Combination]]):
         )
 
     def plan(self, columns: Sequence[Column], state: list[Combination], schema: Schema) -> Compute:
-        terms, taken = [col(column) for column in columns], set(schema.names)
+        terms, fresh = [col(column) for column in columns], namer(schema.names)
         outputs: dict[str, Expr] = {}
         for (left, sign, right), formula in zip(state, _formulas(columns, state), strict=True):
             terms.append(_SIGNS[sign](terms[left], terms[right]))
-            outputs[unused_name(formula, taken | outputs.keys())] = terms[-1]
+            outputs[fresh(formula)] = terms[-1]
         return Compute(outputs)
 
     def describe(self, columns: Sequence[Column], state: list[Combination]) -> Rows:

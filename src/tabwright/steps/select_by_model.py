@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from tabwright.core.context import Context
-from tabwright.core.errors import UsageError
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning
 from tabwright.kernels import importance
 from tabwright.steps.matrices import AMOUNTS
+from tabwright.steps.refusals import goes_with
 from tabwright.steps.selecting import RankingStep, Verdicts, examples, ranks_of
 
 MOST_ROWS = 100_000
@@ -43,8 +43,7 @@ class SelectByModel(RankingStep):
         return "interval" if self.method == "lasso" else "ordinal"
 
     def validate(self) -> None:
-        if self.penalty and self.method != "lasso":
-            raise UsageError("penalty goes with method='lasso'.")
+        goes_with(self, "method", penalty="lasso")
 
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
         matrix, target, outcomes, folds = yield from examples(columns, context, _FOLDS, MOST_ROWS)
@@ -62,5 +61,5 @@ class SelectByModel(RankingStep):
             useful = scores > 2 * errors
         likeness = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         ranks = ranks_of(np.lexsort((-likeness, -scores)))
-        kept = self._within_limits(ranks, scores) if self._has_limit else useful | (ranks == 1)
+        kept = self.within_limits(ranks, scores) if self.has_limit else useful | (ranks == 1)
         return Verdicts.of(kept, rank=ranks, score=scores, **evidence)

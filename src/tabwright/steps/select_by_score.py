@@ -11,22 +11,24 @@ from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import UsageError
 from tabwright.core.expr import Expr, col
 from tabwright.core.options import Count
 from tabwright.core.schema import Column, Kind, Measure
+from tabwright.core.selectors import measured
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.target import Target
 from tabwright.core.threads import side_by_side
 from tabwright.kernels import information
 from tabwright.kernels.relief import relief
 from tabwright.steps.correlations import correlations
-from tabwright.steps.matrices import AMOUNTS, amount, is_level, level_numbers
+from tabwright.steps.matrices import AMOUNTS, amount, level_numbers
+from tabwright.steps.refusals import goes_with
 from tabwright.steps.selecting import RankingStep, Verdicts, labelled_sample, ranks_of
 
 DEFAULT_KEPT = 10
 MOST_RELIEF_ROWS = 10_000
 _LINEAR = ("pearson", "f_test", "mrmr")
+_TESTED = (*_LINEAR, "chi2")
 
 
 class SelectByScore(RankingStep):
@@ -64,10 +66,7 @@ class SelectByScore(RankingStep):
         return "interval" if self.method in _LINEAR else "nominal"
 
     def validate(self) -> None:
-        if self.p_value and self.method not in (*_LINEAR, "chi2"):
-            raise UsageError(f"{self.method} has no p-values. Use k, share or threshold.")
-        if self.neighbours and self.method not in ("mutual_information", "relief"):
-            raise UsageError("neighbours goes with the methods 'mutual_information' and 'relief'.")
+        goes_with(self, "method", p_value=_TESTED, neighbours=("mutual_information", "relief"))
 
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
         if self.method in _LINEAR:
@@ -83,10 +82,10 @@ class SelectByScore(RankingStep):
         else:
             order = np.lexsort((-scores, p_values)).tolist()
         ranks = ranks_of(order)
-        kept = self._within_limits(ranks, scores) & (p_values <= (self.p_value or 1))
-        if not (self._has_limit or self.p_value):
+        kept = self.within_limits(ranks, scores) & (p_values <= (self.p_value or 1))
+        if not (self.has_limit or self.p_value):
             kept = ranks <= DEFAULT_KEPT
-        tested = {"p_value": p_values} if self.method in (*_LINEAR, "chi2") else {}
+        tested = {"p_value": p_values} if self.method in _TESTED else {}
         return Verdicts.of(kept, rank=ranks, score=scores, **tested)
 
     def _information(self, columns: Sequence[Column], context: Context) -> Learning[Floats]:
@@ -127,7 +126,7 @@ class SelectByScore(RankingStep):
 
 
 def _has_no_order(column: Column) -> bool:
-    return is_level(column) and not (column.kind == "number" and column.measure == "ordinal")
+    return not (measured().accepts(column) or (column.kind == "number" and column.measure == "ordinal"))
 
 
 def _f_test(x: Expr, target: Target) -> Learning[tuple[float, float, float]]:

@@ -14,8 +14,9 @@ from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
 from tabwright.kernels import subset_search as search
 from tabwright.kernels.subset_losses import Judge, LinearJudge, NeighboursJudge
-from tabwright.steps.matrices import AMOUNTS, limit_columns
-from tabwright.steps.selecting import MOST_ROWS, Examples, SelectionStep, Verdicts, examples
+from tabwright.steps.matrices import AMOUNTS, MOST_ROWS
+from tabwright.steps.refusals import goes_with, limit_columns
+from tabwright.steps.selecting import Examples, SelectionStep, Verdicts, examples
 
 MOST_ADDING, MOST_REMOVING = 3000, 500
 """Columns, for searches that start with none and with all."""
@@ -62,9 +63,7 @@ class SelectBySearch(SelectionStep):
     def validate(self) -> None:
         if self.model == "neighbours" and self.method in ("p_value", "recursive"):
             raise UsageError(f"{self.method} reads a linear model's coefficients. Leave model out.")
-        for option, method in (("p_value", "p_value"), ("max_subsets", "exhaustive")):
-            if option in self.given() and self.method != method:
-                raise UsageError(f"{option} goes with method={method!r}.")
+        goes_with(self, "method", p_value="p_value", max_subsets="exhaustive")
 
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
         width = len(columns)
@@ -95,7 +94,7 @@ class SelectBySearch(SelectionStep):
                     f"{len(columns):,} columns have {shown} subsets; max_subsets is {self.max_subsets:,}. "
                     "Use method='stepwise', choose fewer columns, or raise the limit."
                 )
-            context.note("subsets", f"Compared {counted(subsets, 'subset')}.")
+            context.note("subsets", f"compared {counted(subsets, 'subset')}.")
 
     def _judge(self, rows: Examples, context: Context) -> Judge:
         everything = range(rows.matrix.shape[1])
@@ -112,7 +111,7 @@ class SelectBySearch(SelectionStep):
         # A loss of 1 is that of the mean. Beating a linear model that does worse than it proves nothing.
         if may_try and neighbours.loss(everything) >= 0.95 * min(linear.loss(everything), 1):
             return linear
-        context.note("model", f"Judged subsets by nearest neighbours among {counted(len(few), 'row')}.")
+        context.note("model", f"judged subsets by nearest neighbours among {counted(len(few), 'row')}.")
         return neighbours
 
     def _search(self, judge: Judge, rows: Examples, k: int | None) -> search.Found:

@@ -19,9 +19,8 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import ExpressionStep, Rows
-from tabwright.steps.matrices import amount, learn_centring, level_numbers, require_feature
-
-MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
+from tabwright.steps.matrices import MOST_ROWS, amount, learn_centring, level_numbers, rows_within_budget
+from tabwright.steps.refusals import require_feature
 
 
 class Verdicts(Record):
@@ -51,7 +50,7 @@ class SelectionStep(ExpressionStep[Verdicts]):
             return Verdicts.of([])
         verdicts = yield from self.choose(columns, context)
         if dropped := _dropped(columns, verdicts):
-            message = f"Dropped {len(dropped):,} of {counted(len(columns), 'column')}: {quoted(dropped)}."
+            message = f"dropped {len(dropped):,} of {counted(len(columns), 'column')}: {quoted(dropped)}."
             context.note("dropped", message, *dropped)
         return verdicts
 
@@ -78,10 +77,10 @@ class RankingStep(SelectionStep):
     supervised = True
 
     @property
-    def _has_limit(self) -> bool:
+    def has_limit(self) -> bool:
         return (self.k, self.share, self.threshold) != (None, None, None)
 
-    def _within_limits(self, ranks: NDArray[np.intp], scores: Floats) -> NDArray[np.bool_]:
+    def within_limits(self, ranks: NDArray[np.intp], scores: Floats) -> NDArray[np.bool_]:
         most = min(self.k or len(ranks), math.ceil(round((self.share or 1) * len(ranks), 9)))
         return (ranks <= most) & (scores >= (-math.inf if self.threshold is None else self.threshold))
 
@@ -92,10 +91,6 @@ def ranks_of(best_first: Any) -> NDArray[np.intp]:
 
 def _dropped(columns: Sequence[Column], verdicts: Verdicts) -> list[str]:
     return [column.name for column, kept in zip(columns, verdicts.kept, strict=True) if not kept]
-
-
-def rows_within_budget(columns: int, most: int = MOST_ROWS) -> int:
-    return min(most, max(MOST_CELLS // columns, 5000))
 
 
 def labelled_sample(

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.expr import Expr, col, where
 from tabwright.core.schema import Column, Kind
 from tabwright.core.stats import Learning
 from tabwright.core.step import ANY_KIND, LEVELS, Columns, ColumnStep, Rows
-from tabwright.steps.clean import Scalar, as_value_of
+from tabwright.steps.refusals import goes_with, refuse_reserved, refuse_unlisted
+from tabwright.steps.values import Scalar, as_order_of, check_order
 
 _SECONDS = {"seconds": 1.0, "milliseconds": 1e-3, "days": 86_400.0}
 _ISO_DATE = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?)?Z?$"
@@ -51,26 +52,15 @@ class SetType(ColumnStep[None]):
         return ANY_KIND if self.type == "identifier" else (*LEVELS, "date", "time")
 
     def validate(self) -> None:
-        if self.order and self.type != "ordinal":
-            raise UsageError("order goes with type='ordinal'.")
-        if len(set(self.order)) < len(self.order):
-            raise UsageError("order names a level twice. Give each level once.")
-        if self.unit != "seconds" and self.type != "date":
-            raise UsageError("unit goes with type='date'.")
+        goes_with(self, "type", order="ordinal", unit="date")
+        check_order(self.order)
 
     def learn(self, column: Column, context: Context) -> Learning[None]:
         x = col(column)
-        if self.type == "identifier" and column.role not in ("feature", "identifier"):
-            raise TabwrightError(f"{column.name!r} is the {column.role} column. Leave it out of the step.")
-        if self.order:
-            order = [as_value_of(x, level) for level in self.order]
-            if None in order:
-                raise TabwrightError(f"{column.name!r} is a {column.kind} column. Give its order as such.")
-            if strays := (yield stats.counts(where(x.is_in(order), None, x))):
-                raise TabwrightError(
-                    f"{column.name!r} holds {quoted(strays)}, which the order does not list. "
-                    "Add them to the order, or recode them first."
-                )
+        if self.type == "identifier":
+            refuse_reserved(column)
+        if order := as_order_of(column, self.order):
+            refuse_unlisted(column, (yield stats.counts(where(x.is_in(order), None, x))))
         converted = self.apply(x, None)
         if converted.type != x.type and (
             lost := (yield stats.counts(where(converted.is_missing(), x, None)))
@@ -97,7 +87,7 @@ class SetType(ColumnStep[None]):
             return {"role": "identifier"}
         if self.type in ("date", "text"):
             return {"kind": self.type, "measure": None, "order": ()}
-        order = tuple(as_value_of(col(column), level) for level in self.order)
+        order = as_order_of(column, self.order)
         is_label = self.apply(col(column), None).type == "text"
         return {"measure": self.type, "order": order} | ({"kind": "category"} if is_label else {})
 

@@ -17,9 +17,11 @@ from tabwright.core.expr import col
 from tabwright.core.operations import Block
 from tabwright.core.options import Count
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Schema, tamed, unused_name
+from tabwright.core.schema import Column, Schema, tamed
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import BlockStep, Rows
+from tabwright.steps.matrices import signed
+from tabwright.steps.naming import namer
 
 MOST_TEXTS = 50_000
 MOST_CELLS = 500_000_000
@@ -155,11 +157,12 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         return counts
 
     def plan(self, columns: Sequence[Column], state: dict[str, Vocabulary], schema: Schema) -> Block:
-        outputs, taken = [], set(schema.names)
-        for column in columns:
-            for suffix in state[column.name].suffixes:
-                taken.add(name := unused_name(f"{column.name}_{suffix}", taken))
-                outputs.append(Column(name, "number", sources=(column.name,)))
+        fresh = namer(schema.names)
+        outputs = [
+            Column(fresh(f"{column.name}_{suffix}"), "number", sources=(column.name,))
+            for column in columns
+            for suffix in state[column.name].suffixes
+        ]
         drop = [column.name for column in columns if column.role == "feature"]
         return Block([column.name for column in columns], outputs, drop, partial(self._encode, state))
 
@@ -201,6 +204,4 @@ def _loadings(weights: Any, components: int, seed: int) -> NDArray[np.float32]:
 
     wanted = min(components, *weights.shape)
     _, sizes, directions = randomized_svd(weights.astype(np.float32), wanted, n_iter=3, random_state=seed)
-    directions = directions[sizes > 1e-4 * sizes[0]]
-    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
-    return np.ascontiguousarray((directions * np.sign(largest)).T)
+    return np.ascontiguousarray(signed(directions[sizes > 1e-4 * sizes[0]].T))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col, where
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Measure
@@ -18,6 +18,7 @@ from tabwright.core.stats import Floats, Learning, reciprocal
 from tabwright.core.step import NUMBERS, ColumnStep, Rows
 from tabwright.core.threads import side_by_side
 from tabwright.kernels.power import PowerBranch, PowerCurve, fit_power
+from tabwright.steps.refusals import goes_with
 from tabwright.steps.scale import Spread
 
 MOST_ROWS = 1_000_000
@@ -56,6 +57,7 @@ class Transform(ColumnStep[Shape]):
     """Whether `quantile` gives shares from 0 to 1, or normal scores."""
 
     accepts = NUMBERS
+    scales = True
 
     @property
     def least_measure(self) -> Measure:
@@ -67,11 +69,8 @@ class Transform(ColumnStep[Shape]):
     def learns(self) -> bool:
         return self.method in ("yeo_johnson", "box_cox", "quantile")
 
-    scales = True
-
     def validate(self) -> None:
-        if self.method != "quantile" and self.given().keys() & {"quantiles", "distribution"}:
-            raise UsageError("quantiles and distribution go with method='quantile'.")
+        goes_with(self, "method", quantiles="quantile", distribution="quantile")
 
     def suits(self, column: Column) -> bool:
         return super().suits(column) and column.one_hot_of is None

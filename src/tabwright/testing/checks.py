@@ -40,10 +40,8 @@ def input_is_unchanged(example: Example) -> None:
 
 def learns_from_training_rows_only(example: Example) -> None:
     """Neither new rows nor another fit changes what was learned, and the same rows teach the same."""
-    expected, other = (
-        example.transform(example.rows),
-        replace(example, rows=roughened(example)["unseen values"]),
-    )
+    expected = example.transform(example.rows)
+    other = replace(example, rows=roughened(example)["unseen values"])
     with suppress(TabwrightError):
         example.transform(other.rows)
     assert_same(example.transform(example.rows), expected, "new rows changed what it had learned")

@@ -9,12 +9,14 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, series, tamed, unused_name
+from tabwright.core.schema import Column, Schema, series, tamed
 from tabwright.core.step import Names, Rows, TableStep
 from tabwright.steps.across.groups import Groups, carried
-from tabwright.steps.across.keys import columns_of, key_columns
+from tabwright.steps.across.keys import columns_of
 from tabwright.steps.across.summaries import Summaries, Summary, can_summarise, summary_column
 from tabwright.steps.across.timeline import Span, check_clock, seconds_in
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import is_reserved, key_columns, refuse_siblings_of_target, refuse_taken
 
 MOST_BUCKETS = 20_000_000
 
@@ -90,8 +92,7 @@ class Aggregate(TableStep[None]):
         kept = carried(schema, {*self.keys, *(column.name for column in columns)}, self.keys)
         outputs = [*keys, *(output for *_, output in made), *kept]
         if self.count_as:
-            if self.count_as in [column.name for column in outputs]:
-                raise TabwrightError(f"There is already a column {self.count_as!r}. Choose another count_as.")
+            refuse_taken(self.count_as, [column.name for column in outputs], "count_as")
             outputs.append(Column(self.count_as, "number", sources=self.keys))
 
         def aggregate(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -109,10 +110,10 @@ class Aggregate(TableStep[None]):
         return Across(reads, outputs, schema.names, aggregate, self.by or None, False, history=history)
 
     def _made(self, columns: Sequence[Column], schema: Schema) -> list[tuple[str, Summary, Column]]:
-        made, taken = [], set(schema.names)
+        made, fresh = [], namer(schema.names)
         for column in columns:
             methods = self.per_column.get(column.name, self.method)
-            has_role = column.role not in ("feature", "identifier") and column.name not in self.keys
+            has_role = is_reserved(column) and column.name not in self.keys
             if has_role and len(methods) > 1:
                 raise TabwrightError(
                     f"{column.name!r} is the {column.role} column, so it can have only one summary. "
@@ -121,7 +122,7 @@ class Aggregate(TableStep[None]):
             for method in methods:
                 name = column.name
                 if len(methods) > 1 or name in self.keys:
-                    taken.add(name := unused_name(f"{name}_{method}", taken))
+                    name = fresh(f"{name}_{method}")
                 output = summary_column(
                     column, method, name, (column.name, *self.by, *filter(None, [self.time]))
                 )
@@ -164,14 +165,3 @@ class Aggregate(TableStep[None]):
                 )
             table = pl.concat([table, spans.select(*by, bucket=grid).explode("bucket").with_columns(refit)])
         return [tamed(v.alias(name)) for v, name in zip(table.with_columns(label), self.keys, strict=True)]
-
-
-def refuse_siblings_of_target(made_from: Mapping[str, str | None], context: Context) -> None:
-    """One summary of a column cannot be the target while another of the same rows is a feature."""
-    target = context.name_of("target")
-    source = made_from.get(target or "")
-    if source and (siblings := [name for name in made_from if made_from[name] == source and name != target]):
-        raise TabwrightError(
-            f"{quoted(siblings)} would summarise the same values as the target {target!r}, so any score "
-            f"would be false. Give {source!r} only one summary."
-        )

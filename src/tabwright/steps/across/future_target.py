@@ -17,6 +17,7 @@ from tabwright.steps.across.keys import NOWHERE, Ints, columns_of, gathered, oth
 from tabwright.steps.across.ordered import OrderedStep, Ordering, refuse_foreseen
 from tabwright.steps.across.summaries import Summary, summarise, summary_column
 from tabwright.steps.across.timeline import Span, Timeline, check_clock, moved, seconds_in, shared_clock
+from tabwright.steps.refusals import refuse_taken
 
 
 class FutureTarget(OrderedStep):
@@ -76,8 +77,8 @@ class FutureTarget(OrderedStep):
                 f"This makes the target {self.target!r}, which must never be a feature, but the target is "
                 f"{wanted!r}. Make the two agree, with name= or with the target."
             )
-        if self.target in context.schema and (self.table or self.target != self.columns[0]):
-            raise TabwrightError(f"There is already a column {self.target!r}. Choose another name.")
+        if self.table or self.target != self.columns[0]:
+            refuse_taken(self.target, context.schema, "name")
         if not self.table:
             return columns[0]
         *_, times, values = other_columns(context, self.table, (*(self.other_on or self.keys), *self.columns))

@@ -10,6 +10,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Column, Schema
 from tabwright.steps.across.keys import Ints, group_codes, key_at
 from tabwright.steps.across.summaries import Summary, summarise
+from tabwright.steps.refusals import is_reserved
 
 
 @dataclass(frozen=True)
@@ -51,5 +52,5 @@ class Groups:
 
 def carried(schema: Schema, used: Collection[str], keys: Sequence[str]) -> list[Column]:
     """The target, time, group and weight columns that a step must keep, though it was not told how."""
-    kept = [c for c in schema if c.role not in ("feature", "identifier") and c.name not in used]
+    kept = [c for c in schema if is_reserved(c) and c.name not in used]
     return [replace(column, sources=(column.name, *keys)) for column in kept]

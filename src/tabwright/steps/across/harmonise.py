@@ -16,6 +16,7 @@ from tabwright.core.step import Names, Rows, TableStep
 from tabwright.core.target import label_of
 from tabwright.steps.across.draft_dictionary import draft_dictionary
 from tabwright.steps.across.keys import other_columns
+from tabwright.steps.refusals import refuse_taken
 
 MAIN = "main"
 """What a dictionary calls the table that the recipe is run on."""
@@ -96,10 +97,8 @@ class Harmonise(TableStep[tuple[Column, ...]]):
             self._output(name, context) for name in dict.fromkeys([*meanings.values(), *self.dictionary])
         ]
         for table in self.tables:
-            frame, used = (
-                context.table(table),
-                {c.name: self._entry(c.name, table)["column"] for c in outputs},
-            )
+            frame = context.table(table)
+            used = {column.name: self._entry(column.name, table)["column"] for column in outputs}
             if absent := [meaning for meaning, name in used.items() if name not in frame]:
                 context.note(
                     "absent_columns", f"the table {table!r} has nothing for {quoted(absent)}.", *absent
@@ -107,10 +106,7 @@ class Harmonise(TableStep[tuple[Column, ...]]):
             if spare := [name for name in frame.columns if name not in used.values()]:
                 context.note("unused_columns", f"left out {quoted(spare)} of the table {table!r}.")
         if self.source_as:
-            if self.source_as in [column.name for column in outputs]:
-                raise TabwrightError(
-                    f"There is already a column {self.source_as!r}. Choose another source_as."
-                )
+            refuse_taken(self.source_as, [column.name for column in outputs], "source_as")
             outputs.append(Column(self.source_as, "category", sources=(f"{MAIN}.{self.source_as}",)))
         return tuple(outputs)
 

@@ -17,6 +17,7 @@ from tabwright.core.step import ANY_KIND, NUMBERS
 from tabwright.steps.across.keys import NOWHERE, Ints, gathered, group_codes
 from tabwright.steps.across.ordered import OrderedStep, Ordering
 from tabwright.steps.across.timeline import Span, moved
+from tabwright.steps.refusals import goes_with
 
 
 class ImputeOrdered(OrderedStep):
@@ -58,8 +59,7 @@ class ImputeOrdered(OrderedStep):
     def validate(self) -> None:
         if (self.method == "seasonal") != (self.season is not None):
             raise UsageError("method='seasonal' and season go together, as in season='month' or season=12.")
-        if self.max_age is not None and self.reads_later_rows:
-            raise UsageError("max_age goes with method='carry_forward'.")
+        goes_with(self, "method", max_age="carry_forward")
 
     def fit(self, columns: Sequence[Column], context: Context) -> None:
         if self.reads_later_rows and (time := context.name_of("time")):

@@ -10,7 +10,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, kind_of, unused_name
+from tabwright.core.schema import Column, Schema, kind_of
 from tabwright.core.stats import Floats
 from tabwright.steps.across import matching
 from tabwright.steps.across.keys import (
@@ -26,6 +26,8 @@ from tabwright.steps.across.keys import (
 )
 from tabwright.steps.across.linked import Brought, LinkStep
 from tabwright.steps.across.timeline import Span, check_clock
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import goes_with
 
 _INEXACT_KEYS = {"key": 0, "asof": 1, "nearest": 2, "fuzzy": 1}
 
@@ -66,12 +68,9 @@ class Join(LinkStep):
             raise UsageError("method='nearest' needs two columns: latitude, then longitude.")
         if self.method == "fuzzy" and self.max_distance is None:
             raise UsageError("method='fuzzy' needs max_distance, the most edits that may part two spellings.")
-        if self.max_distance is not None and self.method == "key":
-            raise UsageError("max_distance goes with the methods 'asof', 'nearest' and 'fuzzy'.")
+        goes_with(self, "method", max_distance=("asof", "nearest", "fuzzy"), strictly_earlier="asof")
         if isinstance(self.max_distance, str) and self.method != "asof":
             raise UsageError(f"max_distance is a plain number for method={self.method!r}.")
-        if self.strictly_earlier and self.method != "asof":
-            raise UsageError("strictly_earlier goes with method='asof'.")
 
     def fit(self, columns: Sequence[Column], context: Context) -> tuple[Brought, ...]:
         offered = self.offered(context, self.take, only_past=self.strictly_earlier)
@@ -80,16 +79,15 @@ class Join(LinkStep):
             self._check_inexact(column)
         self._refuse_repeats(group_codes(keys, len(keys[0])), keys)
         self.audit_other(context)
-        brought, taken = [], set(context.schema.names)
+        brought, fresh = [], namer(context.schema.names)
         for column in offered:
-            name = column.name if column.name not in taken else f"{self.table}_{column.name}"
-            taken.add(name := unused_name(name, taken))
+            name = fresh(f"{self.table}_{column.name}" if column.name in context.schema else column.name)
             brought.append(
                 Brought(column.name, replace(column, name=name, sources=self.sources(column.name)))
             )
         if self.method in ("nearest", "fuzzy"):
-            name = unused_name(f"{self.table}_distance", taken)
-            brought.append(Brought(None, Column(name, "number", sources=self.sources())))
+            distance = Column(fresh(f"{self.table}_distance"), "number", sources=self.sources())
+            brought.append(Brought(None, distance))
         return tuple(brought)
 
     def plan(self, columns: Sequence[Column], state: tuple[Brought, ...], schema: Schema) -> Across:
@@ -97,14 +95,13 @@ class Join(LinkStep):
             keys = columns_of(frame, self.columns)
             rows, distances = self._match(keys, other_columns(context, self.table, self.other_keys))
             self.audit(keys, pl.Series(rows != NOWHERE), context)
-            return frame.with_columns(
-                pl.Series(each.column.name, distances, nan_to_null=True)
+            made = [
+                pl.Series(distances, nan_to_null=True)
                 if each.source is None
-                else gathered(other_columns(context, self.table, [each.source])[0], rows).alias(
-                    each.column.name
-                )
+                else gathered(self.other(context, each.source), rows)
                 for each in state
-            )
+            ]
+            return frame.with_columns(v.alias(each.column.name) for v, each in zip(made, state, strict=True))
 
         return Across(self.columns, [each.column for each in state], (), join, (), tables=(self.table,))
 

@@ -11,20 +11,20 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, kind_of, series, unused_name
-from tabwright.steps.across.aggregate import refuse_siblings_of_target
+from tabwright.core.schema import Column, Schema, kind_of, series
 from tabwright.steps.across.keys import (
     NOWHERE,
     Ints,
     columns_of,
     gathered,
-    key_columns,
     other_columns,
     shared_codes,
 )
 from tabwright.steps.across.linked import Brought, LinkStep
 from tabwright.steps.across.summaries import Summaries, summarise, summary_column
 from tabwright.steps.across.timeline import Span, Timeline, as_clock, check_clock, moved, shared_clock
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import key_columns, refuse_siblings_of_target
 
 
 class JoinAggregate(LinkStep):
@@ -69,14 +69,14 @@ class JoinAggregate(LinkStep):
         offered = self.offered(context, named, only_past=isinstance(cut_off, str))
         self.audit_other(context)
         clocks, cutting = [self.time] if self.time else [], [cut_off] if isinstance(cut_off, str) else []
-        taken = set(context.schema.names)
-        taken.add(name := unused_name(f"{self.table}_rows", taken))
+        fresh = namer(context.schema.names)
+        name = fresh(f"{self.table}_rows")
         brought = [Brought(None, Column(name, "number", sources=(*self.sources(*clocks), *cutting)))]
         for column in offered:
             if named is not None or (column.kind in ("number", "boolean") and column.name != self.time):
                 sources = (*self.sources(column.name, *clocks), *cutting)
                 for method in self.per_column.get(column.name, self.method):
-                    taken.add(name := unused_name(f"{self.table}_{column.name}_{method}", taken))
+                    name = fresh(f"{self.table}_{column.name}_{method}")
                     brought.append(
                         Brought(column.name, summary_column(column, method, name, sources), method)
                     )
@@ -92,7 +92,7 @@ class JoinAggregate(LinkStep):
             for each in state:
                 values = pl.Series(ends - starts)
                 if each.source is not None:
-                    child = other_columns(context, self.table, [each.source])[0].gather(rows)
+                    child = self.other(context, each.source).gather(rows)
                     values = summarise(child, starts, ends, each.summary, least=0)  # type: ignore[arg-type]
                 made.append(gathered(values, places).alias(each.column.name))
             return frame.with_columns(made)
@@ -108,8 +108,7 @@ class JoinAggregate(LinkStep):
 
     def _check_times(self, cut_off: Any, context: Context) -> None:
         if self.time:
-            (times,) = other_columns(context, self.table, [self.time])
-            check_clock(Column(times.name, kind_of(times)), self.window)
+            check_clock(Column(self.time, kind_of(self.other(context, self.time))), self.window)
         if isinstance(cut_off, str):
             check_clock(key_columns(context.schema, [cut_off])[0], self.window)
         if cut_off is not None or self.all_times:
@@ -129,14 +128,12 @@ class JoinAggregate(LinkStep):
         self, frame: pl.DataFrame, cut_off: Any, context: Context
     ) -> tuple[Ints, Ints, Ints, Ints]:
         """The child's rows in order, each parent's start and end among them, and the parents that can ask."""
-        keys, child_keys = (
-            columns_of(frame, self.columns),
-            other_columns(context, self.table, self.other_keys),
-        )
+        keys = columns_of(frame, self.columns)
+        child_keys = other_columns(context, self.table, self.other_keys)
         ours, theirs = shared_codes(keys, child_keys, (frame.height, len(child_keys[0])))
-        self.audit(keys, pl.Series(np.isin(ours, theirs) & (ours != NOWHERE)), context)
         known = ours != NOWHERE
-        moments = other_columns(context, self.table, [self.time])[0] if self.time else pl.Series(theirs)
+        self.audit(keys, pl.Series(np.isin(ours, theirs) & known), context)
+        moments = self.other(context, self.time) if self.time else pl.Series(theirs)
         if cut_off is None:
             line = Timeline(theirs, as_clock(moments).rank("dense").fill_null(0))
             starts, ends = line.start(ours), line.end(ours)

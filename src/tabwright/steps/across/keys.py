@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, suggestion
-from tabwright.core.schema import Column, Schema, series
+from tabwright.core.schema import series
 from tabwright.core.target import label_of
+from tabwright.steps.across.comparable import comparable
+from tabwright.steps.matrices import level_numbers
 
 Ints: TypeAlias = NDArray[np.int64]
 NOWHERE = -1
@@ -31,35 +33,16 @@ def other_columns(context: Context, table: str, names: Iterable[str]) -> list[pl
     return columns_of(frame, names)
 
 
-def key_columns(schema: Schema, names: Iterable[str]) -> list[Column]:
-    """Columns by which rows are grouped, ordered or matched."""
-    keys = [schema[name] for name in names]
-    for key in keys:
-        if key.role == "target":
-            raise TabwrightError(
-                f"{key.name!r} is the target, so whatever is found by it would give the target away. "
-                "Use another column."
-            )
-        if key.kind == "other":
-            raise TabwrightError(f"{key.name!r} holds nested or binary values. Use another column as a key.")
-    return keys
-
-
 def group_codes(keys: Sequence[pl.Series], rows: int, *, missing_is_a_key: bool = False) -> Ints:
     """Codes that ascend with the keys. A missing key is `NOWHERE`, or else comes last."""
     codes, missing = np.zeros(rows, np.int64), np.zeros(rows, bool)
     for position, key in enumerate(keys):
-        codes = codes * (rows + 2) + _ranks(key).fill_null(rows + 1).to_numpy()
+        places = level_numbers(key)
+        codes = codes * (rows + 2) + np.where(places, places, rows + 1)
         if position:
             codes = np.unique(codes, return_inverse=True)[1]
-        missing |= key.is_null().to_numpy()
+        missing |= places == 0
     return codes if missing_is_a_key else np.where(missing, NOWHERE, codes)
-
-
-def _ranks(key: pl.Series) -> pl.Series:
-    if key.dtype == pl.String:  # Sorting the distinct values is far quicker than sorting all the text.
-        return key.cast(pl.Enum(key.drop_nulls().unique().sort())).to_physical().cast(pl.Int64)
-    return (key.rank("dense") if key.count() else key.is_null()).cast(pl.Int64)
 
 
 def shared_codes(
@@ -74,26 +57,6 @@ def shared_codes(
     codes, theirs = group_codes(keys, heights[0] + int(wanted.sum())), np.full(heights[1], NOWHERE)
     theirs[wanted] = codes[heights[0] :]
     return codes[: heights[0]], theirs
-
-
-def comparable(left: pl.Series, right: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Two columns as one type, in which equal values are equal however each side stored them."""
-    if left.dtype == right.dtype:
-        return left, right
-    if not left.count() or not right.count():
-        dtype = left.dtype if left.count() or right.dtype == pl.Null else right.dtype
-        return _or_nulls(left, dtype), _or_nulls(right, dtype)
-    types = {left.dtype.base_type(), right.dtype.base_type()}
-    if left.dtype.is_integer() and right.dtype.is_integer():
-        return left.cast(pl.Int128), right.cast(pl.Int128)
-    if all(kind.is_numeric() or kind in (pl.String, pl.Boolean) for kind in types):
-        return _spelt_as_numbers(left), _spelt_as_numbers(right)
-    if types <= {pl.Date, pl.Datetime, pl.String}:
-        return _same_clock(_as_dates(left), _as_dates(right))
-    raise TabwrightError(
-        f"{left.name!r} holds values such as {left.drop_nulls()[0]!r}, and the other table's {right.name!r} "
-        f"holds {right.drop_nulls()[0]!r}. Give them one type with SetType."
-    )
 
 
 def gathered(values: pl.Series, positions: Ints) -> pl.Series:
@@ -113,48 +76,3 @@ def key_at(keys: Sequence[pl.Series], row: int) -> str:
     """One row's key, for a message."""
     shown = {key.name.rstrip(): repr(v) if isinstance(v := key[row], str) else label_of(v) for key in keys}
     return " and ".join(f"{name!r} = {value}" for name, value in shown.items())
-
-
-def _or_nulls(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return values if values.count() else pl.Series(values.name, dtype=dtype).clear(len(values))
-
-
-def _spelt_as_numbers(values: pl.Series) -> pl.Series:
-    """`7`, `7.0` and `"007"` all as `7`. Text keeps every digit, which floats would not."""
-    if values.dtype.is_integer() or values.dtype == pl.Boolean:
-        return values.cast(pl.Int128).cast(pl.String)
-    text = pl.first().cast(pl.String).str.strip_chars().str.to_lowercase()
-    text = text.replace({"true": "1", "false": "0"})
-    number = text.cast(pl.Float64, strict=False)
-    whole = pl.coalesce(
-        text.cast(pl.Int128, strict=False),
-        pl.when(number == number.floor()).then(number.cast(pl.Int128, strict=False)),
-    )
-    return (
-        values.to_frame().select(pl.coalesce(whole.cast(pl.String), number.cast(pl.String), text)).to_series()
-    )
-
-
-def _as_dates(values: pl.Series) -> pl.Series:
-    try:
-        if values.dtype == pl.String and values.str.contains(r"^\d{4}-\d\d-\d\d").all():
-            return values.str.to_datetime()
-    except pl.exceptions.PolarsError:
-        pass
-    if values.dtype == pl.String:
-        raise TabwrightError(
-            f"{values.name!r} holds text on one side and dates on the other. Make both dates with SetType."
-        )
-    return values
-
-
-def _same_clock(left: pl.Series, right: pl.Series) -> tuple[pl.Series, pl.Series]:
-    zoned = [getattr(side.dtype, "time_zone", None) is not None for side in (left, right)]
-    if zoned[0] != zoned[1]:
-        raise TabwrightError(
-            f"Only one of {left.name!r} and the other table's {right.name!r} has a time zone, so they cannot "
-            "be compared. Write both with their offsets, or both without."
-        )
-    fine = "ns" in [getattr(side.dtype, "time_unit", None) for side in (left, right)]
-    dtype = pl.Datetime("ns" if fine else "us", "UTC" if zoned[0] else None)
-    return left.cast(dtype), right.cast(dtype)

@@ -10,7 +10,8 @@ from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, kind_of
 from tabwright.core.step import Names, Rows, TableStep
-from tabwright.steps.across.keys import key_at, key_columns, other_columns
+from tabwright.steps.across.keys import key_at, other_columns
+from tabwright.steps.refusals import key_columns
 
 
 class Brought(Record):
@@ -43,6 +44,10 @@ class LinkStep(TableStep[tuple[Brought, ...]]):
     def describe(self, columns: Sequence[Column], state: tuple[Brought, ...]) -> Rows:
         return [{"column": each.column.name, "table": self.table, "from": each.source} for each in state]
 
+    def other(self, context: Context, name: str) -> pl.Series:
+        """One column of the other table."""
+        return other_columns(context, self.table, [name])[0]
+
     def offered(self, context: Context, named: Sequence[str] | None, *, only_past: bool) -> list[Column]:
         """The other table's columns that are named, or else all but the keys and a copy of the target."""
         key_columns(context.schema, self.columns)
@@ -56,7 +61,7 @@ class LinkStep(TableStep[tuple[Brought, ...]]):
                 raise TabwrightError(f"{why}. Leave it out, or read only strictly earlier rows.")
             context.note("target_copy", f"{why}, so it was left out.", target.name)
             names.remove(target.name)
-        return [Column(name, kind_of(*other_columns(context, self.table, [name]))) for name in names]
+        return [Column(name, kind_of(self.other(context, name))) for name in names]
 
     def sources(self, *theirs: str) -> tuple[str, ...]:
         return (*(f"{self.table}.{name}" for name in (*theirs, *self.other_keys)), *self.columns)
@@ -77,10 +82,9 @@ class LinkStep(TableStep[tuple[Brought, ...]]):
 
     def audit_other(self, context: Context) -> None:
         """Say what is odd about the other table's keys."""
-        for name, theirs in zip(
-            self.columns, other_columns(context, self.table, self.other_keys), strict=True
-        ):
-            where = f"{theirs.name!r} of the table {self.table!r}"
+        for name, key in zip(self.columns, self.other_keys, strict=True):
+            theirs = self.other(context, key)
+            where = f"{key!r} of the table {self.table!r}"
             if gaps := theirs.null_count():
                 context.note("missing_keys", f"{where} has {counted(gaps, 'gap')}, matched by nothing.", name)
             if (context.schema[name].kind == "number") != (kind_of(theirs) == "number"):

@@ -34,7 +34,7 @@ def as_of(
 
 
 def nearest(
-    ours: Ints, theirs: Ints, here: Sequence[pl.Series], there: Sequence[pl.Series], most: float | None
+    ours: Ints, theirs: Ints, here: Sequence[pl.Series], there: Sequence[pl.Series], most: float
 ) -> tuple[Ints, Floats]:
     """The closest place over the Earth's surface, and its distance in kilometres."""
     from scipy.spatial import KDTree
@@ -44,7 +44,7 @@ def nearest(
     if len(asking) and len(offered):
         chords, found = KDTree(places).query(points)
         km = 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1))
-        near = (theirs[offered[found]] == ours[asking]) & (km <= (most or np.inf))
+        near = (theirs[offered[found]] == ours[asking]) & (km <= most)
         rows[asking[near]], distances[asking[near]] = offered[found[near]], km[near]
     return rows, distances
 

@@ -11,8 +11,9 @@ from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.step import Names, TableStep
-from tabwright.steps.across.keys import NOWHERE, Ints, columns_of, gathered, group_codes, key_columns
+from tabwright.steps.across.keys import NOWHERE, Ints, columns_of, gathered, group_codes
 from tabwright.steps.across.timeline import Timeline, as_clock, check_clock
+from tabwright.steps.refusals import key_columns
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.operations import Across
 from tabwright.core.options import Count
-from tabwright.core.schema import Column, Schema, unused_name
+from tabwright.core.schema import Column, Schema
 from tabwright.core.target import label_of
 from tabwright.steps.across.keys import NOWHERE, gathered
 from tabwright.steps.across.ordered import OrderedStep, Ordering, refuse_foreseen
@@ -19,11 +19,12 @@ from tabwright.steps.across.summaries import (
     Summaries,
     Summary,
     can_summarise,
-    one_or_more,
     summarise,
     summary_column,
 )
 from tabwright.steps.across.timeline import Span, moved, seconds_in
+from tabwright.steps.naming import namer
+from tabwright.steps.values import one_or_more
 
 RowsBack = Annotated[int, Field(ge=1, le=10**12)]
 
@@ -153,11 +154,11 @@ def _earlier(step: OrderedStep, ordering: Ordering, context: Context) -> np.ndar
 def _outputs(
     wanted: Sequence[tuple[Column, Summary, str]], keys: Sequence[str], schema: Schema
 ) -> list[Column]:
-    outputs, taken = [], set(schema.names)
-    for column, method, suffix in wanted:
-        taken.add(name := unused_name(f"{column.name}_{suffix}", taken))
-        outputs.append(summary_column(column, method, name, (column.name, *keys)))
-    return outputs
+    fresh = namer(schema.names)
+    return [
+        summary_column(column, method, fresh(f"{column.name}_{suffix}"), (column.name, *keys))
+        for column, method, suffix in wanted
+    ]
 
 
 def _history(length: float | str, *, by_rows: bool) -> str:

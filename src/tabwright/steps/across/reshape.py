@@ -12,11 +12,13 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.expr import col
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, series, unused_name
+from tabwright.core.schema import Column, Schema, series
 from tabwright.core.stats import Learning
 from tabwright.core.step import Names, TableStep
 from tabwright.steps.across.groups import Groups, carried
-from tabwright.steps.across.keys import NOWHERE, columns_of, first_repeat, gathered, key_at, key_columns
+from tabwright.steps.across.keys import NOWHERE, columns_of, first_repeat, gathered, key_at
+from tabwright.steps.naming import namer
+from tabwright.steps.refusals import is_reserved, key_columns, refuse_reserved, refuse_taken
 
 MOST_LEVELS = 5000
 
@@ -52,7 +54,7 @@ class Reshape(TableStep[tuple[str, ...]]):
         keys = (*self.by, self.names) if self.method == "wide" else self.by
         chosen = [column for column in super().select(schema) if column.name not in keys]
         for column in chosen:
-            if column.role not in ("feature", "identifier"):
+            if is_reserved(column):
                 raise TabwrightError(
                     f"{column.name!r} is the {column.role} column, and reshaping would mix it with features. "
                     f"Name a column of the reshaped table as the {column.role}."
@@ -81,13 +83,12 @@ class Reshape(TableStep[tuple[str, ...]]):
         keys = (*self.by, self.names)
         kept = carried(schema, keys, self.by)
         outputs = [*(replace(key, sources=(key.name,)) for key in key_columns(schema, self.by)), *kept]
-        taken = {column.name for column in outputs}
+        fresh = namer(column.name for column in outputs)
         for column in columns:
             for level in levels:
-                taken.add(name := unused_name(f"{column.name}_{level}", taken))
+                name = fresh(f"{column.name}_{level}")
                 outputs.append(replace(column, name=name, sources=(column.name, *keys), one_hot_of=None))
-        if (role := schema[self.names].role) not in ("feature", "identifier"):
-            raise TabwrightError(f"{self.names!r} is the {role} column, and it would be gone. Use another.")
+        refuse_reserved(schema[self.names])
 
         def spread(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             groups = Groups.of(columns_of(frame, self.by), frame.height)
@@ -125,9 +126,9 @@ class Reshape(TableStep[tuple[str, ...]]):
                 if kinds
                 else "There is no column to gather. Name some."
             )
-        for name in (self.names, self.values):
-            if name in schema and name not in names:
-                raise TabwrightError(f"There is already a column {name!r}. Set names= and values=.")
+        staying = schema.without(names)
+        refuse_taken(self.names, staying, "names")
+        refuse_taken(self.values, staying, "values")
 
         def gather(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             row, which = np.divmod(np.arange(frame.height * len(names)), len(names))

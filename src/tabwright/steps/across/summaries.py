@@ -17,10 +17,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Column
 from tabwright.core.stats import Floats
 from tabwright.steps.across.keys import NOWHERE, Ints, gathered
-
-
-def one_or_more(given: Any) -> Any:
-    return tuple(given) if isinstance(given, list | tuple | range) else (given,)
+from tabwright.steps.values import one_or_more
 
 
 def _at_least_one(methods: tuple[str, ...]) -> tuple[str, ...]:

@@ -12,7 +12,8 @@ from pydantic_core import PydanticCustomError
 from tabwright.core.errors import TabwrightError
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column
-from tabwright.steps.across.keys import NOWHERE, Ints, comparable
+from tabwright.steps.across.comparable import comparable
+from tabwright.steps.across.keys import NOWHERE, Ints
 
 _DAY = 86_400
 _UNITS = {  # The longest that each can be in seconds, and its other spellings.

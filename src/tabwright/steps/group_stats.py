@@ -1,42 +1,25 @@
 """A value against the others of its group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import UsageError
 from tabwright.core.expr import Expr, col, key_of
 from tabwright.core.formula_functions import finite
 from tabwright.core.options import Count
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Measure, Schema
+from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning, reciprocal
 from tabwright.core.step import NUMBERS, ColumnStep, Names, Rows
-from tabwright.core.target import label_of
+from tabwright.steps.refusals import key_columns
+from tabwright.steps.values import group_label, one_or_more
 
 Method = Literal["difference", "ratio", "z_score", "mean", "median", "std", "minimum", "maximum", "count"]
 _NEEDS = {"difference": ("mean",), "ratio": ("mean",), "z_score": ("mean", "std")}
-
-
-def group_columns(names: Sequence[str], schema: Schema) -> tuple[Column, ...]:
-    columns = tuple(schema[name] for name in dict.fromkeys(names))
-    for column in columns:
-        if column.role == "target":
-            raise TabwrightError(
-                f"Grouping by the target {column.name!r} would write it into the features, and new rows lack "
-                "it, so any score would be false. Group by a feature, or leave by out."
-            )
-        if column.kind == "other":
-            raise TabwrightError(f"{column.name!r} holds nested or binary values. Group by another column.")
-    return columns
-
-
-def group_label(key: Any) -> str:
-    """A value of `key_of`, for a person."""
-    return label_of(key).removesuffix("\x1f").replace("\x1f", ", ")
 
 
 class GroupSummary(Record):
@@ -57,9 +40,7 @@ class GroupStats(ColumnStep[GroupSummary]):
 
     by: Names
     """The columns that make the groups."""
-    method: Annotated[
-        tuple[Method, ...], BeforeValidator(lambda m: (m,) if isinstance(m, str) else m), Field(min_length=1)
-    ] = ("difference",)
+    method: Annotated[tuple[Method, ...], BeforeValidator(one_or_more), Field(min_length=1)] = ("difference",)
     """One or several. `difference`, `ratio` and `z_score` set the value against its group's mean."""
     min_count: Count = 1
     """The fewest values that a group needs."""
@@ -81,7 +62,7 @@ class GroupStats(ColumnStep[GroupSummary]):
         return super().suits(column) and column.name not in self.by
 
     def learn(self, column: Column, context: Context) -> Learning[GroupSummary]:
-        x, by = col(column), group_columns(self.by, context.schema)
+        x, by = col(column), tuple(key_columns(context.schema, dict.fromkeys(self.by)))
         names = list(dict.fromkeys(["count", *(n for m in self.method for n in _NEEDS.get(m, (m,)))]))
         requests = [getattr(stats, name)(x) for name in names]
         answers = yield [*requests, *(request.by(key_of(by)) for request in requests)]
