@@ -113,3 +113,13 @@ def test_new_rows_get_the_wide_columns_of_training():
     with pytest.warns(UserWarning, match="missing or new"):
         result = fitted.transform(pl.DataFrame({"k": [5, 5], "n": ["b", "c"], "v": [3, 4]}))
     assert result.to_dicts() == [{"k": 5, "v_a": None, "v_b": 3}]
+
+
+@pytest.mark.parametrize(
+    ("start", "per_unit"), [(-100, 10), (17 * 10**9, 10), (17 * 10**8, 1), (17 * 10**14, 1)]
+)
+def test_buckets_of_float_times_are_those_of_whole_ticks(start, per_unit):
+    ticks = start + np.arange(400)
+    step = Aggregate(time="t", every=2 / per_unit, count_as="rows")
+    result = prepared(step, pl.DataFrame({"t": ticks / per_unit}))
+    assert result.rows() == [(tick / per_unit, 2) for tick in ticks[::2]]

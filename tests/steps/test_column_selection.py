@@ -246,3 +246,18 @@ def test_forest_importances_agree_with_scikit_learn():
 @pytest.mark.parametrize("y", [AMOUNT, THREE])
 def test_a_tuned_lasso_keeps_the_signal_and_not_all_the_noise(y):
     assert {0, 1, 2} <= set(kept(steps.SelectByModel(), X, y)) < set(range(7))
+
+
+@pytest.mark.parametrize("method", ["trees", "permutation"])
+def test_one_far_outlier_does_not_hide_a_column_from_trees(method):
+    noise, x = np.random.default_rng(0).normal(size=(2, 500))
+    rows = pl.DataFrame({"noise": noise, "x": [1e12, *x[1:]], "y": x > 0})
+    fitted = Recipe([steps.SelectByModel(method=method, k=1)]).fit(rows, "y")
+    assert fitted.stages[-1].state.evidence["score"][1] > 0.5
+
+
+def test_a_column_whose_squares_overflow_scores_nothing():
+    rows = {"huge": [1e200, -1e200, 3e200, 0.0], "x": [1, 2, 3, 5], "y": [1.5, 2.5, 3.5, 4.5]}
+    with np.errstate(all="ignore"):
+        fitted = Recipe([steps.SelectByScore(method="f_test", k=2)]).fit(pl.DataFrame(rows), "y")
+    assert fitted.stages[-1].state.evidence["score"][0] == 0

@@ -185,3 +185,14 @@ def test_a_row_is_the_same_alone_in_a_batch_and_after_saving(step, tmp_path):
     assert [saved.transform_record(row) for row in table[:12].to_dicts()] == batch[:12].to_dicts()
     assert saved.transform(table.clear()).schema == batch.schema
     assert saved.learned()[0][1].height
+
+
+def test_the_search_finds_a_ratio_in_sorted_rows():
+    random = np.random.default_rng(0)
+    a, b = np.sort(random.integers(10, 20, 3000)), random.uniform(10, 20, 3000)
+    rows = pl.DataFrame({"a": a, "b": b, "y": np.sin(6 * a / b)})
+    assert Recipe([steps.SearchFeatures(count=1)]).fit_transform(rows, "y")[1].columns[-1] == "a / b"
+
+
+def test_an_order_is_read_as_the_column_holds_it():
+    assert demo(steps.Ordinal(order=[3, 1, 2]), a=["1", "2", "3"]) == {"a": [1, 2, 0]}

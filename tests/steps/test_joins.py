@@ -186,3 +186,12 @@ def test_sources_must_agree_on_a_kind():
         demo(Harmonise(tables="o"), tables={"o": {"a": ["x"]}}, a=[1])
     coded = Harmonise(tables="o", dictionary={"a": {"main": {"terms": {1: "x"}}}})
     assert demo(coded, tables={"o": {"a": ["x"]}}, a=[1, 2, None]) == {"a": ["x", "2", None, "x"]}
+
+
+def test_equally_near_places_go_to_the_first_in_any_batch():
+    grid = [(key, north, east) for key in range(20) for north in (-1.0, 1.0) for east in range(-20, 20, 2)]
+    places = pl.DataFrame(grid, ["key", "north", "east"], orient="row").with_columns(side="north")
+    rows = {"key": np.arange(200) % 20, "north": np.zeros(200), "east": np.arange(200) // 10 * 2 - 20}
+    fitted, batch = fit(Join(["key", "north", "east"], table="o", method="nearest"), rows, places)
+    assert batch["side"].to_list() == [-1.0] * 200
+    assert all(fitted.transform(pl.DataFrame(rows)[i]).equals(batch[i]) for i in range(0, 200, 9))

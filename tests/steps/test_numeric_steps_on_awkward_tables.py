@@ -76,3 +76,23 @@ def test_bare_tables_give_finite_results_or_a_reason(step, table):
         assert_finite(training)
         assert fitted.transform(frame).height == frame.height
         assert fitted.learned()[0][0] == step.title
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        steps.PCA(),
+        steps.SelectBySearch(),
+        steps.Smote(),
+        steps.ImputeModel(),
+        steps.Spline(),
+        steps.Bin(method="kmeans"),
+    ],
+    ids=repr,
+)
+def test_the_largest_floats_are_refused_with_a_remedy(step):
+    rows = pl.DataFrame(
+        {"x": [-1.7e308, 1.7e308, *range(10)], "z": range(12), "y": [*"aaa", *"b" * 9]}, strict=False
+    )
+    with pytest.raises(TabwrightError, match=r"'x' holds numbers too large.*MarkMissing"):
+        Recipe([step]).fit(rows, "y")

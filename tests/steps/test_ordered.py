@@ -181,3 +181,33 @@ def test_events_in_another_table_make_the_target():
     step = FutureTarget("id", table="e", other_on=["who", "at"], window="2d", method="count", **ALONG)
     days = [date(2024, 1, day) for day in (1, 1, 7, 8)]
     assert demo(step, tables={"e": events}, g=["a", "c", "b", "b"], t=days)["id_next"] == [1, 0, 1, None]
+
+
+@pytest.mark.parametrize(
+    ("start", "per_unit"), [(0, 3), (100_000, 10), (1_700_000_000, 1), (17 * 10**9, 10), (17 * 10**14, 1)]
+)
+def test_float_times_give_what_whole_ticks_give(start, per_unit):
+    ticks = start + np.flatnonzero(np.random.default_rng(0).random(600) < 0.7)
+
+    def results(times, tick):
+        common = {"columns": ["x"], "order_by": "t"}
+        rows = pl.DataFrame({"t": times, "x": [None if i % 3 else float(i) for i in range(len(times))]})
+        every = [
+            Lag(**common, periods=3 * tick),
+            Rolling(**common, window=3 * tick, method="sum"),
+            Rolling(**common, window=3 * tick, method="sum", include_current=True),
+            FutureTarget(**common, window=3 * tick, method="sum"),
+            ImputeOrdered(**common, max_age=2 * tick),
+        ]
+        return [prepared(step, rows).to_series(-1).to_list() for step in every]
+
+    assert results(ticks / per_unit, 1 / per_unit) == results(ticks, 1)
+
+
+@pytest.mark.parametrize(("dtype", "span"), [(pl.UInt64, 1000), (pl.Datetime("ns"), "1ms")])
+def test_nanoseconds_count(dtype, span):
+    step = 1000 if span == 1000 else 10**6
+    times = pl.Series([17 * 10**17 + 1 + step * i for i in range(3)]).cast(dtype)
+    rows = pl.DataFrame({"t": times, "x": [1, 2, 4]})
+    assert prepared(FutureTarget("x", order_by="t", window=span), rows)["x_next"].to_list() == [2, 4, None]
+    assert prepared(Lag("x", order_by="t", periods=span), rows).to_series(-1).to_list() == [None, 1, 2]

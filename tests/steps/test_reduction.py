@@ -69,3 +69,10 @@ def test_a_wide_row_alone_has_the_same_bits_as_in_a_batch(step):
     for row in (0, 151, 299):
         assert fitted.transform_record(frame.row(row, named=True)) == batch.row(row, named=True)
     assert fitted.transform(frame.clear()).schema == batch.schema
+
+
+@pytest.mark.parametrize("rows", [50, 100, 300])
+def test_kernel_components_that_tie_are_all_found(rows):
+    _, result = fit_transform(steps.KernelPCA(gamma=1e9, components=3), {"x": np.arange(rows)})
+    # No row is like another, so the centred kernel's eigenvalues are 1 and its components are orthonormal.
+    np.testing.assert_allclose(result.to_numpy().T @ result.to_numpy(), np.eye(3), atol=1e-9)

@@ -186,3 +186,8 @@ def test_tree_bins_agree_with_feature_engine():
 def test_wrong_bin_options_are_refused(options):
     with pytest.raises(UsageError, match="Bin"):
         steps.Bin(**options)
+
+
+def test_a_far_outlier_leaves_the_other_bins_their_means():
+    step = steps.Bin(method="edges", edges=[0, 5], output="mean")
+    assert prepared(step, {"x": [-1e20, 1, 2, 6, 8]}).ravel().tolist() == [-1e20, 1.5, 1.5, 7, 7]

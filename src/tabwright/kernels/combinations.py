@@ -22,12 +22,13 @@ def find_combinations(
     if len(y) < 100 or np.ptp(y) == 0:
         return []
     found: list[Combination] = []
+    some = np.random.default_rng(seed).permutation(len(y))[:200]  # The first rows may be sorted.
     for share in (2, 1):  # The second round may build on the first.
         errors, importance = _held_out_errors(x, y, classes, seed)
         varied = [
             i
             for i in np.argsort(-importance, kind="stable")
-            if importance[i] > 0 and len(np.unique(x[:200, i])) > 3
+            if importance[i] > 0 and len(np.unique(x[some, i])) > 3
         ]
         pairs = combinations(sorted(int(i) for i in varied[:among]), 2)
         options = [(a, sign, b) for a, b in pairs for sign in _SIGNS if (a, sign, b) not in found]

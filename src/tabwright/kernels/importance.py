@@ -61,7 +61,16 @@ def _lasso(matrix: Floats, y: Floats, penalty: float, classes: bool) -> tuple[Fl
     return model.coef_.ravel(), float(np.ravel(model.intercept_)[0])
 
 
-def forest(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Any:
+def impurity_falls(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Floats:
+    return _forest(_ranks(matrix), target, seed, classes=classes).feature_importances_
+
+
+def _ranks(matrix: Floats) -> NDArray[np.float32]:
+    """Trees round to 32 bits, in which one far outlier would leave the other standardised values equal."""
+    return np.column_stack([np.unique(own, return_inverse=True)[1].astype(np.float32) for own in matrix.T])
+
+
+def _forest(matrix: NDArray[np.float32], target: Floats, seed: int, *, classes: bool) -> Any:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     model = (RandomForestClassifier if classes else RandomForestRegressor)(
@@ -79,14 +88,14 @@ def permutation_rises(
 ) -> tuple[Floats, Floats]:
     """How much shuffling each column raises a forest's squared error on held-out rows, as a share of the
     target's variance, and the standard error of that."""
-    random = np.random.default_rng(seed)
-    model = forest(matrix[~held], target[~held], seed, classes=classes)
+    random, ranks = np.random.default_rng(seed), _ranks(matrix)
+    model = _forest(ranks[~held], target[~held], seed, classes=classes)
     rows = random.permutation(np.flatnonzero(held))[:_HELD_OUT_ROWS]
     if classes:
         truth, predict = target[:, None] == model.classes_, model.predict_proba
     else:
         truth, predict = target[:, None] / (target[~held].std() or 1), model.predict
-    tested, wanted = (np.tile(part[rows], (_SHUFFLES, 1)) for part in (matrix.astype(np.float32), truth))
+    tested, wanted = (np.tile(part[rows], (_SHUFFLES, 1)) for part in (ranks, truth))
 
     def errors() -> Floats:
         squares = np.square(predict(tested).reshape(wanted.shape) - wanted).sum(axis=1)

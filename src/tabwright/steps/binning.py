@@ -21,7 +21,7 @@ from tabwright.core.stats import Learning
 from tabwright.core.step import NUMBERS, ColumnStep, Rows
 from tabwright.core.target import label_of
 from tabwright.kernels import cuts
-from tabwright.steps.refusals import goes_with
+from tabwright.steps.refusals import goes_with, refuse_overflow
 
 MOST_BINS = 10_000
 MOST_ROWS = 500_000
@@ -110,8 +110,9 @@ class Bin(ColumnStep[Bins]):
             edges = sorted(
                 {float(e) + 0.0 for e in (yield from self._cuts(x, low, high, context)) if e > low}
             )
-        totals = yield stats.totals(x.bucket(edges), [x - low])
-        filled = {int(key): (int(n), low + float(s[0] / n)) for key, n, s in zip(*totals, strict=True)}
+        origin = min(max(low, 0.0), high)  # Takes out an offset, and never makes a value larger.
+        totals = yield stats.totals(x.bucket(edges), [x - origin])
+        filled = {int(key): (int(n), origin + float(s[0] / n)) for key, n, s in zip(*totals, strict=True)}
         if self.method == "frequency":
             edges, filled = [edges[key - 1] for key in list(filled)[1:]], dict(enumerate(filled.values()))
         if len(edges) + 1 < self.bins and not (self.size or self.edges or self.supervised):
@@ -121,6 +122,8 @@ class Bin(ColumnStep[Bins]):
         return Bins(tuple(edges), low, high, rows, means)
 
     def _cuts(self, x: Expr, low: float, high: float, context: Context) -> Learning[Any]:
+        if self.method in ("width", "kmeans"):
+            refuse_overflow(x.columns[0], high - low)
         if self.method == "width":
             return np.linspace(low, high, self.bins + 1)[1:-1]
         if self.method == "frequency":

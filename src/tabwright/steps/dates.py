@@ -1,7 +1,9 @@
 """Numbers from dates and times."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
@@ -52,7 +54,7 @@ class DateParts(ColumnStep[Calendar]):
     {'sold_month': [1.0, None], 'sold_weekday': [3.0, None]}
     """
 
-    parts: tuple[Part, ...] | None = None
+    parts: Annotated[tuple[Part, ...], Field(min_length=1)] | None = None
     """By default, the usual parts that vary in the training rows. `elapsed` is days since 1970."""
     cyclic: bool = False
     """Give each repeating part as a sine and a cosine, so that December lies beside January."""
@@ -71,7 +73,9 @@ class DateParts(ColumnStep[Calendar]):
         parts = tuple(part for part in self.parts or _USUAL if column.kind == "date" or part in _OF_A_TIME)
         if self.parts is not None:
             if parts != self.parts:
-                raise TabwrightError("a time of day has only the parts hour, minute and second.")
+                raise TabwrightError(
+                    f"{column.name!r} is a time of day. Choose its parts from hour, minute and second."
+                )
             return Calendar(parts, offset)
         spreads = yield [stats.std(_part(col(column), part, offset)) for part in parts]
         return Calendar(tuple(part for part, spread in zip(parts, spreads, strict=True) if spread), offset)

@@ -22,7 +22,7 @@ from tabwright.core.target import label_of
 from tabwright.kernels.nearest import Positions
 from tabwright.kernels.smote import choose_parents
 from tabwright.steps.matrices import as_matrix, level_numbers
-from tabwright.steps.refusals import require_feature
+from tabwright.steps.refusals import refuse_overflow, require_feature
 
 
 class ClassSizes(Record):
@@ -176,6 +176,8 @@ class Smote(_Rebalancing):
         self, real: pl.DataFrame, count: int, amounts: Sequence[str], groups: list[list[str]], seed: int
     ) -> pl.DataFrame:
         numbers = as_matrix(real.select(map(named, amounts))) if amounts else np.empty((real.height, 0))
+        for name, size in zip(amounts, np.fmax.reduce(np.abs(numbers), initial=0).tolist(), strict=True):
+            refuse_overflow(name, size * size * 1e10)  # With room for the sums of such squares.
         levels = np.empty((real.height, len(groups)), dtype=np.int64)
         for position, names in enumerate(groups):
             codes = np.column_stack([level_numbers(series(real, name)) for name in names])

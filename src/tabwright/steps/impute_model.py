@@ -17,6 +17,7 @@ from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.step import BlockStep, Columns, Rows
 from tabwright.steps.coding import MIXED, Coding, as_codes, informants, learn_codes
+from tabwright.steps.refusals import refuse_overflow
 
 MOST_ROWS = 50_000
 MOST_CELLS = 5_000_000
@@ -172,7 +173,9 @@ def _terms(position: int, coding: Coding, codes: Floats) -> list[Term]:
     if not len(codes):
         return []
     if coding.levels is None:
-        mean, std = float(codes.mean()), float((codes - codes[0]).std())
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, std = float(codes.mean()), float((codes - codes[0]).std())
+        refuse_overflow(coding.column.name, std)
         return [] if is_constant(std, near=mean) else [Term(position, None, mean, 1 / std)]
     shares = (np.bincount(codes.astype(np.intp))[:MOST_LEVELS] / len(codes)).tolist()
     return [Term(position, level, share, 1.0) for level, share in enumerate(shares) if 0 < share < 1]

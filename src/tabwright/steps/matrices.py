@@ -12,6 +12,7 @@ from tabwright.core.expr import Expr, col
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind
 from tabwright.core.stats import Floats, Learning, is_constant
+from tabwright.steps.refusals import refuse_overflow
 
 AMOUNTS: tuple[Kind, ...] = ("number", "boolean")
 MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
@@ -35,6 +36,8 @@ def amount(column: Column) -> Expr:
 def learn_centring(columns: Sequence[Column], *, standardize: bool = True) -> Learning[Centring]:
     answers = yield [request(amount(column)) for column in columns for request in (stats.mean, stats.std)]
     means, stds = ([answer or 0.0 for answer in answers[start::2]] for start in (0, 1))
+    for column, std in zip(columns, stds, strict=True):
+        refuse_overflow(column.name, std)
     factors = [
         0.0 if is_constant(std, near=mean) else 1 / std if standardize else 1.0
         for mean, std in zip(means, stds, strict=True)

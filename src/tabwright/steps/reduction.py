@@ -159,7 +159,9 @@ class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
         usual, noise = similar.mean(axis=0), similar.max() * rows * _EPSILON * 50
         centred = similar - usual - usual[:, None] + usual.mean()
         values, vectors = eigh(centred, subset_by_index=(max(rows - self.components, 0), rows - 1))
-        real = np.flatnonzero(values > noise)[::-1]
+        if len(values) < min(self.components, rows):  # LAPACK can lose eigenvalues that tie at the cut.
+            values, vectors = eigh(centred)
+        real = np.flatnonzero(values > noise)[::-1][: self.components]
         self._note_fewer(self.components if "components" in self.given() else None, len(real), context)
         # Weights that sum to zero take a row's own mean similarity out.
         weights = signed(vectors[:, real] - vectors[:, real].mean(axis=0)) / np.sqrt(values[real])

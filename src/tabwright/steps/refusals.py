@@ -1,5 +1,6 @@
 """What several steps refuse, worded once."""
 
+import math
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from tabwright.core.context import Context
@@ -57,6 +58,15 @@ def limit_columns(columns: Sequence[Column], most: int, remedy: str) -> None:
 def refuse_taken(name: str, taken: Container[str], option: str) -> None:
     if name in taken:
         raise TabwrightError(f"There is already a column {name!r}. Choose another name with {option}=.")
+
+
+def refuse_overflow(name: str, result: float) -> None:
+    """Refuse a column from which a range or a spread came out infinite."""
+    if not math.isfinite(result):
+        raise TabwrightError(
+            f"{name!r} holds numbers too large to work with. If they stand for missing, use MarkMissing "
+            "first, and otherwise Clip or Transform."
+        )
 
 
 def refuse_unlisted(column: Column, strays: Collection[object]) -> None:

@@ -48,18 +48,18 @@ class SelectByModel(RankingStep):
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
         matrix, target, outcomes, folds = yield from examples(columns, context, _FOLDS, MOST_ROWS)
         classes, evidence = bool(context.target.classes), {}
+        likeness = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         if self.method == "lasso":
             penalty = self.penalty or importance.lasso_penalty(matrix, outcomes, folds, classes=classes)
             scores = importance.lasso_sizes(matrix, outcomes, penalty, classes=classes)
             useful, evidence = scores > 0, {"penalty": [penalty] * len(columns)}
         elif self.method == "trees":
-            scores = importance.forest(matrix, target, context.seed, classes=classes).feature_importances_
+            scores = importance.impurity_falls(matrix, target, context.seed, classes=classes)
             useful = scores >= scores.mean() - 1e-12
         else:
             held = folds == folds.max()
             scores, errors = importance.permutation_rises(matrix, target, held, context.seed, classes=classes)
             useful = scores > 2 * errors
-        likeness = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         ranks = ranks_of(np.lexsort((-likeness, -scores)))
         kept = self.within_limits(ranks, scores) if self.has_limit else useful | (ranks == 1)
         return Verdicts.of(kept, rank=ranks, score=scores, **evidence)

@@ -148,6 +148,8 @@ def _f_test(x: Expr, target: Target) -> Learning[tuple[float, float, float]]:
     freedom = rows - terms - 1
     if terms < 1 or freedom < 1 or is_constant(math.sqrt(max(total, 0) / rows), near=mean):
         return 0.0, 0.0, 1.0
+    if not math.isfinite(explained + total):  # The squares overflowed.
+        return 0.0, 0.0, 1.0
     share = min(max(explained / total, 0.0), 1.0)
     statistic = share / max(1 - share, 1e-16) * freedom / terms
     return math.sqrt(share), statistic, float(fdtrc(terms, freedom, statistic))

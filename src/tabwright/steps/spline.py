@@ -17,6 +17,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.step import NUMBERS, ColumnStep, Rows
+from tabwright.steps.refusals import refuse_overflow
 
 
 class SplineBasis(Record, eq=False):
@@ -49,10 +50,11 @@ class Spline(ColumnStep[SplineBasis]):
 
     def learn(self, column: Column, context: Context) -> Learning[SplineBasis]:
         x = col(column)
+        low, high = yield stats.minimum(x), stats.maximum(x)
+        refuse_overflow(column.name, 0.0 if low is None else high - low)
         if self.method == "quantile":
             places = yield stats.quantiles(x, np.linspace(0, 1, self.knots))
         else:
-            low, high = yield stats.minimum(x), stats.maximum(x)
             places = None if low is None else np.linspace(low, high, self.knots).tolist()
         knots: list[float] = []
         for place in places or ():

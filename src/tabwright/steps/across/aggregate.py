@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
+from decimal import Decimal
 from typing import Literal
 
 import polars as pl
@@ -14,7 +15,7 @@ from tabwright.core.step import Names, Rows, TableStep
 from tabwright.steps.across.groups import Groups, carried
 from tabwright.steps.across.keys import columns_of
 from tabwright.steps.across.summaries import Summaries, Summary, can_summarise, summary_column
-from tabwright.steps.across.timeline import Span, check_clock, seconds_in
+from tabwright.steps.across.timeline import Span, check_clock, seconds_in, slack
 from tabwright.steps.naming import namer
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_siblings_of_target, refuse_taken
 
@@ -147,12 +148,14 @@ class Aggregate(TableStep[None]):
         else:
             # Buckets are numbered, since repeated sums of a length such as 0.1 drift.
             whole = times.dtype.is_integer() and float(every).is_integer()
-            start = bucket.cast(pl.Int64) // int(every) if whole else (bucket / every).round(9).floor()
+            times = times if whole else times.cast(pl.Float64) + slack(times.cast(pl.Float64), every)
+            start = bucket.cast(pl.Int64) // int(every) if whole else (bucket / every).floor()
             start = start.cast(pl.Int64, strict=False)
             grid, refit = pl.int_ranges("low", pl.col("high") + 1), bucket
             width = pl.col("high") - pl.col("low")
             label = bucket + int(self.label == "end")
-            label = label * int(every) if whole else (label * every).round(12)
+            decimals = max(-int(Decimal(repr(every)).normalize().as_tuple().exponent), 0)
+            label = label * int(every) if whole else (label * every).round(decimals)
         by = [str(position) for position in range(len(self.by))]
         table = pl.DataFrame(dict(zip([*by, "bucket"], [*keys[:-1], times], strict=True))).with_columns(start)
         if self.keep_empty:

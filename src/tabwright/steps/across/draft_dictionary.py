@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -52,27 +53,36 @@ def draft_dictionary(main: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> 
 
 def _paired(main: pl.DataFrame, table: pl.DataFrame) -> dict[str, str]:
     pairs = {name: name for name in main.columns if name in table}
-    scored = [
-        (_likeness(ours, theirs), ours.name, theirs.name)
-        for ours in main
-        for theirs in table
-        if ours.name not in pairs and theirs.name not in pairs
-    ]
+    unpaired = ([_Look.of(values) for values in frame if values.name not in pairs] for frame in (main, table))
+    scored = [(_likeness(a, b), a.name, b.name) for a, b in product(*unpaired)]
     for likeness, ours, theirs in sorted(scored, key=lambda each: -each[0]):
         if likeness >= _LEAST_LIKENESS and ours not in pairs and theirs not in pairs.values():
             pairs[ours] = theirs
     return pairs
 
 
-def _likeness(ours: pl.Series, theirs: pl.Series) -> float:
-    if ours.dtype.is_numeric() != theirs.dtype.is_numeric():
+class _Look(NamedTuple):
+    """What is compared of a column, worked out once rather than for each pair."""
+
+    name: str
+    stem: str
+    is_number: bool
+    terms: set[str]
+
+    @classmethod
+    def of(cls, values: pl.Series) -> "_Look":
+        terms = {term.casefold() for term in _levels(tamed(values))}
+        return cls(values.name, _parts(values.name)[0], values.dtype.is_numeric(), terms)
+
+
+def _likeness(ours: _Look, theirs: _Look) -> float:
+    if ours.is_number != theirs.is_number:
         return 0.0
-    a, b = _parts(ours.name)[0], _parts(theirs.name)[0]
+    a, b = ours.stem, theirs.stem
     by_name = 0.8 if min(len(a), len(b)) >= 4 and (a.startswith(b) or b.startswith(a)) else 0.0
     if re.findall(r"\d+", a) == re.findall(r"\d+", b):
         by_name = max(by_name, SequenceMatcher(None, a, b).ratio())
-    terms, others = ({term.casefold() for term in _levels(each)} for each in (ours, theirs))
-    return max(by_name, 0.79 * len(terms & others) / max(len(terms | others), 3))
+    return max(by_name, 0.79 * len(ours.terms & theirs.terms) / max(len(ours.terms | theirs.terms), 3))
 
 
 def _parts(name: str) -> tuple[str, str | None]:
@@ -91,7 +101,7 @@ def _unit(ours: str, theirs: str) -> dict[str, Any]:
 
 def _levels(values: pl.Series) -> list[str]:
     is_label = values.dtype in (pl.String, pl.Categorical, pl.Enum) and values.n_unique() <= _MOST_TERMS
-    return sorted(tamed(values).drop_nulls().unique()) if is_label else []
+    return sorted(values.drop_nulls().unique()) if is_label else []
 
 
 def _terms(ours: pl.Series, theirs: pl.Series) -> dict[str, Any]:

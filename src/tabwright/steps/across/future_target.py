@@ -126,12 +126,14 @@ class FutureTarget(OrderedStep):
         seen: pl.Series,
         context: Context,
     ) -> pl.Series:
-        until = moved(times, self.window, 1)
-        result = summarise(values, line.through(groups, times), line.through(groups, until), self.method, 0)
+        earliest, latest = moved(times, self.window, 1)
+        result = summarise(values, line.through(groups, times), line.through(groups, latest), self.method, 0)
         if self.ends_by_group:
-            covered = line.before(groups, until) < line.end(groups)
+            covered = line.before(groups, earliest) < line.end(groups)
+        elif seen.count():  # As plain numbers, since Python's times have no nanoseconds.
+            covered = (earliest.to_physical() <= seen.to_physical().max()).to_numpy()
         else:
-            covered = (until <= seen.max()).to_numpy() if seen.count() else np.zeros(len(until), bool)
+            covered = np.zeros(len(times), bool)
         if unknown := int((~covered).sum()):
             message = f"the window runs past the end of the data for {counted(unknown, 'row')}."
             context.note("open_window", message, self.target)

@@ -16,7 +16,7 @@ from tabwright.core.stats import Floats
 from tabwright.core.step import ANY_KIND, NUMBERS
 from tabwright.steps.across.keys import NOWHERE, Ints, gathered, group_codes
 from tabwright.steps.across.ordered import OrderedStep, Ordering
-from tabwright.steps.across.timeline import Span, moved
+from tabwright.steps.across.timeline import Span
 from tabwright.steps.refusals import goes_with
 
 
@@ -102,7 +102,7 @@ class ImputeOrdered(OrderedStep):
         line, groups, times = ordering.line, ordering.groups, ordering.times
         known, positions = values.is_not_null().to_numpy(), np.arange(len(values))
         last = np.maximum.accumulate(np.where(known, positions, NOWHERE))
-        oldest = line.before(groups, moved(times, self.max_age, -1)) if self.max_age else line.start(groups)
+        oldest = line.since(groups, times, self.max_age)
         if not self.reads_later_rows:
             return gathered(values, np.where(last >= oldest, last, NOWHERE))
         y, ticks = values.cast(pl.Float64).to_numpy(), times.to_physical().to_numpy()

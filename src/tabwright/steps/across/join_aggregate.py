@@ -22,7 +22,7 @@ from tabwright.steps.across.keys import (
 )
 from tabwright.steps.across.linked import Brought, LinkStep
 from tabwright.steps.across.summaries import Summaries, summarise, summary_column
-from tabwright.steps.across.timeline import Span, Timeline, as_clock, check_clock, moved, shared_clock
+from tabwright.steps.across.timeline import Span, Timeline, as_clock, check_clock, shared_clock
 from tabwright.steps.naming import namer
 from tabwright.steps.refusals import key_columns, refuse_siblings_of_target
 
@@ -142,6 +142,6 @@ class JoinAggregate(LinkStep):
             times = pl.Series("before", [cut_off] * frame.height) if fixed else series(frame, cut_off)
             times, moments = shared_clock(times, moments)
             line = Timeline(theirs, moments)
-            starts = line.before(ours, moved(times, self.window, -1)) if self.window else line.start(ours)
+            starts = line.since(ours, times, self.window)
             ends, known = line.before(ours, times), known & times.is_not_null().to_numpy()
         return line.rows, starts, ends, np.where(known, np.arange(frame.height), NOWHERE)

@@ -10,10 +10,12 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
 from tabwright.steps.across.keys import NOWHERE, Ints
-from tabwright.steps.across.timeline import Timeline, moved, shared_clock
+from tabwright.steps.across.timeline import Timeline, shared_clock
 
 EARTH_RADIUS_KM = 6371.0088
 MOST_FUZZY_PAIRS = 2 * 10**9
+_TIE = 1e-14
+"""Chords of the unit sphere this close differ only by rounding."""
 
 
 def by_key(ours: Ints, theirs: Ints) -> Ints:
@@ -29,20 +31,24 @@ def as_of(
     times, moments = shared_clock(times, moments)
     line = Timeline(theirs, moments)
     latest = (line.before if strict else line.through)(ours, times) - 1
-    lowest = line.before(ours, moved(times, oldest, -1)) if oldest else line.start(ours)
+    lowest = line.since(ours, times, oldest)
     return line.row_at(latest, (latest >= lowest) & times.is_not_null().to_numpy())
 
 
 def nearest(
     ours: Ints, theirs: Ints, here: Sequence[pl.Series], there: Sequence[pl.Series], most: float
 ) -> tuple[Ints, Floats]:
-    """The closest place over the Earth's surface, and its distance in kilometres."""
+    """The closest place over the Earth's surface, and its distance in kilometres. The first wins a tie."""
     from scipy.spatial import KDTree
 
     (asking, points), (offered, places) = _on_globe(ours, *here), _on_globe(theirs, *there)
     rows, distances = np.full(len(ours), NOWHERE), np.full(len(ours), np.nan)
     if len(asking) and len(offered):
-        chords, found = KDTree(places).query(points)
+        tree = KDTree(places)
+        (chords, second), (found, _) = (each.T for each in tree.query(points, 2))
+        # The tree's own choice depends on its shape, and so on which keys the batch asks for.
+        tied = np.flatnonzero((second <= chords + _TIE) & (theirs[offered[found]] == ours[asking]))
+        found[tied] = [min(near) for near in tree.query_ball_point(points[tied], chords[tied] + 2 * _TIE)]
         km = 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1))
         near = (theirs[offered[found]] == ours[asking]) & (km <= most)
         rows[asking[near]], distances[asking[near]] = offered[found[near]], km[near]

@@ -66,9 +66,7 @@ class Lag(OrderedStep):
             earlier = _earlier(self, ordering, context)
             for lag in lags:
                 if self.periods:
-                    then = moved(times, lag, -1)
-                    slack = 1e-9 * float(lag) if then.dtype.is_float() else None  # For rounding error.
-                    early, late = (then - slack, then + slack) if slack else (then, then)
+                    early, late = moved(times, lag, -1)
                     positions, lowest = line.through(groups, late) - 1, line.before(groups, early)
                 else:
                     positions, lowest = earlier - int(lag), line.start(groups)
@@ -125,9 +123,10 @@ class Rolling(OrderedStep):
                 ends = _earlier(self, ordering, context)
             else:
                 ends = line.through(groups, times) if self.window else np.arange(len(groups)) + 1
-            if self.window:
-                find = line.through if self.include_current else line.before
-                starts = find(groups, moved(times, self.window, -1))
+            if self.window and self.include_current:
+                starts = line.through(groups, moved(times, self.window, -1).latest)
+            elif self.window:
+                starts = line.since(groups, times, self.window)
             else:
                 starts = np.maximum(ends - int(length), line.start(groups))
             for column, method, _ in wanted:

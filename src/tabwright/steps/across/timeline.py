@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -80,7 +80,8 @@ def check_clock(column: Column, *spans: float | str | None) -> None:
 def as_clock(values: pl.Series) -> pl.Series:
     """Times as instants or as 64-bit numbers."""
     if not values.dtype.is_temporal():
-        return values.cast(pl.Int64 if values.dtype.is_signed_integer() else pl.Float64)
+        whole = values.cast(pl.Int64, strict=False) if values.dtype.is_integer() else None
+        return whole if whole is not None and whole.count() == values.count() else values.cast(pl.Float64)
     unit: Any = "ns" if getattr(values.dtype, "time_unit", None) == "ns" else "us"
     return values.cast(pl.Datetime(unit, "UTC" if getattr(values.dtype, "time_zone", None) else None))
 
@@ -98,12 +99,27 @@ def shared_clock(left: pl.Series, right: pl.Series) -> tuple[pl.Series, pl.Serie
     return as_clock(left), as_clock(right)
 
 
-def moved(times: pl.Series, span: float | str, sign: Literal[-1, 1]) -> pl.Series:
+def slack(times: pl.Series, span: float) -> pl.Series:
+    """How far rounding may leave a float from a time that lies some spans away: 0.3 - 0.1 is not 0.2."""
+    return pl.Series(2 * np.spacing(np.abs(_ticks(times)) + span) + 1e-9 * min(span, 1))
+
+
+class Moved(NamedTuple):
+    """The bounds within which a time counts as the very same. They differ only for floats."""
+
+    earliest: pl.Series
+    latest: pl.Series
+
+
+def moved(times: pl.Series, span: float | str, sign: Literal[-1, 1]) -> Moved:
     if isinstance(span, str):
-        return times.dt.offset_by(span if sign > 0 else f"-{span}") if times.dtype.is_temporal() else times
-    if times.dtype.is_integer() and float(span).is_integer() and span < 2**53:
-        return times + sign * int(span)
-    return (times + sign * span).round(12)  # So that a window of 0.1 from 0.3 reaches 0.2.
+        then = times.dt.offset_by(span if sign > 0 else f"-{span}") if times.dtype.is_temporal() else times
+    elif times.dtype.is_integer() and float(span).is_integer() and span < 2**53:
+        then = times + sign * int(span)
+    else:
+        then, margin = times.cast(pl.Float64) + sign * span, slack(times, span)
+        return Moved(then - margin, then + margin)
+    return Moved(then, then)
 
 
 class Timeline:
@@ -126,6 +142,10 @@ class Timeline:
     def through(self, groups: Ints, times: pl.Series) -> Ints:
         """The position after the group's last row that is no later."""
         return self._find(groups, np.searchsorted(self._moments, _ticks(times), "right"))
+
+    def since(self, groups: Ints, times: pl.Series, span: float | str | None) -> Ints:
+        """The position of the group's first row that is at most `span` earlier, if there is a span."""
+        return self.before(groups, moved(times, span, -1).earliest) if span else self.start(groups)
 
     def start(self, groups: Ints) -> Ints:
         return self._find(groups, 0)
