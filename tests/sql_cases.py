@@ -1,7 +1,7 @@
 """What every dialect must get right. `run` takes a frame and a query."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from tabwright import Recipe, steps
 from tabwright.core import selectors
 from tabwright.core.context import Context
+from tabwright.core.expr import col
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Schema
 from tabwright.engines.local import LocalTable
@@ -50,6 +51,20 @@ def check_operations(run, dialect):
     assert_same(found, expected, dialect, 1e-12)
 
 
+def check_edges(run, dialect):
+    """Where a database's own reading of numbers, times or integers differs from Python's."""
+    numbers = {"+-1": None, "\t1": None, "1\n": None, " 1.e3 ": 1e3, "1e300": 1e300, "1e-400": 0.0}
+    numbers |= {"9" * 20 + "e299": None}
+    skipped = datetime(2024, 3, 10, 2, 30)  # New York's clocks jumped over it.
+    rows = pl.DataFrame({"text": list(numbers), "moment": skipped, "x": -50.0})
+    text, moment, x = map(col, Schema.of(rows))
+    lowest = x.math("expm1")
+    operations = {"a": text.as_number(), "b": moment.as_number(), "c": lowest / (lowest + lowest)}
+    query = as_select([("Test", Compute(operations))], Schema.of(rows), list(operations), TABLE, dialect)
+    seconds = skipped.replace(tzinfo=UTC).timestamp()
+    assert list(map(tuple, run(rows, query)[1])) == [(number, seconds, 0.5) for number in numbers.values()]
+
+
 def features_by_sql(run, dialect, fitted, rows, given=None):
     """The query's result, and the local one. The database holds only the columns in `given`."""
     expected = fitted.apply(rows)[0]
@@ -58,10 +73,10 @@ def features_by_sql(run, dialect, fitted, rows, given=None):
     return as_frame(run(table, fitted.to_sql(TABLE, dialect)), expected), expected
 
 
-def check_step(run, dialect, step, most=None):
+def check_step(run, dialect, step):
     """Gives how many of the step's examples have a form."""
     ran = 0
-    for example, rows in trials_of(step)[:most]:
+    for example, rows in trials_of(step):
         with suppress(NoSqlForm):
             if example.fitted.outputs.features:
                 assert_same(*features_by_sql(run, dialect, example.fitted, rows), repr(example), 1e-9)

@@ -1,5 +1,7 @@
 """Exported queries, run in real databases. Spark SQL is with the other tests that need a session."""
 
+import sqlite3
+from contextlib import closing
 from functools import partial
 
 import polars as pl
@@ -31,6 +33,35 @@ def database(request):
 
 def test_every_operation(database):
     sql_cases.check_operations(*database)
+
+
+def test_edges(database):
+    sql_cases.check_edges(*database)
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "sqlite"])
+def test_a_columns_collation_does_not_merge_or_misplace_levels(dialect, request):
+    counts = {f"{letter}{i}": 1 + i % 3 + letter.isupper() for letter in "aAbB" for i in range(20)}
+    rows = pl.DataFrame({"c": [level for level, count in counts.items() for _ in range(count)]})
+    fitted = Recipe([steps.Derive({"is_a0": "c == 'a0'"}), steps.CountEncode(["c"])]).fit(rows)
+    if dialect == "postgres":
+        connection = pytest.importorskip("psycopg").connect(request.getfixturevalue("postgres_url"))
+        connection.execute(
+            "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+        )
+    else:
+        connection = connect_duckdb() if dialect == "duckdb" else sqlite3.connect(":memory:")
+    with closing(connection):
+        connection.execute("CREATE TABLE t (c TEXT COLLATE nocase)")
+        connection.execute("INSERT INTO t VALUES " + ", ".join(f"('{level}')" for level in counts))
+        found = connection.execute(fitted.to_sql("t", dialect)).fetchall()
+    assert found == fitted.transform(pl.DataFrame({"c": list(counts)})).rows()
+
+
+def test_sqlite_does_not_take_true_for_a_column_of_that_name():
+    rows = pl.DataFrame({"member": [True, False], "true": 0, "false": 1})
+    fitted = Recipe([steps.Derive({"fee": "where(member, 10, 20)"})]).fit(rows)
+    assert [row[-1] for row in on_sqlite(rows, fitted.to_sql(TABLE, "sqlite"))[1]] == [10, 20]
 
 
 def test_the_steps_of_automatic_recipes(database):

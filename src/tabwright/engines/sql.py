@@ -31,7 +31,7 @@ def as_select(
     if not path or not all(path):
         raise UsageError("Name the table that the query reads.")
     if not outputs:
-        raise TabwrightError("The recipe makes no feature, so there is nothing to select.")
+        raise TabwrightError("The recipe makes no feature to select. Keep a column, or change the recipe.")
     steps, read = _pruned(plan, outputs, layers.dialect)
     _check_case(read, layers.dialect)
     values = {c.name: _read(layers, c) for c in inputs if c.name in read}
@@ -40,9 +40,7 @@ def as_select(
         compiler = Compiler(layers, {name: value.operand for name, value in values.items()}, exprs.values())
         try:
             values |= {
-                name: values[expr.data[0]]
-                if expr.op == "column"
-                else _made(layers, expr, compiler.term(expr))
+                name: values[expr.data[0]] if expr.op == "column" else _made(compiler, expr)
                 for name, expr in exprs.items()
             }
         except NoSqlForm as lack:
@@ -101,7 +99,8 @@ def _read(layers: Layers, column: Column) -> _Value:
     return _Value(operand, through(f"pass {type}"))
 
 
-def _made(layers: Layers, expr: Expr, term: Term) -> _Value:
+def _made(compiler: Compiler, expr: Expr) -> _Value:
+    layers, term = compiler.layers, compiler.term(expr)
     stored = "write integer" if expr.op in ("flag", "whole") else f"write {expr.type}"
     template = layers.dialect.templates.get(stored)
     return _Value(term, layers.filled(template, term) if template else term)

@@ -18,11 +18,10 @@ from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.expr import EARLIEST_SECOND, LATEST_SECOND, Type, wall_clock
 
 _FINITE = "<= 1.7976931348623157e308"  # Every database that has NaN sorts it above this.
-_NUMBER = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[012]?[0-9]?[0-9])? *$"
+# A database's own cast takes more than this, such as "1_0", "+-1" or "1f". A pattern must add its end.
+_NUMBER = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]?[0-9]?[0-9])? *"
 _IN_CALENDAR = f"CASE WHEN {{0}} BETWEEN {EARLIEST_SECOND:.0f} AND {LATEST_SECOND:.0f} THEN "
 _MICROSECONDS = "CAST(FLOOR({0} * 1e6 + 5e-1) AS BIGINT)"
-# Characters that a server's settings, or Spark's ${variables}, could give a meaning inside quotes.
-_SPELT_BY_NUMBER = re.compile(r"([\x00-\x1f\\]|\$(?=\{))")
 
 
 class NoSqlForm(TabwrightError):
@@ -41,6 +40,8 @@ class Dialect:
     fence: str = ""
     """Ends an inner query that must not be merged into the next, which would copy its expressions."""
     tells_case: bool = False
+    spelt_by_number: str = r"[\x00-\x1f\\]"
+    """Matches the characters whose meaning inside quotes could depend on the server's settings."""
 
     @cached_property
     def _writer(self) -> Any:
@@ -63,7 +64,7 @@ class Dialect:
             self.templates["character"].format(ord(piece))
             if position % 2
             else self._writer.sql(exp.Literal.string(piece))
-            for position, piece in enumerate(_SPELT_BY_NUMBER.split(value))
+            for position, piece in enumerate(re.split(f"({self.spelt_by_number})", value))
             if piece or not value
         ]
         while len(pieces) > 1:  # In runs, since a long chain nests too deeply.
@@ -97,14 +98,15 @@ def _types(number: str, text: str, date: str) -> dict[str, str]:
     return {"number": number, "boolean": "BOOLEAN", "text": text, "date": date, "time": date, "other": text}
 
 
-def _shared(number: str, text: str, plain: str, scientific: str) -> dict[str, str]:
+def _shared(number: str, text: str, *, plain: str, scientific: str) -> dict[str, str]:
     """`plain` and `scientific` write a fraction by its shortest digits, without and with an exponent."""
     is_finite = f"ABS(CAST({{0}} AS {number})) {_FINITE}"
     return {
         "read number": f"CASE WHEN {is_finite} THEN CAST({{0}} AS {number}) END",
         "pass number": f"CASE WHEN {is_finite} THEN {{0}} END",
         "read boolean": "CAST({0} AS BOOLEAN)",
-        "read text": f"CAST({{0}} AS {text})",
+        # A column's own collation would outlast the cast, and might take "pro" for "Pro".
+        "read text": f'(CAST({{0}} AS {text}) COLLATE "C")',
         "read date": "CAST({0} AS TIMESTAMP)",
         "write time": "CAST({0} AS TIME)",
         "write integer": "CAST({0} AS BIGINT)",
@@ -115,20 +117,19 @@ def _shared(number: str, text: str, plain: str, scientific: str) -> dict[str, st
         "divide": "({0} / NULLIF({1}, 0))",
         "power": "CASE WHEN ({0} = 0 AND {1} < 0) OR ({0} < 0 AND {1} <> FLOOR({1})) THEN NULL"
         " WHEN {1} * LN(NULLIF(ABS({0}), 0)) > 709.78 THEN NULL"
-        " WHEN {1} * LN(NULLIF(ABS({0}), 0)) < -744 THEN 0 ELSE POWER({0}, {1}) END",
+        " WHEN {1} * LN(NULLIF(ABS({0}), 0)) < -744 THEN 0e0 ELSE POWER({0}, {1}) END",
         "abs": "ABS({0})",
         "floor": "FLOOR({0})",
         "sqrt": "CASE WHEN {0} >= 0 THEN SQRT({0}) END",
         "log": "CASE WHEN {0} > 0 THEN LN({0}) END",
         "log1p": "CASE WHEN 1 + {0} = 1 THEN {0} WHEN {0} > -1 THEN LN(1 + {0}) * ({0} / (1 + {0} - 1)) END",
-        "exp": "CASE WHEN {0} < -744 THEN 0 WHEN {0} <= 709.78 THEN EXP({0}) END",
-        "expm1": "CASE WHEN {0} < -40 THEN -1 WHEN {0} > 709.78 THEN NULL WHEN ABS({0}) < 1e-15 THEN {0}"
+        "exp": "CASE WHEN {0} < -744 THEN 0e0 WHEN {0} <= 709.78 THEN EXP({0}) END",
+        "expm1": "CASE WHEN {0} < -40 THEN -1e0 WHEN {0} > 709.78 THEN NULL WHEN ABS({0}) < 1e-15 THEN {0}"
         " WHEN ABS({0}) > 1 THEN EXP({0}) - 1 ELSE (EXP({0}) - 1) * {0} / LN(EXP({0})) END",
         "sin": "SIN({0})",
         "cos": "COS({0})",
         "equal": "({0} = {1})",
         "less": "({0} < {1})",
-        "less text": "({0} < {1})",
         "and": "({0} AND {1})",
         "or": "({0} OR {1})",
         "not": "(NOT {0})",
@@ -137,8 +138,6 @@ def _shared(number: str, text: str, plain: str, scientific: str) -> dict[str, st
         "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
         "flag": f"CAST(CAST({{0}} AS INTEGER) AS {number})",
         "whole": f"CASE WHEN ABS({{0}}) < 9.223372036854775e18 THEN CAST(TRUNC({{0}}) AS {number}) END",
-        "parse": f"CASE WHEN ABS(TRY_CAST({{0}} AS {number})) {_FINITE} AND INSTR({{0}}, '_') = 0"
-        f" THEN TRY_CAST({{0}} AS {number}) END",
         "format number": "CASE WHEN {0} = FLOOR({0}) AND ABS({0}) <= 9007199254740992"
         f" THEN CAST(CAST({{0}} AS BIGINT) AS {text})"
         f" WHEN ABS({{0}}) >= 1e-5 AND ABS({{0}}) < 9007199254740992 THEN {plain}"
@@ -154,12 +153,14 @@ def _shared(number: str, text: str, plain: str, scientific: str) -> dict[str, st
     }
 
 
+_AND_FINITE = f" AND ABS(TRY_CAST({{0}} AS DOUBLE)) {_FINITE} THEN TRY_CAST({{0}} AS DOUBLE) END"
 _DUCKDB = _shared(
     "DOUBLE",
     "VARCHAR",
-    "RTRIM(CAST(CAST(CAST({0} AS VARCHAR) AS DECIMAL(38, 21)) AS VARCHAR), '0')",
-    "CAST({0} AS VARCHAR)",
+    plain="RTRIM(CAST(CAST(CAST({0} AS VARCHAR) AS DECIMAL(38, 21)) AS VARCHAR), '0')",
+    scientific="CAST({0} AS VARCHAR)",
 ) | {
+    "parse": f"CASE WHEN REGEXP_MATCHES({{0}}, '{_NUMBER}$')" + _AND_FINITE,
     "format date": "STRFTIME({0}, '%Y-%m-%d %H:%M:%S')",
     "from_seconds": _IN_CALENDAR + f"MAKE_TIMESTAMP({_MICROSECONDS}) END",
     # Its own function knows neither the dotted capital I nor the final sigma.
@@ -168,10 +169,12 @@ _DUCKDB = _shared(
     "normalize NFC": "NFC_NORMALIZE({0})",
 }
 _POSTGRES = _shared(
-    "FLOAT8", "TEXT", "CAST(CAST(CAST({0} AS TEXT) AS NUMERIC) AS TEXT)", "CAST({0} AS TEXT)"
+    "FLOAT8", "TEXT", plain="CAST(CAST(CAST({0} AS TEXT) AS NUMERIC) AS TEXT)", scientific="CAST({0} AS TEXT)"
 ) | {
     "less text": '({0} COLLATE "C" < {1})',
-    "parse": f"CASE WHEN {{0}} ~ '{_NUMBER}' THEN CAST({{0}} AS FLOAT8) END",
+    # Its cast fails on a number that is too small or too large for a float.
+    "parse": f"CASE WHEN {{0}} !~ '{_NUMBER}$' THEN NULL WHEN ABS(CAST({{0}} AS NUMERIC)) < 3e-324 THEN 0"
+    f" WHEN ABS(CAST({{0}} AS NUMERIC)) {_FINITE} THEN CAST({{0}} AS FLOAT8) END",
     "format date": "TO_CHAR({0}, 'YYYY-MM-DD HH24:MI:SS')",
     "from_seconds": _IN_CALENDAR + "(TO_TIMESTAMP(FLOOR({0})) AT TIME ZONE 'UTC')"
     " + FLOOR(({0} - FLOOR({0})) * 1e6 + 0.5) * INTERVAL '1 microsecond' END",
@@ -186,20 +189,18 @@ _SHORTEST = (
     " WHEN {0} IS NOT NULL THEN PRINTF('%!.17g', {0}) END"
 )
 # The comparison turns text into a number only if it is one, where a cast alone would make 0 of "n/a".
-_IF_NUMBER = f"CASE WHEN CAST({{0}} AS NUMERIC) = {{0}} AND ABS(CAST({{0}} AS REAL)) {_FINITE} THEN "
+_IF_NUMBER = f"CASE WHEN CAST({{0}} AS NUMERIC) = {{0}} AND ABS(CAST({{0}} AS REAL)) {_FINITE}"
+_TINY = "CASE WHEN ABS({0}) < 1e-4 THEN RTRIM(PRINTF('%.19f', {0}), '0')"
 _SQLITE = (
-    _shared(
-        "REAL",
-        "TEXT",
-        f"CASE WHEN ABS({{0}}) < 1e-4 THEN RTRIM(PRINTF('%.19f', {{0}}), '0') ELSE {_SHORTEST} END",
-        _SHORTEST,
-    )
+    _shared("REAL", "TEXT", plain=f"{_TINY} ELSE {_SHORTEST} END", scientific=_SHORTEST)
     | {
-        "read number": _IF_NUMBER + "CAST({0} AS REAL) END",
-        "pass number": _IF_NUMBER + "CAST({0} AS NUMERIC) END",
-        "parse": _IF_NUMBER + "CAST({0} AS REAL) END",
-        "read boolean": "CASE WHEN LOWER({0}) IN ('1', '1.0', 'true') THEN TRUE"
-        " WHEN LOWER({0}) IN ('0', '0.0', 'false') THEN FALSE END",
+        "read number": _IF_NUMBER + " THEN CAST({0} AS REAL) END",
+        "pass number": _IF_NUMBER + " THEN CAST({0} AS NUMERIC) END",
+        "parse": _IF_NUMBER + " AND {0} NOT GLOB '*[^ 0-9.eE+-]*' THEN CAST({0} AS REAL) END",
+        # TRUE would mean the table's column of that name, if it had one.
+        "read boolean": "CASE WHEN LOWER({0}) IN ('1', '1.0', 'true') THEN 1"
+        " WHEN LOWER({0}) IN ('0', '0.0', 'false') THEN 0 END",
+        "read text": "(CAST({0} AS TEXT) COLLATE BINARY)",
         "read date": "CASE WHEN {0} GLOB '????-??-?????:??:??.[0-9][0-9][0-9][0-9][0-9][0-9]'"
         " THEN DATETIME(SUBSTR({0}, 1, 19)) || SUBSTR({0}, 20)"
         " ELSE STRFTIME('%Y-%m-%d %H:%M:%f', {0}) || '000' END",  # Its own functions stop at milliseconds.
@@ -223,16 +224,18 @@ _SQLITE = (
 _SPARK = _shared(
     "DOUBLE",
     "STRING",
-    "TRIM(TRAILING '0' FROM CAST(CAST({0} AS DECIMAL(38, 21)) AS STRING))",
-    "REPLACE(REPLACE(CAST({0} AS STRING), 'E-', 'e-'), 'E', 'e+')",
+    plain="TRIM(TRAILING '0' FROM CAST(CAST({0} AS DECIMAL(38, 21)) AS STRING))",
+    scientific="REPLACE(REPLACE(CAST({0} AS STRING), 'E-', 'e-'), 'E', 'e+')",
 ) | {
+    "read text": "CAST({0} AS STRING)",
     "read date": "CAST({0} AS TIMESTAMP_NTZ)",
     "write time": "DATE_FORMAT({0}, 'HH:mm:ss.SSSSSS')",
     "floor": "CASE WHEN ABS({0}) < 1e18 THEN CAST(FLOOR({0}) AS DOUBLE) ELSE {0} END",
     "whole": "CAST(TRY_CAST({0} AS BIGINT) AS DOUBLE)",
-    "parse": f"CASE WHEN {{0}} RLIKE '{_NUMBER}' THEN TRY_CAST({{0}} AS DOUBLE) END",
+    "parse": f"CASE WHEN {{0}} RLIKE '(?s){_NUMBER}(?!.)'" + _AND_FINITE,
     "format date": "SUBSTR(CAST({0} AS STRING), 1, 19)",
-    "seconds": "(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {0}) / 1e6)",
+    # TIMESTAMPDIFF goes through the session's zone, which moves an hour that its clocks skipped.
+    "seconds": "CAST(CAST({0} - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(18, 6)) AS DOUBLE)",
     "from_seconds": _IN_CALENDAR + "TIMESTAMP_NTZ '1970-01-01'"
     " + MAKE_DT_INTERVAL(0, 0, 0, CAST({0} AS DECIMAL(18, 6))) END",
     "weekday": "DOW_ISO",
@@ -243,12 +246,31 @@ _SPARK = _shared(
 DIALECTS = {
     "duckdb": Dialect("duckdb", "DuckDB", _types("DOUBLE", "VARCHAR", "TIMESTAMP"), _DUCKDB),
     "postgres": Dialect(
-        "postgres", "PostgreSQL", _types("FLOAT8", "TEXT", "TIMESTAMP"), _POSTGRES, 1600, 63, "OFFSET 0", True
+        "postgres",
+        "PostgreSQL",
+        _types("FLOAT8", "TEXT", "TIMESTAMP"),
+        _POSTGRES,
+        most_columns=1600,
+        longest_name=63,
+        fence="OFFSET 0",
+        tells_case=True,
     ),
     "sqlite": Dialect(
-        "sqlite", "SQLite", _types("REAL", "TEXT", "TEXT"), _SQLITE, 2000, fence="LIMIT -1 OFFSET 0"
+        "sqlite",
+        "SQLite",
+        _types("REAL", "TEXT", "TEXT"),
+        _SQLITE,
+        most_columns=2000,
+        fence="LIMIT -1 OFFSET 0",
     ),
-    "spark": Dialect("spark", "Spark SQL", _types("DOUBLE", "STRING", "TIMESTAMP_NTZ"), _SPARK),
+    "spark": Dialect(
+        "spark",
+        "Spark SQL",
+        _types("DOUBLE", "STRING", "TIMESTAMP_NTZ"),
+        _SPARK,
+        # Its quote needs a backslash, which a setting can turn off, and it fills in ${variables}.
+        spelt_by_number=r"[\x00-\x1f\x7f\\']|\$(?=\{)",
+    ),
 }
 
 

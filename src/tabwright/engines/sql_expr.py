@@ -98,10 +98,8 @@ class Compiler:
         """The result that follows as many of the ascending edges as are at or below `x`."""
         if len(results) == 1:
             return results[0]
-        less, size = (
-            self.dialect.templates["less text" if type == "text" else "less"],
-            -(-len(results) // _BRANCHES),
-        )
+        less = self.dialect.templates.get(f"less {type}", self.dialect.templates["less"])
+        size = -(-len(results) // _BRANCHES)
         starts = range(0, len(results), size)
         *branches, last = (
             self._tree(x, type, edges[i : i + size - 1], results[i : i + size]) for i in starts
@@ -123,16 +121,11 @@ class Compiler:
             return default
         default = self.layers.named(default) if default.depth > 1 else default
         found = {key: value for key, value in mapping.items() if key is not None and value is not None}
-        text = (
-            f"COALESCE({self._found(x, found, source.type, expr.type)}, {default.text})"
-            if found
-            else default.text
-        )
-        cases = (
-            [f"WHEN {x.text} IS NULL THEN {self.dialect.value(mapping[None], expr.type)}"]
-            if None in mapping
-            else []
-        )
+        text, cases = default.text, []
+        if found:
+            text = f"COALESCE({self._found(x, found, source.type, expr.type)}, {text})"
+        if None in mapping:
+            cases.append(f"WHEN {x.text} IS NULL THEN {self.dialect.value(mapping[None], expr.type)}")
         if blanked := [key for key in mapping if key is not None and key not in found]:
             cases.append(f"WHEN {x.text} IN ({self._listed(blanked, source.type)}) THEN NULL")
         return joined(f"CASE {' '.join(cases)} ELSE {text} END" if cases else text, x, default, nesting=4)
@@ -155,11 +148,8 @@ class Compiler:
                 rest = {key: mapping[key] for key in mapping.keys() - plain}
                 return f"COALESCE({text}, {self._found(x, rest, key_type, type)})" if rest else text
         # SQLite compares each constant with all those before it. A key that names `x` is no constant.
-        case = (
-            "WHEN COALESCE({0}, {1})"
-            if dialect.name == "sqlite" and len(keys) > _BRANCHES * 16
-            else "WHEN {0}"
-        )
+        is_slow = dialect.name == "sqlite" and len(keys) > _BRANCHES * 16
+        case = "WHEN COALESCE({0}, {1})" if is_slow else "WHEN {0}"
         pairs = [
             f"{case.format(dialect.value(key, key_type), x.text)} THEN {dialect.value(mapping[key], type)}"
             for key in keys
