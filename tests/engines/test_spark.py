@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 
@@ -100,6 +101,20 @@ def test_an_error_on_an_executor_is_the_products_own(engine):
         fitted.transform(to_spark(engine, pl.DataFrame({"items": ["many"]})))
 
 
+def test_a_file_that_changed_is_not_answered_from_the_cache(engine, tmp_path):
+    fitted, path = Recipe([steps.Scale()]).fit(pl.DataFrame({"x": [-1.0, 1.0]})), tmp_path / "rows.parquet"
+    for value in (1.0, 5.0):
+        pl.DataFrame({"x": [value]}).write_parquet(path)
+        assert fitted.transform(engine.session.read.parquet(str(path))).first().x == value
+
+
+def test_another_thread_finds_the_running_session(engine):
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(spark_engine).result().session is engine.session
+        with pytest.raises(TabwrightError, match="already running"):
+            pool.submit(spark_engine, master="local[1]").result()
+
+
 def test_every_fitted_step_runs_on_an_executor(engine):
     trials = [trial for step in all_steps() for trial in trials_of(step)]
 
@@ -116,6 +131,20 @@ def test_every_fitted_step_runs_on_an_executor(engine):
 
 def test_sql_for_every_operation(engine):
     sql_cases.check_operations(partial(on_spark, engine.session), "spark")
+
+
+def test_sql_at_the_edges(engine):
+    sql_cases.check_edges(partial(on_spark, engine.session), "spark")
+
+
+def test_sql_text_means_the_same_under_other_settings(engine):
+    session, rows = engine.session.newSession(), pl.DataFrame({"c": ["it's", "a\\b\x7f", "pro", "Pro"]})
+    session.conf.set("spark.sql.parser.escapedStringLiterals", "true")
+    session.conf.set("spark.sql.ansi.enabled", "false")
+    table = session.createDataFrame(rows.to_arrow()).selectExpr("c COLLATE UTF8_LCASE AS c")
+    table.createOrReplaceTempView("t")
+    fitted = Recipe([steps.Ordinal(["c"], order=tuple(rows["c"]))]).fit(rows)
+    assert [row.c for row in session.sql(fitted.to_sql("t", "spark")).collect()] == [0, 1, 2, 3]
 
 
 def test_sql_for_the_steps_of_automatic_recipes(engine):

@@ -1,7 +1,7 @@
 """Which engine does the work. Spark is imported only once it is chosen."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 
@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from tabwright.engines.spark import Spark
 
 EngineName = Literal["local", "streaming", "spark"]
-ENGINES = ("local", "streaming", "spark")
 
 
 def check_engine_choice(engine: str | None, master: str | None) -> None:
-    if engine not in (None, *ENGINES):
-        raise UsageError(f"There is no engine {engine!r}. {suggestion(str(engine), ENGINES)}")
+    engines = get_args(EngineName)
+    if engine not in (None, *engines):
+        raise UsageError(f"There is no engine {engine!r}. {suggestion(str(engine), engines)}")
     if master is not None and engine != "spark":
         raise UsageError("--master goes with --engine spark.")
 

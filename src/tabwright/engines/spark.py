@@ -16,12 +16,13 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import polars as pl
 import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark import StorageLevel, TaskContext, cloudpickle
-from pyspark.errors import PySparkException
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
@@ -36,8 +37,18 @@ _OUR_ERROR = re.compile(r"^tabwright\.[\w.]+\.(Tabwright|Usage)Error: (.*)", re.
 _MOST_OUTPUT_PARTITIONS = 10_000
 _PARTS_PER_PARTITION = 16
 _NUMBERS_PER_PARTITION = 1 << 32
-_SPARK_TYPES: dict[Any, Any] = {pl.UInt8: pl.Int16, pl.UInt16: pl.Int32, pl.UInt32: pl.Int64}
-_SPARK_TYPES |= {
+_LOOPBACK = "127.0.0.1"
+_SETTINGS = {
+    "spark.log.level": "OFF",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",  # A row is a whole part.
+    "spark.serializer.objectStreamReset": "1",  # Or Java holds on to a hundred parts as it caches.
+}
+_SPARK_TYPES: dict[Any, Any] = {
+    pl.UInt8: pl.Int16,
+    pl.UInt16: pl.Int32,
+    pl.UInt32: pl.Int64,
     pl.UInt64: pl.Decimal(20, 0),
     pl.Time: pl.String,
     pl.Categorical: pl.String,
@@ -63,7 +74,8 @@ class Spark:
 
     def take_in(self, frame: DataFrame) -> Parts:
         """A user's frame, in the order of its partitions."""
-        names, most = frame.columns, max(self.part_cells // max(len(frame.columns), 1), 1)
+        names = frame.columns
+        most = max(self.part_cells // max(len(names), 1), 1)
         if len(set(names)) < len(names):
             repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
             raise TabwrightError(f"The table has more than one column named {quoted(repeated)}. Rename them.")
@@ -77,9 +89,8 @@ class Spark:
 
         def named(table: Any) -> Made:
             table = table.cast(empty.schema)  # Instants in UTC, whatever the session's zone.
-            return pl.DataFrame(
-                [s.alias(name) for s, name in zip(pl.DataFrame(table), names, strict=True)]
-            ), ()
+            columns = [values.alias(name) for values, name in zip(pl.DataFrame(table), names, strict=True)]
+            return pl.DataFrame(columns), ()
 
         def cut(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             task = TaskContext.get()
@@ -102,7 +113,8 @@ class SparkParts(Parts):
     engine: Spark
 
     def __init__(self, engine: Spark, rows: DataFrame) -> None:
-        self.rows = rows.persist(StorageLevel.DISK_ONLY)
+        # Spark finds a cache by its plan. With an equal plan, it would give the rows that a file once held.
+        self.rows = rows.withColumn("unique", sql.lit(uuid4().hex)).persist(StorageLevel.DISK_ONLY)
         self._release = weakref.finalize(self, _forget, self.rows)
         self._release.atexit = False
         with _explained():
@@ -123,7 +135,9 @@ class SparkParts(Parts):
                 frame = layout.opened(row["rows"], names, row["height"])
                 yield from make(row["number"], frame, layout.starts[row["number"]])
 
-        return _mapped((self.rows if rows is None else rows).drop("label"), visit, schema)
+        return _mapped(
+            (self.rows if rows is None else rows).select("number", "height", "rows"), visit, schema
+        )
 
     def map(self, work: Work, names: Sequence[str] | None = None) -> Parts:
         made = self._each(lambda number, frame, start: [_as_row(number, work(frame, start))], _PARTS, names)
@@ -200,31 +214,22 @@ def _ranks(layout: Layout) -> dict[int, int]:
 def session_for(master: str | None) -> SparkSession:
     """The running session, or a new one. Other settings come from Spark's own configuration."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # Only Arrow is used.
-    running = SparkSession.getActiveSession()
-    if running and master in (None, running.conf.get("spark.master")):
+    with suppress(PySparkRuntimeError):  # There is none. `getActiveSession` would miss another thread's.
+        running = SparkSession.active()
+        if master not in (None, current := running.conf.get("spark.master", None)):
+            raise UsageError(f"Spark is already running on {current}. Leave master out.")
         return running
-    if running:
-        raise UsageError(f"Spark is already running on {running.conf.get('spark.master')}. Leave master out.")
-    builder = SparkSession.builder.appName("tabwright")
-    settings = {
-        "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "OFF",
-        "spark.ui.enabled": "false",
-    }
-    settings["spark.sql.execution.arrow.maxBytesPerBatch"] = "8m"  # A row is a whole part.
-    settings["spark.serializer.objectStreamReset"] = "1"  # Or Java holds on to a hundred parts as it caches.
+    builder = SparkSession.builder.appName("tabwright").config(map=dict(_SETTINGS))
+    if not master and not os.environ.keys() & {"PYSPARK_GATEWAY_PORT", "SPARK_REMOTE"}:
+        master = "local[*]"  # Neither spark-submit nor Spark Connect has chosen one.
     if master:
-        settings["spark.master"] = master
-    if (master or "").startswith("local") or not (master or _submitted()):
-        settings |= {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        builder = builder.master(master)
+    if master and master.startswith("local"):
+        builder = builder.config("spark.driver.bindAddress", _LOOPBACK).config("spark.driver.host", _LOOPBACK)
+        os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with _explained("Spark did not start. Check --master, and that Java 17 or newer is installed"):
-        return builder.config(map=dict(settings)).getOrCreate()
-
-
-def _submitted() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
+        return builder.getOrCreate()
 
 
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
