@@ -248,3 +248,12 @@ def test_lone_constant_and_empty_columns(step):
     assert demo(step, x=[2, None, 2], s=["a", "a", None], empty=[None] * 3) == {"x": [2] * 3, "s": ["a"] * 3}
     assert demo(step, x=[2, None]) == {"x": [2, 2]}
     assert demo(step.but(columns=[]), x=[2, None]) == {"x": [2, None]}
+
+
+def test_among_many_equal_donors_the_earliest_count():
+    random = np.random.default_rng(0)
+    rows = np.where(random.random((400, 2)) < 0.1, np.nan, random.integers(3, size=(400, 2)))
+    filled = prepared(steps.ImputeKNN(k=3), pl.DataFrame(rows, orient="row")).to_numpy()
+    for row in np.flatnonzero(np.isnan(rows[:, 1]) & ~np.isnan(rows[:, 0])):
+        equal = rows[(rows[:, 0] == rows[row, 0]) & ~np.isnan(rows[:, 1])]
+        assert filled[row, 1] == pytest.approx(equal[:3, 1].mean())

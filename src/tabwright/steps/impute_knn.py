@@ -33,7 +33,9 @@ class Donors(Record, eq=False):
     @cached_property
     def search(self) -> DonorSearch:
         is_level = np.array([coding.levels is not None for coding in self.codings])
-        return DonorSearch(self.rows, self.factors, is_level if self.is_gower else None, self.k)
+        return DonorSearch(
+            _first_copies(self.rows, self.k), self.factors, is_level if self.is_gower else None, self.k
+        )
 
 
 class ImputeKNN(BlockStep[Donors]):
@@ -102,7 +104,8 @@ class ImputeKNN(BlockStep[Donors]):
 
         def use(found: Neighbours) -> None:
             cells, gaps = np.unique(found.rows * count + found.columns, return_inverse=True)
-            values, weights = state.rows[found.donors, found.columns], self._weights(gaps, found.distances)
+            values = state.search.donors[found.donors, found.columns]
+            weights = self._weights(gaps, found.distances)
             codes.flat[cells] = np.bincount(gaps, weights * values) / np.bincount(gaps, weights)
             if (voting := is_level[found.columns]).any():
                 winners, levels = _vote(gaps[voting], values[voting], weights[voting])
@@ -133,6 +136,12 @@ class ImputeKNN(BlockStep[Donors]):
             }
             for position, coding in enumerate(state.codings)
         ]
+
+
+def _first_copies(rows: Floats, k: int) -> Floats:
+    """Only the first `k` of equal rows can be chosen. The rest would tie with them, and all be measured."""
+    frame = pl.DataFrame(rows, orient="row")
+    return rows[frame.select(pl.int_range(pl.len()).over(frame.columns) < k).to_series().to_numpy()]
 
 
 def _vote(gaps: np.ndarray, levels: Floats, weights: Floats) -> tuple[np.ndarray, Floats]:
