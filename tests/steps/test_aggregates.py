@@ -83,7 +83,7 @@ def test_a_target_is_carried_and_new_rows_may_lack_it(step):
     [
         (Aggregate(["y"], by="g", method=["sum", "max"]), "y", "only one summary"),
         (Aggregate(["y"], by="g", method=["sum", "max"]), "y_sum", "same values as the target"),
-        (Aggregate(by="y"), "y", "'y' is the target"),
+        (Aggregate(by="y"), "y", "by the target 'y'"),
         (Aggregate(["g"], by="y"), None, "'g' is a category column, so it has no mean"),
         (Reshape(["y"], method="long"), "y", "mix it with features"),
         (Reshape(method="long"), None, "cannot hold both"),

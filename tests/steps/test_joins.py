@@ -113,7 +113,7 @@ def test_the_target_cannot_come_back_through_a_join():
         assert not any("o.y" in column.sources for column in fitted.outputs)
         with pytest.raises(TabwrightError, match="own target"):
             fit(step.but(take="y"), rows, rows, target="y")
-    with pytest.raises(TabwrightError, match="'y' is the target"):
+    with pytest.raises(TabwrightError, match="by the target 'y'"):
         fit(Join("y", table="o"), rows, rows, target="y")
     past = Join("k", table="o", method="asof", strictly_earlier=True)
     assert fit(past, rows, rows, target="y")[1]["o_y"].to_list() == [None, 5.5]

@@ -89,7 +89,7 @@ COMING = FutureTarget("x", order_by="t", window=1, name="y")
     ("steps", "roles", "message"),
     [
         ([Rolling(["x"], order_by="t", rows=2, include_current=True)], {"target": "x"}, "its own answer"),
-        ([Lag(["t"], order_by="t", by="x")], {"target": "x"}, "'x' is the target"),
+        ([Lag(["t"], order_by="t", by="x")], {"target": "x"}, "by the target 'x'"),
         ([ImputeOrdered(["x"], order_by="t")], {"target": "x"}, "not a true one"),
         ([ImputeOrdered(["x"], order_by="t", method="linear")], {"time": "t"}, "reads later rows"),
         ([ImputeOrdered(["x"], order_by="t", method="trend")], {"time": "made later"}, "reads later rows"),

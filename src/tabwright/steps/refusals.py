@@ -40,8 +40,8 @@ def key_columns(schema: Schema, names: Iterable[str]) -> list[Column]:
     for key in keys:
         if key.role == "target":
             raise TabwrightError(
-                f"{key.name!r} is the target, so whatever is found by it would give the target away, and any "
-                "score would be false. Use another column."
+                f"Grouping, ordering or matching by the target {key.name!r} would write it into the "
+                "features, so any score would be false. Use another column."
             )
         if key.kind == "other":
             raise TabwrightError(f"{key.name!r} holds nested or binary values. Use another column as a key.")
