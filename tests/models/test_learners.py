@@ -1,3 +1,7 @@
+import subprocess
+import sys
+
+import lightgbm
 import numpy as np
 import polars as pl
 import pytest
@@ -229,3 +233,59 @@ def test_a_log_scale_is_undone_without_bias():
     assert predicted.mean() == pytest.approx(rows.y.mean(), rel=0.01)
     with pytest.raises(TabwrightError, match="negative"):
         fitted(models.Linear(target_scale="log"), 0)
+
+
+def test_a_log_scale_is_undone_to_the_weighted_mean():
+    y, weight = np.resize([10.0, 100.0], len(X)), np.resize([0.1, 1.9], len(X))
+    predictor = models.Linear(strength=1e6, target_scale="log").fit(Examples(X, y, weight), Effort())[0]
+    assert predictor.predict(X).mean() == pytest.approx(95.5, rel=0.01)
+
+
+@pytest.mark.parametrize("classes", TARGETS)
+@pytest.mark.parametrize("options", [{}, {"linear_leaves": True}, {"whole_categories": True}], ids=str)
+def test_the_shortened_model_text_predicts_as_lightgbm_did(classes, options, monkeypatch):
+    boosters, update = [], lightgbm.Booster.update
+    monkeypatch.setattr(lightgbm.Booster, "update", lambda self: boosters.append(self) or update(self))
+    level = np.digitize(X[:, 0], [-1, 0, 1])
+    others = np.where(X[:, 1:] > 1.5, np.nan, X[:, 1:])
+    rows = Examples(
+        np.hstack([np.eye(4)[level], others]),
+        TARGETS[classes],
+        np.ones(len(X)),
+        classes,
+        ["c"] * 4 + [None] * 3,
+    )
+    trees = models.Boosting(rounds=10, **options).learn(rows, Effort())[0]
+    expected = boosters[0].predict(np.column_stack([level + 1, others]) if trees.categories else rows.x)
+    np.testing.assert_array_equal(trees.predict(rows.x)[:, -1], expected.reshape(len(X), -1)[:, -1])
+
+
+def test_lightgbm_knows_every_setting_by_its_main_name():
+    for rows in map(examples, TARGETS):
+        settings = models.Boosting()._settings(rows, Effort())
+        text = lightgbm.train(settings, lightgbm.Dataset(rows.x, rows.y), 1).model_to_string()
+        assert [name for name in settings if f"[{name}: " not in text] == []
+
+
+def test_a_loaded_boosting_model_prints_nothing(tmp_path):
+    archive.save(fitted(models.Boosting(rounds=3), 2), tmp_path / "model")
+    code = "import sys, numpy, pathlib, tabwright.models, tabwright.store.archive as a;"
+    code += "a.load(pathlib.Path(sys.argv[1])).predict(numpy.ones((2, 4)))"
+    done = subprocess.run([sys.executable, "-c", code, tmp_path / "model"], capture_output=True, check=True)
+    assert done.stdout + done.stderr == b""
+
+
+def test_boosting_does_not_take_a_gap_that_training_lacked_for_zero():
+    x = np.column_stack([X[:, 0] + 50, np.where(X[:, 1] > 1, np.nan, X[:, 1])])
+    rows = Examples(x, x[:, 0] + 10 * np.isnan(x[:, 1]), np.ones(len(x)))
+    predictor = models.Boosting(rounds=150).fit(rows, Effort())[0]
+    assert predictor.predict(np.array([[np.nan, 0], [np.nan, np.nan]]))[:, 0] == pytest.approx(
+        [50, 60], abs=1
+    )
+
+
+def test_options_that_the_solvers_cannot_take_are_refused():
+    with pytest.raises(TabwrightError, match="linear_leaves"):
+        models.Boosting(linear_leaves=True, loss="absolute")
+    with pytest.raises(TabwrightError, match="centres"):
+        models.Kernel(centres=1)

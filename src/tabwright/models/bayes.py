@@ -41,7 +41,7 @@ class NaiveBayes(Learner):
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
         is_flag = ((rows.x == 0) | (rows.x == 1)).all(axis=0)
-        members = (np.eye(rows.classes)[rows.y] * rows.weight[:, None]).T
+        members = (rows.outcomes * rows.weight[:, None]).T
         sizes = members.sum(axis=1, keepdims=True)
 
         groups = np.array(list(rows.one_hot_of) or [None] * len(is_flag), dtype=object)[is_flag]
@@ -50,10 +50,8 @@ class NaiveBayes(Learner):
         choices = np.where(alone, 2, [levels[group] for group in groups])
         chances = (members @ rows.x[:, is_flag] + self.smoothing) / (sizes + self.smoothing * choices)
         # A flag outside any group is also evidence when it is 0.
-        when_set, when_clear = (
-            np.log(np.maximum(chances, 1e-300)),
-            np.log(np.maximum(1 - chances, 1e-300)) * alone,
-        )
+        when_clear = np.log(np.maximum(1 - chances, 1e-300)) * alone
+        when_set = np.log(np.maximum(chances, 1e-300))
 
         numbers = rows.x[:, ~is_flag]
         means = members @ numbers / sizes

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from tabwright.core.errors import UsageError
 from tabwright.core.options import Count, NonNegative, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
@@ -33,10 +34,8 @@ class BoostedTrees(Predictor, eq=False):
         return lightgbm.Booster(model_str=self.text)
 
     def predict(self, x: Floats) -> Floats:
-        threads = 0 if len(x) > 15_000 else 1
-        predicted = self._booster.predict(_rejoined(x, self.categories), num_threads=threads).reshape(
-            len(x), -1
-        )
+        x, threads = _rejoined(x, self.categories), 0 if len(x) > 15_000 else 1  # 0 is every core.
+        predicted = self._booster.predict(x, num_threads=threads).reshape(len(x), -1)
         return np.hstack([1 - predicted, predicted]) if self.classes == 2 else predicted
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,9 +69,16 @@ class Boosting(Learner):
     takes_missing = True
     flexibility = ("leaves", (2, 4, 16, 64))
 
+    def validate(self) -> None:
+        if self.linear_leaves and self.loss == "absolute":
+            raise UsageError("linear_leaves cannot be fitted by the absolute loss. Use loss='huber'.")
+
     def inputs(self, rows: Examples) -> Inputs:
-        linear = self.linear_leaves
-        return learn_inputs(rows.x, rows.moments, self.standardize and linear, fill=linear, squash=linear)
+        if self.linear_leaves:
+            return learn_inputs(rows.x, rows.moments, self.standardize, fill=True, squash=True)
+        # LightGBM reads a gap as 0 in a column where training had none. The others keep their gaps.
+        typical = np.quantile(rows.x[:: len(rows.x) // 1000 + 1], 0.5, axis=0, method="lower")
+        return Inputs(np.where(np.isnan(rows.x.sum(axis=0)), np.nan, typical), fills=True, factors=None)
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
         import lightgbm
@@ -84,28 +90,21 @@ class Boosting(Learner):
         booster = lightgbm.Booster(settings, training)
         held = effort.validation if self.rounds is None else None
         if held:
-            booster.add_valid(
-                training.create_valid(
-                    _rejoined(held.x, categories), held.y, weight=held.weight, params=settings
-                ),
-                "held",
-            )
-        best_loss, best = np.inf, 1
+            held_x = _rejoined(held.x, categories)
+            booster.add_valid(training.create_valid(held_x, held.y, held.weight, params=settings), "held")
+        best_loss, best, least_gain = np.inf, 1, 2e-6 * (10 if rows.classes else 1)
         for done in range(1, (self.rounds or _MOST_ROUNDS) + 1):
             booster.update()
             if not held:
                 best = done
-            elif done % 4 == 1 and (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 2e-4) - 2e-6 * (
-                10 if rows.classes else 1
-            ):
+            elif done % 4 == 1 and (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 2e-4) - least_gain:
                 best_loss, best = loss, done
             if done > best * 1.15 + 2 / self.learning_rate or effort.is_spent:
                 break
         # The text ends with tables of importance and settings, which prediction does not need.
         text = booster.model_to_string(num_iteration=best).partition("\nfeature_importances:")[0]
-        return BoostedTrees(_BOOKKEEPING.sub("", text), rows.classes, categories), {
-            "rounds": best
-        } if held else {}
+        trees = BoostedTrees(_BOOKKEEPING.sub("", text), rows.classes, categories)
+        return trees, {"rounds": best} if held else {}
 
     def _settings(self, rows: Examples, effort: Effort) -> dict[str, Any]:
         if rows.classes > 2:

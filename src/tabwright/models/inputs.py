@@ -23,6 +23,7 @@ class Ramps(Record, eq=False):
 
 class Inputs(Record, eq=False):
     means: Floats
+    """What fills a gap, and is subtracted before `factors` apply."""
     fills: bool
     factors: Floats | None
     squashes: bool = False

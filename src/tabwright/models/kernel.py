@@ -1,9 +1,10 @@
 """Kernel ridge regression that learns which columns matter: the mean of a Gaussian process."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
@@ -32,7 +33,7 @@ class Kernel(SplineLearner):
     """Learn combinations of columns, and not only a weight for each."""
     steps: Count = 50
     """Gradient steps spent on learning the distance."""
-    centres: Count = 2500
+    centres: Annotated[int, Field(ge=2)] = 2500
     """With more training rows than this, the solution is built on a sample of them."""
     smoothing: Positive = 1.0
     """Multiplies the learned noise."""
@@ -42,35 +43,28 @@ class Kernel(SplineLearner):
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        targets = (
-            np.eye(rows.classes)[rows.y][:, int(rows.classes == 2) :] if rows.classes else rows.y[:, None]
-        )
+        classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]
         mean = np.average(targets, axis=0, weights=rows.weight)
         targets = targets - mean
         projection, noise = self._learn_distance(rows.x, targets, effort)
         points = project(rows.x, projection).astype(np.float32)
-        noise = max(noise * self.smoothing, _LEAST_NOISE)
+        noises = max(noise * self.smoothing, _LEAST_NOISE) / rows.weight
         if len(points) <= self.centres:
             centres = points
-            coefficients, left_out = solve_exactly(
-                points, targets, noise / rows.weight, self.shape, rows.classes > 0
-            )
+            coefficients, left_out = solve_exactly(points, targets, noises, self.shape, classifies)
         else:
-            centres = points[
-                np.random.default_rng(effort.seed).choice(len(points), self.centres // 2, replace=False)
-            ]
+            chosen = np.random.default_rng(effort.seed).choice(len(points), self.centres // 2, replace=False)
+            centres = points[chosen]
             coefficients, left_out = solve_on(
-                centres, points, targets, noise / rows.weight, self.shape, rows.classes > 0, effort
+                centres, points, targets, noises, self.shape, classifies, effort
             )
-        if rows.classes:
+        if classifies:
             scores = both_classes(left_out + mean)
             spread = scores.std() or 1.0
             (slope,), bias = fit_link(scores[None] / spread, rows.y, rows.weight, bias_pull=0.3)
-            coefficients, mean = (
-                both_classes(coefficients) * slope / spread,
-                both_classes(mean[None])[0] * slope / spread + bias,
-            )
-        return SimilarityMachine(projection, centres, coefficients, mean, self.shape, rows.classes > 0), {}
+            coefficients = both_classes(coefficients) * slope / spread
+            mean = both_classes(mean[None])[0] * slope / spread + bias
+        return SimilarityMachine(projection, centres, coefficients, mean, self.shape, classifies), {}
 
     def _learn_distance(self, x: Floats, targets: Floats, effort: Effort) -> tuple[Floats, float]:
         """Climb the marginal likelihood of small batches of rows."""

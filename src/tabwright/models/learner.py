@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Event
@@ -39,6 +39,11 @@ class Examples:
     @cached_property
     def is_complete(self) -> bool:
         return not np.isnan(self.x.sum())
+
+    @property
+    def outcomes(self) -> Floats:
+        """A flag for each class, or one column of values."""
+        return np.eye(self.classes)[self.y] if self.classes else self.y[:, None]
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows])
@@ -120,9 +125,7 @@ class Adapted(Predictor, eq=False):
     def predict(self, x: Floats) -> Floats:
         starts = range(0, len(x), _PREDICTED_AT_ONCE)
         blocks = [self.inner.predict(self.inputs.apply(x[at : at + _PREDICTED_AT_ONCE])) for at in starts]
-        result = (
-            np.concatenate(blocks) if blocks else np.empty((0, len(self.spread)))
-        ) @ self.spread + self.shift
+        result = np.concatenate(blocks or [np.empty((0, len(self.spread)))]) @ self.spread + self.shift
         if result.shape[1] > 1:
             return result / result.sum(axis=1, keepdims=True)
         if self.scale == "plain":
@@ -179,7 +182,7 @@ class Learner(Options):
             return Baseline().fit(rows, effort)
         if self.open_options(rows.classes) and (effort.validation is None or not len(effort.validation.y)):
             return self._tune_then_fit(rows, effort)
-        outer, tidy = _tidying(self, rows)
+        outer, tidy = (_tidying_classes if rows.classes else _tidying_values)(self, rows)
         validation = effort.validation and tidy(effort.validation)
         if validation and not len(validation.y):
             validation = tidy(rows)  # It held only classes that training lacks.
@@ -188,8 +191,8 @@ class Learner(Options):
         if adapted.scale != "plain":
             # Undoing a curved scale gives a middle value, which lies below the mean.
             some = rows.at_most(1000, effort.seed)
-            predicted = adapted.predict(some.x).sum()
-            adapted = replace(adapted, correction=float(some.y.sum() / predicted) if predicted > 0 else 1.0)
+            actual, predicted = some.weight @ some.y, some.weight @ adapted.predict(some.x)[:, 0]
+            adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
     def _tune_then_fit(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
@@ -212,29 +215,30 @@ class Baseline(Learner):
         return Constant(value / value.sum() if rows.classes else value), {}
 
 
-def _tidying(learner: Learner, rows: Examples) -> tuple[Adapted, Any]:
-    """A function that tidies rows for `learn`, and the adapter that undoes it."""
-    inputs, unfitted = learner.inputs(rows), Predictor()
-    if rows.classes:
-        shares = rows.constant()
-        present = np.flatnonzero(shares)
-        boost = 1 / (len(present) * shares[present]) if learner.class_weight else np.ones(len(present))
-        position = np.full(rows.classes, -1)
-        position[present] = range(len(present))
+_Tidying = tuple[Adapted, Callable[[Examples], Examples]]
+"""An adapter that has no inner predictor yet, and the function that tidies rows for `learn`."""
 
-        def tidy_classes(some: Examples) -> Examples:
-            some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
-            y = position[some.y]
-            x = inputs.apply(some.x, is_complete=some.is_complete)
-            return Examples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
 
-        # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
-        spread = np.eye(rows.classes)[present] / boost[:, None]
-        return Adapted(
-            inputs, unfitted, spread, np.where(shares > 0, 0.1 * learner.counts_votes, 0.5) / len(rows.y)
-        ), tidy_classes
+def _tidying_classes(learner: Learner, rows: Examples) -> _Tidying:
+    inputs, shares = learner.inputs(rows), rows.constant()
+    present = np.flatnonzero(shares)
+    boost = 1 / (len(present) * shares[present]) if learner.class_weight else np.ones(len(present))
+    position = np.full(rows.classes, -1)
+    position[present] = range(len(present))
 
-    scale = learner.target_scale
+    def tidy(some: Examples) -> Examples:
+        some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
+        x, y = inputs.apply(some.x, is_complete=some.is_complete), position[some.y]
+        return Examples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
+
+    spread = np.eye(rows.classes)[present] / boost[:, None]
+    # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
+    shift = np.where(shares > 0, 0.1 * learner.counts_votes, 0.5) / len(rows.y)
+    return Adapted(inputs, Predictor(), spread, shift), tidy
+
+
+def _tidying_values(learner: Learner, rows: Examples) -> _Tidying:
+    inputs, scale = learner.inputs(rows), learner.target_scale
     if scale != "plain" and rows.y.min() < 0:
         raise TabwrightError(
             f"The target has negative values, so it has no {scale}. Use target_scale='plain'."
@@ -246,8 +250,8 @@ def _tidying(learner: Learner, rows: Examples) -> tuple[Adapted, Any]:
     y = rescaled(rows.y)
     mean, std = y.mean(), y.std() or 1.0
 
-    def tidy_values(some: Examples) -> Examples:
+    def tidy(some: Examples) -> Examples:
         x = inputs.apply(some.x, is_complete=some.is_complete)
         return Examples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
 
-    return Adapted(inputs, unfitted, np.array([[std]]), np.array([mean]), scale, y.max()), tidy_values
+    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, y.max()), tidy

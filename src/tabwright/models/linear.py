@@ -13,7 +13,7 @@ from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
 from tabwright.models.link import fit_link, softmax
 
-Knots = Annotated[int, Field(ge=0, le=64)]
+_SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
 
 
 class WeightedSum(Predictor, eq=False):
@@ -27,7 +27,7 @@ class WeightedSum(Predictor, eq=False):
 
 
 class SplineLearner(Learner):
-    knots: Knots = 0
+    knots: Annotated[int, Field(ge=0, le=64)] = 0
     """Let each number column bend at this many of its quantiles."""
 
     always_squashes: ClassVar[bool] = False
@@ -114,16 +114,14 @@ class Discriminant(SplineLearner):
     flexibility = ("shrinkage", (0.9, 0.3, 0.03, 0.003))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        members = np.eye(rows.classes)[rows.y] * rows.weight[:, None]
+        members = rows.outcomes * rows.weight[:, None]
         means = members.T @ rows.x / members.sum(axis=0)[:, None]
         residuals = (rows.x - means[rows.y]) * np.sqrt(rows.weight / rows.weight.sum())[:, None]
         # One decomposition serves every shrinkage that is tried.
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
         rotated, prior = axes.T @ means.T, np.log(rows.constant())
         tried = []
-        for shrinkage in (
-            (0.001, 0.004, 0.015, 0.05, 0.15, 0.4) if self.shrinkage is None else [self.shrinkage]
-        ):
+        for shrinkage in _SHRINKAGES if self.shrinkage is None else [self.shrinkage]:
             shrunk = np.maximum((1 - shrinkage) * variances + shrinkage * variances.mean(), 1e-10)
             coefficients = axes @ (rotated / shrunk[:, None])
             intercept = prior - (means.T * coefficients).sum(axis=0) / 2

@@ -27,9 +27,8 @@ class NearestRows(Predictor, eq=False):
         from scipy.spatial.distance import cdist
 
         metric = "cityblock" if self.distance == "manhattan" else self.distance
-        distances = np.nan_to_num(
-            cdist(x, self.x, metric), nan=1.0, copy=False
-        )  # A row of zeros has no angle.
+        # A row of zeros has no angle.
+        distances = np.nan_to_num(cdist(x, self.x, metric), nan=1.0, copy=False)
         nearest = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
         votes = self.weight[nearest]
         if self.by_distance:
@@ -51,6 +50,5 @@ class Neighbours(Learner):
     flexibility = ("k", (60, 20, 5, 1))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        outcomes = np.eye(rows.classes)[rows.y] if rows.classes else rows.y[:, None]
         k = min(self.k, len(rows.y))
-        return NearestRows(rows.x, outcomes, rows.weight, k, self.distance, self.by_distance), {}
+        return NearestRows(rows.x, rows.outcomes, rows.weight, k, self.distance, self.by_distance), {}

@@ -1,5 +1,6 @@
 """A small neural network."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from tabwright.models.link import softmax
 
 Singles = NDArray[np.float32]
 _MOST_EPOCHS = 500
+_GATE_SPEED, _GATE_DECAY = 4, 0.5
 _PATIENCE = 300
 """Steps without a gain, beyond a third of those so far, after which training stops."""
 
@@ -56,14 +58,14 @@ class Network(SplineLearner):
         random = np.random.default_rng(effort.seed)
         training = Training(self, rows, random)
         held = effort.validation if self.epochs is None else None
-        held_x = held.x.astype(np.float32) if held else None
+        held = held and replace(held, x=held.x.astype(np.float32))
         best_loss, best, kept = np.inf, 1, training.average.copy()
         for done in range(1, (self.epochs or _MOST_EPOCHS) + 1):
             training.run_epoch(effort)
-            if held is None or held_x is None:
+            if not held:
                 kept = training.average
             elif (
-                loss := held.loss(training.predictor(training.average).predict(held_x))
+                loss := held.loss(training.predictor(training.average).predict(held.x))
             ) < best_loss * 0.9995:
                 best_loss, best, kept = loss, done, training.average.copy()
             if (held and done > best * 1.3 + 2 + _PATIENCE * training.batch / len(rows.y)) or effort.is_spent:
@@ -75,7 +77,7 @@ class Training:
     def __init__(self, options: Network, rows: Examples, random: np.random.Generator) -> None:
         self.options, self.random, self.classifies = options, random, bool(rows.classes)
         self.x, self.weight = rows.x.astype(np.float32), rows.weight.astype(np.float32)[:, None]
-        self.truth = (np.eye(rows.classes)[rows.y] if rows.classes else rows.y[:, None]).astype(np.float32)
+        self.truth = rows.outcomes.astype(np.float32)
         self.sizes = (self.x.shape[1], *options.layers, self.truth.shape[1])
         self.batch = int(np.clip(len(self.x) // 20, 32, 256))
         values = np.zeros(self.sizes[0] + sum((a + 1) * b for a, b in pairwise(self.sizes)), np.float32)
@@ -126,9 +128,6 @@ class Training:
             error = error @ self.layers[index][0].T
             error *= bends[index - 1] if index else x
         error.sum(axis=0, out=self.slopes[0])
-
-
-_GATE_SPEED, _GATE_DECAY = 4, 0.5
 
 
 def _unpack(values: Singles, sizes: tuple[int, ...]) -> tuple[Singles, list[tuple[Singles, Singles]]]:

@@ -11,6 +11,8 @@ from tabwright.models.link import softmax
 
 Shape = Literal["rough", "smooth", "gaussian"]
 """The Matern kernels 1/2 and 3/2, and their limit."""
+ROUNDING = 1e-4
+"""Added to squared distances, so that the root does not magnify rounding errors near zero."""
 
 
 def squared_distances(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
@@ -33,10 +35,6 @@ def similarity(a: NDArray[Any], b: NDArray[Any], shape: Shape) -> NDArray[Any]:
             distances += 1
             out *= distances
     return result
-
-
-ROUNDING = 1e-4
-"""Added to squared distances, so that the root does not magnify rounding errors near zero."""
 
 
 class SimilarityMachine(Predictor, eq=False):

@@ -1,5 +1,7 @@
 """Support vector machines, from scikit-learn."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tabwright.core.options import Positive
@@ -7,7 +9,7 @@ from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import SimilarityMachine
 
-MOST_ROWS = 8000
+_MOST_ROWS = 8000
 
 
 class SVM(Learner):
@@ -22,7 +24,7 @@ class SVM(Learner):
     flexibility = ("cost", (0.1, 1.0, 10.0, 100.0))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        rows = rows.at_most(MOST_ROWS, effort.seed)
+        rows = rows.at_most(_MOST_ROWS, effort.seed)
         gamma = self.gamma or 1 / (rows.x.var(axis=0).sum() or 1.0)
         machine = self._margins(rows, gamma)
         if not rows.classes:
@@ -33,15 +35,9 @@ class SVM(Learner):
         for held in (part == k for k in np.unique(part)):
             margins[held] = self._margins(rows.take(~held), gamma).predict(rows.x[held])
         (slope,), bias = fit_link(both_classes(margins)[None], rows.y, rows.weight)
-        coefficients, intercept = both_classes(machine.coefficients), both_classes(machine.intercept[None])[0]
-        return SimilarityMachine(
-            machine.projection,
-            machine.centres,
-            coefficients * slope,
-            intercept * slope + bias,
-            "gaussian",
-            True,
-        ), {}
+        coefficients = both_classes(machine.coefficients) * slope
+        intercept = both_classes(machine.intercept[None])[0] * slope + bias
+        return replace(machine, coefficients=coefficients, intercept=intercept, classifies=True), {}
 
     def _margins(self, rows: Examples, gamma: float) -> SimilarityMachine:
         from sklearn.svm import SVC, SVR
@@ -54,10 +50,8 @@ class SVM(Learner):
                 intercept[position] = y[0]
                 continue
             model = (SVC if rows.classes else SVR)(C=self.cost, gamma=gamma).fit(rows.x, y, rows.weight)
-            coefficients[model.support_, position], intercept[position] = (
-                model.dual_coef_[0],
-                model.intercept_[0],
-            )
+            coefficients[model.support_, position] = model.dual_coef_[0]
+            intercept[position] = model.intercept_[0]
         support, scales = coefficients.any(axis=1), np.full(rows.x.shape[1], gamma**0.5)
         return SimilarityMachine(
             scales, rows.x[support] * scales, coefficients[support], intercept, "gaussian", False
