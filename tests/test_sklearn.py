@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -64,6 +65,13 @@ def test_output_has_names_and_the_inputs_index():
     result = RecipeTransformer([steps.OneHot()]).set_output(transform="pandas").fit_transform(X[5:])
     assert list(result.columns) == ["age", "tenure", "plan_basic", "plan_plus", "plan_pro"]
     assert result.index.equals(X[5:].index)
+
+
+def test_an_array_of_objects_keeps_its_gaps_and_dates():
+    days = pd.to_datetime(["2020-01-01", "2022-02-01", None])
+    objects = pd.DataFrame({"n": pd.array([1, None, 3], dtype="Int64"), "day": days}).to_numpy()
+    transformer = RecipeTransformer([steps.Impute(["x0"]), steps.DateParts(["x1"], parts=["year"])])
+    np.testing.assert_array_equal(transformer.fit_transform(objects), [[1, 2020], [2, 2022], [3, np.nan]])
 
 
 def test_a_step_that_changes_rows_is_refused():

@@ -1,5 +1,6 @@
 """Tabwright inside scikit-learn: a recipe as a transformer, and `train` as an estimator."""
 
+from datetime import date
 from typing import Any, Self
 
 import numpy as np
@@ -37,34 +38,30 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
         if not _is_frame(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = (
-            as_polars(X)
-            if _is_frame(X)
-            else pl.DataFrame([_series(str(i), values) for i, values in enumerate(X.T)])
-        )
+        columns = as_polars(X).iter_columns() if _is_frame(X) else map(_series, X.T)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        return pl.DataFrame(
-            [values.alias(name) for values, name in zip(frame.iter_columns(), names, strict=True)]
-        )
+        return pl.DataFrame([values.alias(name) for values, name in zip(columns, names, strict=True)])
 
 
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
-def _series(name: str, values: Any) -> pl.Series:
+def _series(values: Any) -> pl.Series:
     if values.dtype != object:
-        return pl.Series(name, values)
-    plain = [None if value != value else value for value in values.tolist()]
-    return pl.Series(
-        name, plain, dtype=pl.String if any(isinstance(v, str) for v in plain) else pl.Float64, strict=False
-    )
+        return pl.Series(values)
+    # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
+    plain = [v if isinstance(same := v == v, bool | np.bool_) and same else None for v in values.tolist()]
+    if any(isinstance(value, str) for value in plain):
+        return pl.Series(plain, dtype=pl.String, strict=False)
+    has_dates = any(isinstance(value, date) for value in plain)
+    return pl.Series(plain, dtype=None if has_dates else pl.Float64, strict=False)
 
 
 def _with(frame: pl.DataFrame, name: str, values: Any) -> tuple[pl.DataFrame, str]:
     check_consistent_length(frame, values)
     name = unused_name(name, frame.columns)
-    return frame.with_columns(_series(name, values)), name
+    return frame.with_columns(_series(values).alias(name)), name
 
 
 class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
@@ -114,15 +111,17 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
         frame, target, recipe = self._frame(X, reset=True), None, self._recipe()
         if y is not None and any(step.supervised for step in recipe.steps):
             frame, target = _with(frame, "target", column_or_1d(y))
-        self.fitted_, prepared = recipe.with_steps(recipe.steps).fit_transform(frame, target, seed=self.seed)
-        for stage in self.fitted_.stages:
+        # On a copy, since a recipe keeps the tables that it opens, and `fit` may not change a parameter.
+        fitted, prepared = recipe.with_steps(recipe.steps).fit_transform(frame, target, seed=self.seed)
+        for stage in fitted.stages:
             changes_rows = isinstance(stage.step, RowStep) and stage.after is stage.before
             if changes_rows or not getattr(stage.operation, "keeps_rows", True):
                 raise InvalidInput(
-                    f"{stage.step.title} changes the rows, which a Pipeline cannot do without parting them "
-                    "from "
-                    "their labels. Pass the recipe to TabwrightClassifier or TabwrightRegressor instead."
+                    f"{stage.step.title} changes the rows, which a Pipeline cannot do without parting "
+                    "them from their labels. Pass the recipe to "
+                    "TabwrightClassifier or TabwrightRegressor instead."
                 )
+        self.fitted_ = fitted
         return prepared
 
     def _output(self, prepared: pl.DataFrame, X: Any) -> Any:
