@@ -136,3 +136,9 @@ def test_the_command(customers, command, tmp_path):
     assert command("profile", data, "--out", tmp_path / "profile.csv")[0] == 2
     code, _, errors = command("profile", data, "--target", "lfet")
     assert code == 1 and "Did you mean 'left'" in errors
+
+
+@pytest.mark.parametrize("classes", [pl.Series([0.1, 0.2], dtype=pl.Float32), pl.Series([1e-7, 1e17])])
+def test_classes_that_are_fractions_are_told_apart(classes):
+    table = pl.DataFrame({"y": classes.gather([0, 1] * 30), "twin": ["a", "b"] * 30})
+    assert tw.profile(table, "y", task="classification").with_target[0].value == pytest.approx(1)

@@ -11,7 +11,7 @@ from tabwright.clustering.partition import Members, Partition, dense_regions, k_
 from tabwright.clustering.summary import CHOSEN, ClusterTrial
 from tabwright.core.stats import Floats
 
-MOST_CLUSTERS = 12
+_MOST_CLUSTERS = 12
 _SOUND = "sound"
 _JUDGED_ROWS = 2000
 _DENSITY_ROWS = 1500
@@ -40,7 +40,7 @@ def find_clusters(
     random = np.random.default_rng(seed)
     x = x[random.permutation(len(x))[:_FITTED_ROWS]]
     judge = _Judge(x[:_JUDGED_ROWS], sources, dates, seed)
-    counts = [count] if count else range(2, min(MOST_CLUSTERS, len(judge.x) // 5) + 1)
+    counts = [count] if count else range(2, min(_MOST_CLUSTERS, len(judge.x) // 5) + 1)
     tried = [judge.k_means(each) for each in counts]
     sound = [each for each in tried if each[1].verdict == _SOUND]
     best = max(sound, key=lambda each: each[1].silhouette * each[1].stability ** 0.5, default=None)
@@ -87,10 +87,8 @@ class _Judge:
         partition = k_means(x, count, seed, tries=5)
         members = partition.assign(x)[0]
         again = [k_means(x[self._sample(len(x))], count, seed + n).assign(x)[0] for n in range(_SAMPLES)]
-        stability, silhouette = (
-            evidence.agreement(members, again),
-            evidence.silhouette(self.distances, members),
-        )
+        stability = evidence.agreement(members, again)
+        silhouette = evidence.silhouette(self.distances, members)
         chance = max(
             evidence.silhouette(distances, k_means(rows, count, seed).assign(rows)[0])
             for rows, distances in zip(self.references, self.reference_distances, strict=True)

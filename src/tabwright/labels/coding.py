@@ -14,7 +14,7 @@ from tabwright.tables.values.conversion import as_text
 from tabwright.tables.values.missing import blanked
 
 MOST_LABELS = 1000
-MOST_CELLS = 50_000_000
+_MOST_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def code_answers(
     truth = np.full(len(items), UNKNOWN)
     truth[list(known)] = [place[key] for key in known.values()]
     size = max(len(items), len(workers), min(len(item), len(workers) * len(labels))) * len(labels)
-    if len(labels) > MOST_LABELS or size > MOST_CELLS:
+    if len(labels) > MOST_LABELS or size > _MOST_CELLS:
         raise _too_many_labels(len(labels), name)
     answers = Answers(item, worker, label, truth, len(workers), len(labels))
     answers = _once_each(answers.take(is_whole) if lost else answers, findings)

@@ -9,7 +9,7 @@ from tabwright.core.stats import Floats
 from tabwright.labels.answers import UNKNOWN, Answers, ratio
 
 LEAST_ANSWERS = 10
-LEAST_HONEYPOTS = 3
+_LEAST_HONEYPOTS = 3
 _SLIGHT_SKILL = 0.15
 _FAIR_SKILL = 0.5
 
@@ -26,7 +26,7 @@ def usual_pass_mark(classes: int) -> float:
 def passing(answers: Answers, pass_mark: float) -> NDArray[np.bool_]:
     """Nobody fails on too few honeypots."""
     asked, right = answers.honeypot_scores()
-    return (asked < LEAST_HONEYPOTS) | (right >= pass_mark * asked - 1e-9)
+    return (asked < _LEAST_HONEYPOTS) | (right >= pass_mark * asked - 1e-9)
 
 
 @dataclass(frozen=True)

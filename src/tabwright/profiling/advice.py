@@ -71,9 +71,8 @@ def _about_columns(profile: Profile) -> Iterator[Advice]:
     gappy = [c for c in features if c.missing and c.filled]
     sparse = [c for c in gappy if c.missing > profile.rows / 2]
     yield from _about("mostly_missing", "Missing in most rows", "FlagMissing or DropMissing", sparse)
-    yield from _about(
-        "missing", "Missing in some rows", "Impute", [c for c in gappy if c.missing <= profile.rows / 2]
-    )
+    patchy = [c for c in gappy if c.missing <= profile.rows / 2]
+    yield from _about("missing", "Missing in some rows", "Impute", patchy)
     numbers = [(c, c.numbers) for c in features if c.kind == "number" and c.numbers and c.distinct > 10]
     for shape, (kind, what, step) in _FOR_SHAPES.items():
         yield from _about(kind, what, step, [c for c, summary in numbers if summary.shape == shape])
@@ -85,12 +84,8 @@ def _about_columns(profile: Profile) -> Iterator[Advice]:
         c for c in features if len({" ".join(n.casefold().split()) for n, _ in c.levels}) < len(c.levels)
     ]
     yield from _about("spellings", "Levels that differ only in case or spaces", "MergeSpellings", respelt)
-    yield from _about(
-        "text",
-        "Free text, which a model needs as numbers",
-        "TfIdf",
-        [c for c in features if c.kind == "text"],
-    )
+    texts = [c for c in features if c.kind == "text"]
+    yield from _about("text", "Free text, which a model needs as numbers", "TfIdf", texts)
     dates = [c for c in features if c.kind in ("date", "time")]
     yield from _about("dates", "Dates or times, which a model needs in parts", "DateParts", dates)
 

@@ -16,7 +16,7 @@ from tabwright.tables.identifiers import is_named_like_code, is_named_like_key
 Shape = Literal["skewed", "long-tailed", "J-shaped"]
 
 PERCENTILES = (1, 5, 10, 25, 40, 50, 60, 75, 90, 95, 99)
-FEW_LEVELS = 12
+_FEW_LEVELS = 12
 NAMED_FROM = 5
 """Among many levels, a rarer one could be a person's name, so it is counted but not named."""
 _MOST_NAMED = 50
@@ -104,11 +104,6 @@ def as_numbers(values: pl.Series, kind: Kind) -> Floats:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def as_labels(values: pl.Series) -> pl.Series:
-    labels = values.alias("level").cast(pl.String)
-    return labels.str.strip_suffix(".0") if values.dtype.is_float() else labels
-
-
 def describe(values: pl.Series, column: Column, *, as_classes: bool = False) -> ColumnProfile:
     values, kind = values.alias(""), column.kind
     present = values.drop_nulls()
@@ -122,7 +117,7 @@ def describe(values: pl.Series, column: Column, *, as_classes: bool = False) -> 
     if as_classes or kind in ("category", "boolean"):
         counts = present.value_counts(name="rows").sort("rows", pl.nth(0), descending=[True, False])
         if not as_classes:
-            repeats = distinct <= FEW_LEVELS and 2 * distinct <= len(present)
+            repeats = distinct <= _FEW_LEVELS and 2 * distinct <= len(present)
             counts = counts.filter(pl.col("rows") >= (2 if repeats else NAMED_FROM)).head(_MOST_NAMED)
         return replace(found, levels=tuple((label_of(level), rows) for level, rows in counts.iter_rows()))
     ordered = np.sort(as_numbers(present, kind))
@@ -137,7 +132,7 @@ def _is_key(values: pl.Series, column: Column, distinct: int) -> bool:
     if column.role != "feature":
         return column.role in ("identifier", "group")
     if column.kind == "category":
-        return distinct > FEW_LEVELS and is_named_like_code(column.name)
+        return distinct > _FEW_LEVELS and is_named_like_code(column.name)
     return values.dtype.is_integer() and distinct > _MOST_NAMED and is_named_like_key(column.name)
 
 

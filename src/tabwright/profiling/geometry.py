@@ -43,20 +43,16 @@ def geometry_of(
     names: list[str] = []
     standardised = []
     for column in columns:
-        if (
-            column.kind == "number"
-            and column.role == "feature"
-            and column.numbers
-            and len(names) < _MOST_COLUMNS
-        ):
+        if len(names) == _MOST_COLUMNS:
+            break
+        if column.kind == "number" and column.role == "feature" and column.numbers:
             x = as_numbers(frame.get_column(column.name), "number")
             present = x[~np.isnan(x)]
             if len(present) and present.min() < present.max():
-                size = np.abs(present).max()
+                size = np.abs(present).max()  # Squares of huge numbers would overflow.
+                x, present = x / size, present / size
                 names.append(column.name)
-                standardised.append(
-                    np.nan_to_num((x / size - (present / size).mean()) / (present / size).std())
-                )
+                standardised.append(np.nan_to_num((x - present.mean()) / present.std()))
     if len(names) < 2 or frame.height < 5:
         return None
     points = np.array(standardised).T

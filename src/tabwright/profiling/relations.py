@@ -13,8 +13,8 @@ from tabwright.core.stats import Floats
 from tabwright.profiling.columns import ColumnProfile, as_numbers
 from tabwright.profiling.groups import Groups, groups_of
 
-MOST_RANKED = 600
-MOST_CROSSED = 40
+_MOST_RANKED = 600
+_MOST_CROSSED = 40
 """Pairs of numbers are cheap. Other pairs are looked for among this many columns."""
 _MOST_PAIRS = 200
 _LEAST_ROWS = 5
@@ -66,9 +66,9 @@ class Relations:
         """The strongest pairs. On a wide table, the first names are the ones that are looked at."""
         names = [name for name in names if name in self.columns]
         found = [
-            self._crossed(*p) for p in combinations(names[:MOST_CROSSED], 2) if not self._are_numbers(*p)
+            self._crossed(*p) for p in combinations(names[:_MOST_CROSSED], 2) if not self._are_numbers(*p)
         ]
-        if numbers := [name for name in names if self.columns[name].numbers][:MOST_RANKED]:
+        if numbers := [name for name in names if self.columns[name].numbers][:_MOST_RANKED]:
             values, rows = self._spearman(numbers, numbers)
             first, second = np.triu_indices(len(numbers), 1)
             best = np.argsort(-np.abs(values[first, second]), kind="stable")[:_MOST_PAIRS]
