@@ -103,7 +103,7 @@ def test_no_fold_sees_rows_that_are_tied_to_held_out_ones(panel, role, imposed):
 def test_the_test_files_rows_are_not_guessed_at(panel):
     settings = Settings(target="y", test=panel[1:100:2].with_columns(y=pl.int_range(50) % 2))
     problem = frame_problem(panel, settings)
-    data, fold = with_test_file(problem, problem.data, settings, [])
+    data, fold, _ = with_test_file(problem, problem.data, settings)
     assert data.take(fold.training).unlabelled.usable(data.schema).height == 230 - 50
 
 
