@@ -1,4 +1,8 @@
+import io
 import json
+import os
+import pickle
+import sys
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -6,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tabwright import TabwrightError
+from tabwright import TabwrightError, steps
 from tabwright.core.findings import Finding
 from tabwright.store import archive
 
@@ -60,17 +64,61 @@ def test_damage_anywhere_is_refused_or_harmless(saved):
     assert refused > len(whole) // 7
 
 
-def test_a_name_in_the_file_is_never_imported(saved):
-    rewrite(saved, "content.json", lambda text: text.replace(b'"Finding"', b'"subprocess.Popen"'))
+@pytest.mark.parametrize(
+    "root",
+    [{"duration": 10**30}, {"record": 5}, {"array": "manifest.json"}, {"frame": "data/1.npy"}, {"eval": "1"}],
+    ids=str,
+)
+def test_content_that_makes_no_sense_is_called_damage(saved, root):
+    rewrite(saved, "content.json", lambda _: json.dumps({"records": [], "root": root}))
+    with pytest.raises(TabwrightError, match=r"model\.tabwright is damaged"):
+        archive.load(saved)
+
+
+def test_a_step_with_an_impossible_option_is_called_damage(tmp_path):
+    archive.save(steps.Impute(["a"], method="median"), path := tmp_path / "model.tabwright")
+    rewrite(path, "content.json", lambda text: text.replace(b'"median"', b'"medium"'))
+    with pytest.raises(TabwrightError, match=r"model\.tabwright is damaged"):
+        archive.load(path)
+
+
+def test_a_name_in_the_file_is_never_imported(saved, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("class Finding: ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    rewrite(saved, "content.json", lambda text: text.replace(b'"Finding"', b'"planted.Finding"'))
     with pytest.raises(TabwrightError, match="not defined here"):
         archive.load(saved)
+    assert "planted" not in sys.modules
 
 
-def test_a_pickled_array_is_not_opened(saved, tmp_path):
-    np.save(tmp_path / "objects.npy", np.array([{}], dtype=object))
-    rewrite(saved, "data/1.npy", lambda _: (tmp_path / "objects.npy").read_bytes())
+@pytest.mark.parametrize(
+    "write", [np.save, lambda file, value: pickle.dump(value, file)], ids=["npy", "bare"]
+)
+def test_a_pickle_is_never_run(saved, tmp_path, write):
+    trace = tmp_path / "trace"
+
+    class LeavesTrace:
+        def __reduce__(self):
+            return os.mkdir, (str(trace),)
+
+    write(buffer := io.BytesIO(), np.array([LeavesTrace()]))
+    rewrite(saved, "data/1.npy", lambda _: buffer.getvalue())
     with pytest.raises(TabwrightError, match="damaged"):
         archive.load(saved)
+    assert not trace.exists()
+    np.load(io.BytesIO(buffer.getvalue()), allow_pickle=True)
+    assert trace.exists()
+
+
+def test_a_small_file_with_a_huge_table_is_neither_opened_nor_saved(tmp_path, monkeypatch):
+    table = pl.DataFrame({"a": pl.repeat(1, 200_000, eager=True)})
+    archive.save(table, tmp_path / "first")
+    monkeypatch.setattr(archive, "LARGEST_UNPACKED", 100_000)
+    with pytest.raises(TabwrightError, match="first unpacks to over"):
+        archive.load(tmp_path / "first")
+    with pytest.raises(TabwrightError, match="second unpacks to over"):
+        archive.save(table, tmp_path / "second")
+    assert os.listdir(tmp_path) == ["first"]
 
 
 def test_an_oversized_file_is_refused_unread(saved, monkeypatch):

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.store.atomic import new_file
 
@@ -34,15 +33,13 @@ def save(saved: Any, path: str | PathLike[str], *, overwrite: bool = False) -> N
         writer = _Writer(zipped)
         root = writer.encode(saved)
         zipped.writestr(_CONTENT, json.dumps({"records": writer.records, "root": root}, allow_nan=False))
+        _check_size(path, _unpacked_size(zipped) + writer.cells)  # Or it would be refused on loading.
 
 
 def load(path: str | PathLike[str]) -> Any:
     try:
         with zipfile.ZipFile(path) as zipped:
-            if sum(member.file_size for member in zipped.infolist()) > LARGEST_UNPACKED:
-                raise TabwrightError(
-                    f"{path} unpacks to over {LARGEST_UNPACKED >> 30} GB, so it is not opened."
-                )
+            _check_size(path, _unpacked_size(zipped))
             version = json.loads(zipped.read(_MANIFEST))["version"]
             if version > FORMAT_VERSION:
                 raise TabwrightError(
@@ -57,17 +54,26 @@ def load(path: str | PathLike[str]) -> Any:
     except FileNotFoundError:
         raise TabwrightError(f"{path} does not exist. Check the path.") from None
     except PermissionError as error:
-        raise TabwrightError(f"Cannot read {path}: {error.strerror}.") from None
-    except _DAMAGE as error:
+        raise TabwrightError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except (Exception, pl.exceptions.PanicException) as error:
+        # Damage can surface as any library's error, or as a record that refuses its own fields.
+        if isinstance(error, TabwrightError) and not isinstance(error, UsageError):
+            raise
         raise TabwrightError(
             f"{path} is damaged, or is not a Tabwright file. Restore it from a copy, or train again."
         ) from error
 
 
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, EOFError, OSError, RuntimeError),
-    *(LookupError, ValueError, TypeError, AttributeError, MemoryError),
-)
+def _unpacked_size(zipped: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in zipped.infolist())
+
+
+def _check_size(path: str | PathLike[str], size: int) -> None:
+    if size > LARGEST_UNPACKED:
+        raise TabwrightError(
+            f"{path} unpacks to over {LARGEST_UNPACKED >> 30} GB, which is the limit for a saved file. "
+            "Train again with fewer learners, or with smaller tables to join."
+        )
 
 
 class _Writer:
@@ -76,6 +82,7 @@ class _Writer:
     def __init__(self, zipped: zipfile.ZipFile) -> None:
         self.zipped = zipped
         self.records: list[tuple[str, dict[str, Any]]] = []
+        self.cells = 0
         self.written: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
@@ -97,16 +104,15 @@ class _Writer:
             if isinstance(value, moment):
                 return {tag: value.isoformat()}
         if id(value) not in self.written:
-            self.written[id(value)] = (
-                value,
-                self._shared(value),
-            )  # The value is kept, so its id stays its own.
+            # The value is kept, so that its id stays its own.
+            self.written[id(value)] = value, self._shared(value)
         return self.written[id(value)][1]
 
     def _shared(self, value: Any) -> dict[str, Any]:
         if isinstance(value, np.ndarray):
             return {"array": self._member("npy", lambda file: np.save(file, value, allow_pickle=False))}
         if isinstance(value, pl.DataFrame):
+            self.cells += value.height * value.width
             return {"frame": self._member("parquet", value.write_parquet)}
         name = record_name(type(value))
         if not is_dataclass(value) or name not in RECORD_CLASSES:
@@ -130,6 +136,7 @@ class _Reader:
         self.zipped, self.path = zipped, path
         self.records: list[Any] = []
         self.members: dict[str, Any] = {}
+        self.size = _unpacked_size(zipped)
 
     def add_record(self, name: str, values: dict[str, Any]) -> None:
         if name not in RECORD_CLASSES:
@@ -160,9 +167,15 @@ class _Reader:
                 return timedelta(microseconds=body)
             case "array" | "frame":
                 if body not in self.members:
-                    file = io.BytesIO(self.zipped.read(body))
-                    self.members[body] = (
-                        np.load(file, allow_pickle=False) if tag == "array" else pl.read_parquet(file)
-                    )
+                    self.members[body] = self._member(tag, io.BytesIO(self.zipped.read(body)))
                 return self.members[body]
         return _MOMENTS[tag].fromisoformat(body)
+
+    def _member(self, tag: str, file: io.BytesIO) -> Any:
+        if tag == "array":
+            return np.lib.format.read_array(file, allow_pickle=False)
+        # Parquet is packed in its turn, so each cell counts as one more byte.
+        scan = pl.scan_parquet(file)
+        self.size += scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+        _check_size(self.path, self.size)
+        return scan.collect(engine="in-memory")

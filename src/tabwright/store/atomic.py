@@ -85,10 +85,8 @@ def _replace_folder(fresh: Path, place: Path) -> None:
                 copy_function=os.link,
                 dirs_exist_ok=True,
             )
-            if (
-                ctypes.CDLL(None).renameat2(_HERE, os.fsencode(fresh), _HERE, os.fsencode(place), _EXCHANGE)
-                == 0
-            ):
+            rename = ctypes.CDLL(None).renameat2
+            if rename(_HERE, os.fsencode(fresh), _HERE, os.fsencode(place), _EXCHANGE) == 0:
                 return
     for name in own:
         os.replace(fresh / name, place / name)
