@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 
 from tabwright.core.errors import TabwrightError
@@ -28,6 +31,7 @@ DIALECTS = {
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
     "cp1252": CLEAN.encode("cp1252"),
+    "single quotes": "".join(",".join(map(repr, row)) + "\n" for row in [HEADER.strip().split(","), *ROWS]),
     "spaces after commas": CLEAN.replace(",", ", "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators on rows only": HEADER + BODY.replace("\n", ",\n"),
@@ -205,3 +209,42 @@ def test_encodings(read):
     assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250").frame["a"][0] == "Łódź"
     with pytest.raises(TabwrightError, match=r"line 2.*--encoding"):
         read(CLEAN.encode("cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "style", [{}, {"doublequote": False, "escapechar": "\\"}], ids=["doubled", "escaped"]
+)
+def test_single_quotes(read, separator, style):
+    words = ["oak, old", "O'Neil", 'a "big" ash', "fir;pine", "the Smiths'", "elm"]
+    rows = [(word, number) for number, word in enumerate(words)]
+    csv.writer(
+        text := io.StringIO(), delimiter=separator, quotechar="'", quoting=csv.QUOTE_NONNUMERIC, **style
+    ).writerows([("name", "n"), *rows])
+    frame = read(text.getvalue()).frame
+    assert (frame.columns, frame.rows()) == (["name", "n"], rows)
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize(
+    "words", [["'tis", "'twas", "dogs'"], ["'so'", "a", "b"], ["['a', 'b', 'c']"] * 3], ids=str
+)
+def test_apostrophes_are_not_quotes(read_column, words, separator):
+    assert read_column(words, separator).frame["x"].to_list() == words
+
+
+def test_zero_bytes_that_pad_a_field(read):
+    assert read(HEADER + BODY * 20 + "Al\0,Hull,45\0,1.5\n").frame.row(-1) == ("Al", "Hull", 45, 1.5)
+
+
+def test_a_first_column_named_like_the_mark_of_parquet(read):
+    assert read("PAR1,PAR2\n1,2\n").frame.to_dicts() == [{"PAR1": 1, "PAR2": 2}]
+
+
+@pytest.mark.parametrize("word", ["Hélène", "£5", "naïve", "Müller"])
+def test_a_guessed_encoding_is_right_or_warns_with_what_it_read(read, word):
+    reading = read((HEADER + LINES[1] * 30 + f"{word},York,1,1\n").encode("cp1252"))
+    (finding,) = (finding for finding in reading.findings if finding.kind == "encoding")
+    found = reading.frame["name"][-1]
+    assert repr(found) in finding.message
+    assert found == word or (finding.serious and "cp1252" in finding.message)

@@ -10,6 +10,7 @@ import zipfile
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -248,3 +249,67 @@ print(like_input(as_polars(table), table).astype(object).fillna("gap").astype(st
 def test_a_sheet_option_on_text_is_refused(saved):
     with pytest.raises(TabwrightError, match="--sheet"):
         read_table(saved(CSV), ReadOptions(sheet="a"))
+
+
+def test_a_query_on_a_file_is_refused_and_not_ignored(read):
+    with pytest.raises(TabwrightError, match=r"table\.csv is not a database.*--query"):
+        read(CSV, query="SELECT * FROM t WHERE ok")
+
+
+@pytest.mark.parametrize("source", ["", pd.Series([1, 2])], ids=["empty path", "lone column"])
+def test_what_is_no_source_is_refused(source):
+    with pytest.raises(UsageError):
+        read_table(source)
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}, {"types": {"x": "number"}}], ids=str)
+def test_a_number_on_a_sheet_keeps_its_point_beside_decimal_commas(read, options):
+    book = workbook(s=[["k", "x", "y"], ["a", 1.234, 2.125], ["b", "2,5", -3.375], ["c", "3,25", 4.625]])
+    frame = read(written(book.save), "t.xlsx", **options).frame
+    assert frame.select("x", "y").rows() == [(1.234, 2.125), (2.5, -3.375), (3.25, 4.625)]
+
+
+def test_a_workbook_that_counts_days_from_1904(read):
+    book = workbook(s=[NAMES, *ROWS])
+    book.epoch = datetime(1904, 1, 1)
+    assert read(written(book.save), "t.xlsx").frame.rows() == ROWS
+
+
+def test_a_lone_json_line_is_one_row(read):
+    frame = read('{"id": 1, "items": [{"n": 1}, {"n": 2}]}\n', "t.jsonl").frame
+    assert frame.to_dicts() == [{"id": 1, "items": '[{"n": 1}, {"n": 2}]'}]
+
+
+def test_json_with_the_schema_of_pandas(read):
+    content = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}).to_json(orient="table", index=False)
+    assert read(content, "t.json").frame.rows() == [(1, "x"), (2, "y")]
+
+
+def test_the_index_that_pandas_saves_in_parquet_is_no_feature(read):
+    content = pd.DataFrame({"a": [1, 1, 2, 2]}, index=[40, 7, 93, 12]).to_parquet()
+    assert [column.name for column in read(content, "t.parquet").schema if column.role == "feature"] == ["a"]
+
+
+def test_a_zone_that_polars_lacks_is_not_called_damage(read):
+    content = pd.DataFrame({"at": pd.to_datetime(["2024-01-31 09:00+05:30"])}).to_parquet()
+    with pytest.raises(TabwrightError, match=r"t\.parquet has times in a zone.*UTC"):
+        read(content, "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("items", "expected"),
+    [
+        (["a", None, "b"], ["a", None, "b"]),
+        (["a", np.nan, pd.NA, pd.NaT], ["a", None, None, None]),
+        ([np.str_("a"), "b"], ["a", "b"]),
+        ([np.nan, None], [None, None]),
+        (["a"] * 200 + [1.5], ["a"] * 200 + ["1.5"]),
+        (["a", 1, True], ["a", "1", "true"]),
+        ([np.int64(1), np.float64(2.5), None], [1, 2.5, None]),
+        ([date(2024, 1, 31), np.nan], [date(2024, 1, 31), None]),
+    ],
+)
+def test_pandas_columns_of_objects(items, expected):
+    table = pd.DataFrame({"x": pd.Series(items, dtype=object)})
+    assert as_polars(table)["x"].to_list() == expected
+    assert all(kept is item for kept, item in zip(table["x"], items, strict=True))

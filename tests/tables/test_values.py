@@ -200,7 +200,7 @@ def test_booleans_but_not_in_the_target(read):
 
 
 def test_missing_words_in_text(read_column):
-    cells = ["a", "NULL", "N/A", "#N/A", " ?", "", "NA"]
+    cells = ["a", "NULL", "N/A", "#SPILL!", " ?", "", "NA"]
     assert read_column(cells).frame["x"].to_list() == ["a", *[None] * 5, "NA"]
     chosen = read_column(cells, missing=["x=NA"], not_missing=["?"])
     assert chosen.frame["x"].to_list() == ["a", None, None, None, "?", None, None]

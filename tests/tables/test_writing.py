@@ -1,6 +1,8 @@
 import csv
 import gzip
+import io
 import json
+from contextlib import redirect_stdout
 from datetime import date, datetime, time
 
 import openpyxl
@@ -12,6 +14,7 @@ from typer.testing import CliRunner
 from tabwright.cli.clean import clean
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.tables import check_destination, read_table, write_table
+from tabwright.tables.writing_parts import write_parts
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=quoted", "{=A1}", "http://example.invalid", "-"]
 FRAME = pl.DataFrame(
@@ -34,6 +37,19 @@ def test_every_format_reads_back_unchanged(tmp_path, suffix):
     write_table(FRAME, path := tmp_path / f"out.{suffix}")
     frame = read_table(path).frame
     assert frame.schema == FRAME.schema and frame.rows() == FRAME.rows()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "arrow", "xlsx", "jsonl", "json"])
+def test_parts_make_one_file(tmp_path, suffix):
+    write_parts(lambda _: FRAME.iter_slices(3), FRAME.schema, path := tmp_path / f"out.{suffix}")
+    assert read_table(path).frame.rows() == FRAME.rows()
+
+
+def test_parts_go_to_a_stdout_that_takes_only_text():
+    frame = pl.DataFrame({"a": [1, 2], "b": ["x", "y"]})
+    with redirect_stdout(io.StringIO()) as text:
+        write_parts(lambda _: frame.iter_slices(1), frame.schema, "-")
+    assert text.getvalue() == "a,b\n1,x\n2,y\n"
 
 
 def test_no_text_becomes_a_formula(tmp_path):

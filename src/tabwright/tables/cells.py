@@ -26,9 +26,16 @@ class Cells:
     separator: str | None = None
     """None unless the source is delimited text."""
     headerless: bool = False
+    stored_numbers: frozenset[str] = frozenset()
+    """Cells such as 1.234 that a workbook held as numbers, so that their point is no thousands mark."""
 
     def columns(self) -> dict[str, pl.Series]:
         return unnamed_columns(self.frame)
+
+    def row_positions(self) -> pl.Series:
+        if self.positions is None:
+            return pl.int_range(1, self.frame.height + 1, eager=True)
+        return self.positions
 
     def place(self, row: int) -> str:
         where = f"{self.position_noun} {row + 1 if self.positions is None else self.positions[row]}"
@@ -42,11 +49,9 @@ class Cells:
         return replace(self, findings=(*self.findings, *findings))
 
     def only_rows(self, kept: pl.Series) -> "Cells":
-        positions = pl.int_range(1, len(kept) + 1, eager=True) if self.positions is None else self.positions
+        positions = self.row_positions().filter(kept)
         files = None if self.files is None else self.files.filter(kept)
-        return replace(
-            self, frame=self.frame.filter(kept), positions=positions.filter(kept), files=files, bad_rows={}
-        )
+        return replace(self, frame=self.frame.filter(kept), positions=positions, files=files, bad_rows={})
 
 
 def distinct_names(written: Iterable[str | None]) -> tuple[list[str], list[Finding]]:
@@ -77,6 +82,11 @@ def distinct_names(written: Iterable[str | None]) -> tuple[list[str], list[Findi
 def name_key(name: str) -> str:
     """What is left of a column's name without case, spaces and underscores."""
     return "".join(name.casefold().replace("_", "").split())
+
+
+def wrong_width(fields: int, width: int, written: object) -> str:
+    """The note on a ragged row."""
+    return f"has {counted(fields, 'field')} in place of {width}: {shown(written, 1000)}"
 
 
 def shown(text: object, most: int = 60) -> str:

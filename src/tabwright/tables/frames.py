@@ -1,5 +1,7 @@
 """Polars, pandas and Arrow tables to Polars, and back. Values are taken as given."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,8 @@ def as_polars(table: Any) -> pl.DataFrame:
             raise TabwrightError(f"The table has more than one column named {quoted(repeated)}. Rename them.")
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
     if hasattr(table, "__arrow_c_stream__"):
-        return pl.DataFrame(table)
+        with suppress(pl.exceptions.SchemaError):  # A lone column has this method too.
+            return pl.DataFrame(table)
     raise UsageError(f"Expected a Polars, pandas or Arrow table, not {type(table).__name__}.")
 
 
@@ -97,7 +100,15 @@ def _from_pandas(values: Any) -> pl.Series:
 
 
 def _from_objects(values: Any) -> pl.Series:
-    items = values.to_numpy(object, copy=True)
+    from pandas.api.types import infer_dtype
+
+    items = values.to_numpy(object)
+    if infer_dtype(items[:100]) == "string":
+        with suppress(ImportError, TypeError, ValueError):  # Arrow finds the gaps and converts in one pass.
+            import pyarrow as pa
+
+            return pl.Series(pa.array(items, pa.large_string(), from_pandas=True))
+    items = items.copy()
     items[values.isna().to_numpy()] = None
     return series_of(items.tolist())
 
@@ -105,15 +116,16 @@ def _from_objects(values: Any) -> pl.Series:
 def series_of(items: list[Any]) -> pl.Series:
     """Python values as a column: of their own type where they share one, and otherwise as text."""
     types = set(map(type, items)) - {type(None)}
+    if any(issubclass(each, np.number | np.bool_) for each in types):
+        items = [item.item() if isinstance(item, np.generic) else item for item in items]
+        types = set(map(type, items)) - {type(None)}
     if types <= {str}:
         return pl.Series(items, dtype=pl.String)
     if types == {int, float} and all(abs(item) <= 2**53 for item in items if type(item) is int):
         return pl.Series(items, dtype=pl.Float64)
     if len(types) == 1 and types <= {bool, int, float, bytes}:
-        try:
+        with suppress(OverflowError, TypeError):  # Whole numbers can be too long for any integer type.
             return pl.Series(items)
-        except (OverflowError, TypeError):
-            pass  # Whole numbers too long for any integer type.
     if {each.__name__ for each in types} in ({"date"}, {"timedelta"}):
         return pl.Series(items)
     return pl.Series([None if item is None else _spelt(item) for item in items], dtype=pl.String)
@@ -121,8 +133,6 @@ def series_of(items: list[Any]) -> pl.Series:
 
 def _spelt(item: object) -> str:
     if isinstance(item, list | dict):
-        import json
-
         return json.dumps(item, ensure_ascii=False, default=str)
     return str(item).lower() if isinstance(item, bool) else str(item)
 

@@ -7,24 +7,14 @@ import polars as pl
 
 from tabwright.core.schema import Kind
 from tabwright.tables.values.missing import spread_sample
+from tabwright.tables.values.numbers import ends
 
 _KEY_WORDS = {"id", "uuid", "guid", "key", "pk", "identifier", "index", "idx", "rowid", "rownames", "serial"}
 _LAST_KEY_WORDS = {"no", "nr", "num", "number", "code", "ref", "reference", "ssn", "isbn", "email", "phone"}
 _CODE_WORDS = {"zip", "zipcode", "postal", "postcode", "sku", "invoice", "ticket", "tel", "mobile", "fax"}
-_NOT_KEYS = {
-    "paid",
-    "valid",
-    "invalid",
-    "acid",
-    "bid",
-    "fluid",
-    "liquid",
-    "solid",
-    "grid",
-    "lipid",
-    "humid",
-    "mid",
-}
+_NOT_KEYS = ("paid", "valid", "acid", "bid", "fluid", "liquid", "solid", "grid", "lipid", "humid", "mid")
+_INDEX_NAMES = ("Unnamed: ", "__index_level_")
+"""What pandas calls a nameless index in CSV and in Parquet."""
 _MEASURES = {"year", "yr", "age", "day", "week", "month", "hour", "time", "period", "step", "price", "amount"}
 _MEASURES |= {"size", "count", "score", "rank", "dose", "level", "value", "quantity", "x", "t", "timestamp"}
 
@@ -42,11 +32,9 @@ def is_named_like_key(name: str) -> bool:
     last = words[-1]
     if last in ("index", "idx"):
         return len(words) == 1 or words[0] == "row"
-    if last in _KEY_WORDS | _LAST_KEY_WORDS or words[0] == "id" or name.startswith("Unnamed: "):
+    if last in _KEY_WORDS | _LAST_KEY_WORDS or words[0] == "id" or name.startswith(_INDEX_NAMES):
         return True
-    return name.strip() == "#" or (
-        last.endswith("id") and len(last) > 4 and not last.endswith(tuple(_NOT_KEYS))
-    )
+    return name.strip() == "#" or (last.endswith("id") and len(last) > 4 and not last.endswith(_NOT_KEYS))
 
 
 def is_named_like_code(name: str) -> bool:
@@ -81,23 +69,17 @@ def identifier_reason(
         return "its name says so, and it has a different value in each row"
     if kind == "category":
         return "it has a different value in each row"
-    low, high = _ends(values)
+    low, high = ends(values)
     if high - low < 1.02 * distinct and (low in (0, 1) or distinct >= 20):
         return "it counts the rows"
     return "it has a different long code in each row" if low >= 10**11 else None
-
-
-def _ends(numbers: pl.Series) -> tuple[float, float]:
-    low, high = numbers.min(), numbers.max()
-    assert isinstance(low, int | float) and isinstance(high, int | float)
-    return low, high
 
 
 def _could_be_serial(name: str, numbers: pl.Series) -> bool:
     """A dense run of whole numbers other than years, or long ones of one length other than Unix times."""
     if not _MEASURES.isdisjoint(words_of(name)):
         return False
-    low, high = _ends(numbers)
+    low, high = ends(numbers)
     if low >= 0 and high - low < 1.02 * len(numbers):
         return not 1500 <= low <= high <= 2200
     digits = len(str(int(low)))

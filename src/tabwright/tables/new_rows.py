@@ -15,7 +15,8 @@ from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.reading import DEFAULTS, Reading, assemble, in_parallel, shifted_notes
+from tabwright.tables.reading import DEFAULTS, Reading, assemble, in_parallel
+from tabwright.tables.shifted import shifted_notes
 from tabwright.tables.sources import load
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.conversion import as_text, convert

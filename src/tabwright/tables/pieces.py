@@ -15,7 +15,8 @@ from tabwright.tables import limits
 from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.sources.files import combined, from_bytes, is_table_file
+from tabwright.tables.sources.columnar import opening, shape_of
+from tabwright.tables.sources.files import combined, from_bytes, table_files
 from tabwright.tables.sources.stored import from_columns
 from tabwright.tables.urls import is_url
 
@@ -38,15 +39,16 @@ def cut(
     source: Any, options: ReadOptions, expected: TableFormat | None, cells: int, above: int
 ) -> Pieces | None:
     """Pieces of about `cells` cells. None if there are no more than `above`, or it has to be read whole."""
-    if not isinstance(source, str | os.PathLike) or is_url(source) or options.sheet is not None:
+    if (
+        not isinstance(source, str | os.PathLike)
+        or is_url(source)
+        or options.sheet is not None
+        or options.query
+    ):
         return None
     path = Path(source).expanduser()
-    files = (
-        [f for f in sorted(path.rglob("*")) if is_table_file(f.relative_to(path))]
-        if path.is_dir()
-        else [path]
-    )
-    files = [file for file in files if file.is_file()]
+    found = table_files(path) if path.is_dir() else {path.name: path}
+    files = [file for file in found.values() if file.is_file()]
     try:
         if files and all(file.suffix.lower() in _PARQUET for file in files):
             each: list[Any] = [_cut_parquet(file, cells) for file in files]
@@ -61,13 +63,13 @@ def cut(
             each = [_cut_text(file, options, expected, cells * _BYTES_PER_CELL) for file in files]
         else:
             return None
-    except (pl.exceptions.PolarsError, OSError):
+    except OSError:
         return None  # The usual reader says what is wrong.
     if not all(each):
         return None
     if not path.is_dir():
         return each[0]
-    names = [str(file.relative_to(path)) for file in files]
+    names = list(found)
     model = combined(str(path), {name: own.model for name, own in zip(names, each, strict=True)})
     first = names[0], replace(each[0].model, frame=each[0].model.frame.clear(), positions=None, bad_rows={})
     readers = [
@@ -85,28 +87,28 @@ def _of_folder(folder: str, first: tuple[str, Cells], name: str, read: Callable[
 
 
 def _cut_parquet(file: Path, cells: int) -> Pieces:
-    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-    rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
-    limits.check_columns(str(file), width)
+    with opening(str(file)):
+        rows, width = shape_of(str(file), _scan(file))
     size, place = max(cells // max(width, 1), 1), (str(file), file.resolve())
     readers = [partial(_read_parquet, *place, start, size) for start in range(0, max(rows, 1), size)]
     return Pieces(_read_parquet(*place, 0, 0), rows, readers)
 
 
+def _scan(file: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+
+
 def _read_parquet(name: str, file: Path, start: int, rows: int) -> Cells:
-    try:
-        frame = pl.scan_parquet(file, glob=False, hive_partitioning=False).slice(start, rows).collect()
-    except FileNotFoundError:
-        raise _out_of_reach(name) from None
-    except (pl.exceptions.PolarsError, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise TabwrightError(f"{name} is damaged or cut short ({reason}). Save or copy it again.") from None
+    _check_in_reach(name, file)
+    with opening(name):
+        frame = _scan(file).slice(start, rows).collect()
     cells = from_columns(name, frame.columns, frame.rechunk().get_columns())
     return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
 
 
-def _out_of_reach(name: str) -> TabwrightError:
-    return TabwrightError(f"{name} is gone, or an executor cannot reach it. Put it in a shared folder.")
+def _check_in_reach(name: str, file: Path) -> None:
+    if not file.is_file():
+        raise TabwrightError(f"{name} is gone, or an executor cannot reach it. Put it in a shared folder.")
 
 
 def _cut_text(file: Path, options: ReadOptions, expected: TableFormat | None, size: int) -> Pieces | None:
@@ -176,8 +178,7 @@ def _read_text(
     size: int,
     line: int,
 ) -> Cells:
-    if not file.is_file():
-        raise _out_of_reach(name)
+    _check_in_reach(name, file)
     with file.open("rb") as handle:
         handle.seek(start)
         cells = from_bytes(name, header + handle.read(size) + ending, options, None)

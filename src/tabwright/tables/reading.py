@@ -1,7 +1,6 @@
 """Reading a table for the first time: its types come from its own cells."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -9,21 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted, suggestion
+from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, unused_name
-from tabwright.tables.cells import Cells, shown
-from tabwright.tables.format import ColumnFormat, TableFormat
-from tabwright.tables.identifiers import identifier_reason, is_named_like_code
+from tabwright.core.threads import side_by_side
+from tabwright.tables.cells import Cells
+from tabwright.tables.describing import described, doubtful_words
+from tabwright.tables.format import TableFormat
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.shifted import shifted_rows
+from tabwright.tables.shifted import shifted_notes
 from tabwright.tables.sources import load
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.conversion import convert
 from tabwright.tables.values.inference import infer
-from tabwright.tables.values.missing import DOUBTFUL, spread_sample, without
-from tabwright.tables.values.sentinels import find_sentinels, impossible_zeros
+from tabwright.tables.values.missing import without
 
 DEFAULTS = ReadOptions()
 
@@ -59,7 +58,7 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
     sound = cells.frame.filter(~bad) if bad_rows else cells.frame
     distinct_rows = cache(lambda: sound.hash_rows().n_unique() if sound.width > 1 else sound.height)
     columns = in_parallel(
-        lambda typed: _described(typed, options, target, distinct_rows), columns, sound.height
+        lambda typed: described(typed, options, target, distinct_rows), columns, sound.height
     )
     columns = _with_distinct_extras(columns)
     if bad_rows:
@@ -77,15 +76,12 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         tuple(options.not_missing),
         cells.headerless,
     )
-    return assemble(cells, columns, format, notes, bad, _doubtful_words(format, options))
+    return assemble(cells, columns, format, notes, bad, doubtful_words(format))
 
 
 def in_parallel(job: Callable[[Any], Typed], columns: list[Any], height: int) -> list[Typed]:
     """Polars releases the interpreter while it works on a column, so threads pay on long ones."""
-    if height < 20_000:
-        return [job(column) for column in columns]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(job, columns))
+    return side_by_side(job, columns, 1 if height < 20_000 else pl.thread_pool_size())
 
 
 def assemble(
@@ -96,7 +92,7 @@ def assemble(
     bad: pl.Series,
     findings: list[Finding],
 ) -> Reading:
-    values, described, markers = [], [], []
+    values, schema, markers = [], [], []
     for typed in columns:
         column, series = typed.format, typed.values
         if column.sentinels:
@@ -106,14 +102,14 @@ def assemble(
                 markers.append(is_sentinel.alias(column.marker))
         values.append(series.alias(column.name))
         role: Role = "identifier" if column.identifier else "feature"
-        described.append(Column(column.name, column.kind, role, sources=(column.name,)))
+        schema.append(Column(column.name, column.kind, role, sources=(column.name,)))
         if typed.offsets is not None and column.offset_column:
             values.append(typed.offsets.alias(column.offset_column))
-            described.append(Column(column.offset_column, "number", sources=(column.name,)))
+            schema.append(Column(column.offset_column, "number", sources=(column.name,)))
     return Reading(
         frame=pl.DataFrame({series.name: series for series in values}),
         name=cells.name,
-        schema=Schema(tuple(described)),
+        schema=Schema(tuple(schema)),
         findings=(
             *cells.findings,
             *notes.findings,
@@ -125,13 +121,6 @@ def assemble(
         markers=pl.DataFrame(markers),
         format=format,
     )
-
-
-def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
-    return {
-        row: "has its cells shifted: " + shown(",".join(str(c or "") for c in cells.frame.row(row)), 1000)
-        for row in shifted_rows(cells, columns)
-    }
 
 
 def _type_sound_rows(
@@ -156,57 +145,6 @@ def _type_sound_rows(
         bad_rows = cells.bad_rows | {int(rows[row]): note for row, note in shifted.items()}
         return bad_rows, type_without(bad_rows)[2]
     return cells.bad_rows, columns
-
-
-def _described(
-    typed: Typed, options: ReadOptions, target: str | None, distinct_rows: Callable[[], int]
-) -> Typed:
-    """Add what new rows will be compared with, and what the user should know."""
-    column, values = replace(typed.format, had_gaps=typed.values.has_nulls()), typed.values
-    name, given = column.name, options.types.get(column.name)
-    findings = list(typed.findings)
-    reason = "--type says so" if given == "identifier" else None
-    if not given and name != target:
-        reason = identifier_reason(name, values, column.kind, distinct_rows)
-    if reason:
-        column = replace(column, identifier=True)
-        findings.append(Finding("identifier", f"{name!r} is an identifier: {reason}.", (name,)))
-    elif column.kind == "category":
-        tally = values.drop_nulls().alias("value").value_counts() if typed.tally is None else typed.tally
-        tally = tally.sort("count", "value", descending=[True, False])
-        column = replace(column, categories=tuple(tally["value"].to_list()))
-    elif column.kind == "date" and values.count():
-        days = values.dt.date().cast(pl.Int32)
-        column = replace(column, low=_as_float(days.min()), high=_as_float(days.max()))
-    elif column.kind == "number" and values.count():
-        if (
-            not options.keep_sentinels
-            and not is_named_like_code(name)
-            and (sentinels := find_sentinels(values))
-        ):
-            marker = f"{name}_was_{sentinels[0]:.15g}" if column.had_gaps else None
-            column = replace(column, sentinels=sentinels, marker=marker)
-            values = without(values, values.cast(pl.Float64).is_in(sentinels))
-            findings.append(_sentinel_finding(column, values.null_count() - typed.values.null_count()))
-        if name != target and (zeros := impossible_zeros(name, values)):
-            findings.append(zeros)
-        sample = spread_sample(values, 5000).cast(pl.Float64).abs().to_numpy()
-        sizes = tuple(np.percentile(sample[sample > 0], [5, 50, 95]).tolist()) if sample.any() else ()
-        column = replace(column, low=_as_float(values.min()), high=_as_float(values.max()), magnitudes=sizes)
-    return replace(typed, format=column, findings=tuple(findings))
-
-
-def _as_float(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) else None
-
-
-def _sentinel_finding(column: ColumnFormat, count: int) -> Finding:
-    codes = " or ".join(f"{code:.15g}" for code in column.sentinels)
-    message = (
-        f"{column.name!r} is {codes} in {counted(count, 'row')}, far from its other values, so that is read "
-        "as missing. To keep it, pass --keep-sentinels (keep_sentinels=True in Python)."
-    )
-    return Finding("sentinel", message, (column.name,))
 
 
 def _with_distinct_extras(columns: list[Typed]) -> list[Typed]:
@@ -258,16 +196,3 @@ def _with_bad_rows(typed: Typed, bad: pl.Series, context: Context) -> Typed:
         if typed.offsets is None or extra.offsets is None
         else merged(typed.offsets, extra.offsets),
     )
-
-
-def _doubtful_words(format: TableFormat, options: ReadOptions) -> list[Finding]:
-    findings = []
-    for word in DOUBTFUL:
-        names = tuple(column.name for column in format.columns if word in column.categories)
-        if names and word not in options.not_missing:
-            message = (
-                f"{word!r} is kept as a value in {quoted(names, most=4)}. "
-                f"If it means a missing value, pass --missing={word} (missing= in Python)."
-            )
-            findings.append(Finding("possible_missing", message, names))
-    return findings

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tabwright.tables.cells import Cells
+from tabwright.tables.cells import Cells, shown
 from tabwright.tables.values.context import Typed
 from tabwright.tables.values.conversion import as_text
 from tabwright.tables.values.dates import WrittenDates, times_of_day
@@ -12,7 +12,15 @@ from tabwright.tables.values.numbers import WrittenNumbers
 from tabwright.tables.values.words import to_booleans
 
 
-def shifted_rows(cells: Cells, columns: list[Typed]) -> list[int]:
+def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
+    return {
+        row: "has its cells shifted: "
+        + shown(",".join("" if c is None else str(c) for c in cells.frame.row(row)), 1000)
+        for row in _shifted_rows(cells, columns)
+    }
+
+
+def _shifted_rows(cells: Cells, columns: list[Typed]) -> list[int]:
     """Rows in which several cells do not suit their columns, and do suit them once moved one place."""
     suspects = _suspects(columns)
     if not len(suspects) or len(columns) < 3:

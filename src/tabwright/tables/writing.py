@@ -3,6 +3,8 @@
 import gzip
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +19,8 @@ from tabwright.tables.urls import is_url, public_name
 
 Destination = str | os.PathLike[str]
 
-_TEXT_FORMATS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+LINE_FORMATS = (".csv", ".tsv", ".jsonl", ".ndjson")
+_TEXT_FORMATS = (*LINE_FORMATS, ".json")
 _FORMATS = (*_TEXT_FORMATS, ".parquet", ".xlsx", ".arrow", ".feather")
 
 
@@ -31,7 +34,7 @@ def check_destination(destination: Destination, *, table: str | None = None, ove
         check_table_free(str(destination), table, overwrite)
     elif str(destination) != "-":
         path = Path(destination).expanduser()
-        _format_of(path)
+        format_of(path)
         check_free(path, overwrite)
 
 
@@ -48,51 +51,58 @@ def write_table(
             with_written_offsets(frame) if is_sqlite else frame, str(destination), table, overwrite
         )
     elif str(destination) == "-":
-        _write_to_stdout(frame)
+        with standard_output() as stream:
+            write_lines(frame, stream, ".csv")
     else:
         path = Path(destination).expanduser()
         with new_file(path, overwrite) as scratch:
             _write_file(frame, scratch, str(path))
 
 
-def _format_of(path: Path) -> tuple[str, bool]:
-    """The format's extension, and whether `.gz` follows it."""
-    packed = path.suffix.lower() == ".gz"
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def format_of(path: Path) -> str:
+    """The extension that names the format, without any `.gz`."""
+    packed = _is_packed(path)
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
     if suffix not in (_TEXT_FORMATS if packed else _FORMATS):
         raise UsageError(
             f"Cannot tell which format to write from the name {path}. "
             "End it in .csv, .tsv, .parquet, .xlsx, .jsonl, .json or .arrow."
         )
-    return suffix, packed
+    return suffix
 
 
 def _write_file(frame: pl.DataFrame, path: Path, name: str) -> None:
-    suffix, packed = _format_of(path)
+    suffix = format_of(path)
     if suffix == ".xlsx":
         from tabwright.tables.workbook import write_workbook
 
         write_workbook(with_written_offsets(frame), path, name)
         return
-    file: Any
-    with gzip.open(path, "wb", compresslevel=6) if packed else path.open("wb") as file:
-        if suffix == ".parquet":
-            frame.write_parquet(file)
-        elif suffix in (".arrow", ".feather"):
-            frame.write_ipc(file)
-        elif suffix in (".csv", ".tsv"):
-            _write_delimited(frame, file, "\t" if suffix == ".tsv" else ",")
+    with opened(path) as file:
+        if suffix in LINE_FORMATS:
+            write_lines(frame, file, suffix)
         elif suffix == ".json":
             with_written_offsets(frame).write_json(file)
+        elif suffix == ".parquet":
+            frame.write_parquet(file)
         else:
-            with_written_offsets(frame).write_ndjson(file)
+            frame.write_ipc(file)
 
 
-def _write_to_stdout(frame: pl.DataFrame) -> None:
+def opened(path: Path) -> Any:
+    return gzip.open(path, "wb", compresslevel=6) if _is_packed(path) else path.open("wb")
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[Any]]:
     sys.stdout.flush()
     stream = getattr(sys.stdout, "buffer", sys.stdout)  # A notebook's stdout takes only text.
     try:
-        _write_delimited(frame, stream, ",")
+        yield stream
         stream.flush()
     except OSError as error:
         if "Broken pipe" not in str(error):
@@ -101,8 +111,12 @@ def _write_to_stdout(frame: pl.DataFrame) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _write_delimited(frame: pl.DataFrame, file: IO[Any], separator: str) -> None:
+def write_lines(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bool = True) -> None:
+    """Write in one of `LINE_FORMATS`, to which more rows can be added."""
     frame = with_written_offsets(frame)
+    if suffix in (".jsonl", ".ndjson"):
+        frame.write_ndjson(file)
+        return
     names = guarded(pl.Series(frame.columns, dtype=pl.String))
     columns = []
     for values in unnamed_columns(frame).values():
@@ -113,7 +127,8 @@ def _write_delimited(frame: pl.DataFrame, file: IO[Any], separator: str) -> None
     gap = "N/A" if frame.width == 1 else ""
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
         file,
-        separator=separator,
+        include_header=header,
+        separator="\t" if suffix == ".tsv" else ",",
         null_value=gap,
         datetime_format="%Y-%m-%dT%H:%M:%S%.f",
         time_format="%H:%M:%S%.f",

@@ -10,7 +10,7 @@ from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
 from tabwright.tables.frames import library_of, named_columns
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.sources.files import combined, from_bytes, is_table_file
+from tabwright.tables.sources.files import combined, from_bytes, is_table_file, table_files
 from tabwright.tables.sources.stored import from_columns
 from tabwright.tables.urls import is_url
 
@@ -39,15 +39,14 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
         from tabwright.tables.database import read_database
 
         return read_database(str(source), options)
+    if source == "":  # As a path, it would be the current folder.
+        raise UsageError("The path of the table is empty. Name a file, a folder or a database URL.")
     if str(source) == "-":
         return from_bytes("standard input", sys.stdin.buffer.read(), options, expected)
     path = Path(source).expanduser()
     try:
         if path.is_dir():
-            files = sorted(
-                file for file in path.rglob("*") if is_table_file(file.relative_to(path)) and file.is_file()
-            )
-            parts = {str(file.relative_to(path)): _from_file(file, options, expected) for file in files}
+            parts = {name: _from_file(file, options, expected) for name, file in table_files(path).items()}
             return combined(str(path), parts)
         return _from_file(path, options, expected)
     except FileNotFoundError:

@@ -16,6 +16,7 @@ import polars as pl
 from tabwright.tables import limits
 from tabwright.tables.sources.grid import Grid, usual_width
 from tabwright.tables.sources.regular import split_regular
+from tabwright.tables.sources.single_quotes import with_double_quotes
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES = 1 << 14
@@ -33,6 +34,7 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
     if (declared := _DECLARED.match(data)) and declared[1].isascii() and declared[1] not in b'"\r':
         start, line, separator = declared.end(), 2, separator or declared[1].decode()
     separator = separator or _find_separator(name, data, likely)
+    data = with_double_quotes(data, separator, SAMPLE_BYTES)
     parts: list[Grid] = []
     width = fields = height = widest = 0
     while start < len(data):
@@ -42,11 +44,9 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
         assert part.widths is not None
         width = usual_width(part.widths)
         parts.append(part)
-        fields, height, widest = (
-            fields + int(part.widths.sum()),
-            height + len(part.widths),
-            max(widest, part.cells.width),
-        )
+        fields += int(part.widths.sum())
+        height += len(part.widths)
+        widest = max(widest, part.cells.width)
         limits.check_empty_cells(name, height * widest - fields)
     if not parts:
         return Grid(name, pl.DataFrame(), np.array([], dtype=int), np.array([], dtype=int), separator)
@@ -79,7 +79,6 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
         if separator == " " and (numbers < 0.5 or len(alike) < 0.9 * len(rows) or len(rows[0]) == 1):
             continue
         # In a table of one column, the commas of 1,5 or "Smith, J" are in the values but not in the header.
-
         if len(rows[0]) == 1 and (share < 0.3 or (separator == "," and _is_one_column(head))):
             continue
         others = SEPARATORS.replace(separator, "").replace(",", "") + '"'

@@ -1,31 +1,29 @@
 """Telling a file's format from its contents, and joining like files into one table."""
 
-import io
 import re
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
-from tabwright.tables import limits
 from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import TableFormat
 from tabwright.tables.formulas import unguarded
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.sources import packed
+from tabwright.tables.sources import faults, packed
+from tabwright.tables.sources.columnar import from_columnar, is_columnar
 from tabwright.tables.sources.delimited import split
 from tabwright.tables.sources.layout import find_table
 from tabwright.tables.sources.records import from_json
-from tabwright.tables.sources.stored import from_columns, stacked
+from tabwright.tables.sources.stored import stacked
 from tabwright.tables.sources.text import to_utf8
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
 _MOST_WRAPPINGS = 3
-_BYTES_PER_CELL = 4
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{\[]|\]\s*$))')
 _MARKUP_START = re.compile(rb"\s*<(?:\?xml|!doctype|html|table)|%PDF", re.IGNORECASE)
@@ -33,12 +31,15 @@ _MARKUP_START = re.compile(rb"\s*<(?:\?xml|!doctype|html|table)|%PDF", re.IGNORE
 
 def is_table_file(path: PurePath) -> bool:
     """Hidden files, lock files and the `_SUCCESS` of a Spark job are not parts of a table."""
-    if any(part.startswith((".", "_", "~$")) for part in path.parts) or path.stem.lower() in (
-        "readme",
-        "license",
-    ):
-        return False
-    return _format_suffix(path.name) in TABLE_SUFFIXES
+    is_hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    is_notice = path.stem.lower() in ("readme", "license")
+    return not is_hidden and not is_notice and _format_suffix(path.name) in TABLE_SUFFIXES
+
+
+def table_files(folder: Path) -> dict[str, Path]:
+    """By their paths within the folder, in order."""
+    within = {file.relative_to(folder): file for file in sorted(folder.rglob("*"))}
+    return {str(path): file for path, file in within.items() if is_table_file(path) and file.is_file()}
 
 
 def _format_suffix(name: str) -> str:
@@ -55,6 +56,8 @@ def from_bytes(
     depth: int = 0,
 ) -> Cells:
     packed_size = packed_size or len(data)
+    if options.query:
+        raise TabwrightError(f"{name} is not a database, so no query can run on it. Leave out --query.")
     if depth > _MOST_WRAPPINGS:
         raise TabwrightError(f"{name} is packed more than {_MOST_WRAPPINGS} times over. Unpack it first.")
     if (inner := packed.decompressed(name, data, packed_size)) is not None:
@@ -75,17 +78,18 @@ def from_bytes(
     if options.sheet is not None:
         raise TabwrightError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
     suffix = _format_suffix(name)
-    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
-        return _from_columnar(name, data, packed_size)
+    if is_columnar(data):
+        return from_columnar(name, data, packed_size)
     if suffix in (".parquet", ".arrow", ".feather") and b"\0" in data[:1000]:
-        raise TabwrightError(f"{name} is damaged, or is not a {suffix} file. Save it again.")
+        raise faults.damaged(name, f"it does not start as a {suffix} file does")
     data, findings = to_utf8(name, data, options.encoding)
     if _MARKUP_START.match(data):
         raise TabwrightError(
             f"{name} is a web page or a document, not a table. Save its table as CSV or .xlsx."
         )
-    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(data):
-        return from_json(name, data, options).noting(*findings)
+    by_line = suffix in (".jsonl", ".ndjson")
+    if by_line or suffix == ".json" or _JSON_START.match(data):
+        return from_json(name, data, options.table, by_line).noting(*findings)
     grid = split(name, data, options.separator, "\t" if suffix in (".tsv", ".tab") else ",")
     cells = find_table(grid, options.header_row, expected).noting(*findings)
     if b"'" not in data and (b"=" not in data or b'"' not in data):
@@ -97,28 +101,12 @@ def from_bytes(
     )
 
 
-def _from_columnar(name: str, data: bytes, packed_size: int) -> Cells:
-    try:
-        if data.startswith(b"PAR1"):
-            scan = pl.scan_parquet(io.BytesIO(data))
-            width = len(scan.collect_schema())
-            limits.check_columns(name, width)
-            limits.check_unpacked(
-                name, scan.select(pl.len()).collect().item() * width * _BYTES_PER_CELL, packed_size
-            )
-            frame = scan.collect()
-        else:
-            frame = (pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(data))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise TabwrightError(f"{name} is damaged or cut short ({reason}). Save or copy it again.") from None
-    return from_columns(name, frame.columns, frame.get_columns())
-
-
 def combined(name: str, parts: dict[str, Cells]) -> Cells:
     """Stack files that have the same columns, in any order, so that they are typed as one table."""
     if not parts:
-        raise TabwrightError(f"{name} holds no table files, such as .csv, .xlsx, .parquet or .json.")
+        raise TabwrightError(
+            f"{name} holds no table. Add a .csv, .xlsx, .parquet or .json file, or name one."
+        )
     (first_file, first), *_ = parts.items()
     if len(parts) == 1 and "=" not in first_file:
         return first
@@ -143,10 +131,6 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
         column: stacked([frame[column].alias("") for frame in frames]) for column in first.frame.columns
     }
     files = pl.concat(pl.repeat(file, part.frame.height, eager=True) for file, part in parts.items())
-    positions = [
-        pl.int_range(1, part.frame.height + 1, eager=True) if part.positions is None else part.positions
-        for part in parts.values()
-    ]
     findings = [
         Finding("files", f"Read {len(parts):,} files in {name} as one table: {quoted(parts, most=3)}.")
     ]
@@ -155,8 +139,9 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
         first,
         name=name,
         frame=pl.DataFrame(columns | _partitions(list(parts), files, set(columns))),
-        positions=pl.concat(each.cast(pl.Int64) for each in positions),
+        positions=pl.concat(part.row_positions().cast(pl.Int64) for part in parts.values()),
         files=files,
+        stored_numbers=frozenset().union(*(part.stored_numbers for part in parts.values())),
         bad_rows=bad_rows,
         findings=tuple(findings),
     )

@@ -1,6 +1,6 @@
 """Everything in a text file or on a sheet, before the table has been found in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,8 @@ class Grid:
     widths: np.ndarray | None = None
     """How many fields each row of a text file has."""
     separator: str | None = None
+    stored_numbers: frozenset[str] = frozenset()
+    """As in `Cells`."""
 
     @property
     def noun(self) -> str:
@@ -29,7 +31,7 @@ class Grid:
         else:
             cells = self.cells[rows]
         widths = None if self.widths is None else self.widths[rows]
-        return Grid(self.name, cells, self.positions[rows], widths, self.separator)
+        return replace(self, cells=cells, positions=self.positions[rows], widths=widths)
 
     def row(self, index: int) -> Row:
         return tuple((cell or "").strip() or None for cell in self.cells.row(index))

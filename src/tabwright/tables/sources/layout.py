@@ -1,6 +1,6 @@
 """Finding the table in a grid, and saying what was left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +8,10 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
-from tabwright.tables.cells import Cells, distinct_names, name_key, shown
+from tabwright.tables.cells import Cells, distinct_names, name_key, shown, wrong_width
 from tabwright.tables.format import TableFormat
 from tabwright.tables.identifiers import is_named_like_key
+from tabwright.tables.sources import faults
 from tabwright.tables.sources.body import Body, is_word
 from tabwright.tables.sources.footer import footer_start, interruptions
 from tabwright.tables.sources.grid import Grid, Row, usual_width
@@ -21,7 +22,7 @@ def find_table(grid: Grid, header_row: int | None = None, expected: TableFormat 
     """`expected` is the training table, whose names settle which row of a new file is the header."""
     grid, filled, after_gap = _without_blank_rows(grid)
     if not len(filled):
-        raise TabwrightError(f"{grid.name} is empty. Check that it was saved in full.")
+        raise faults.empty(grid.name)
     findings: list[Finding] = []
 
     def skip(rows: np.ndarray, what: str) -> None:
@@ -168,16 +169,18 @@ def _given_header(grid: Grid, header_row: int) -> Header:
     return Header(grid.row(index), (index,), index + 1)
 
 
+def name_counter(expected: TableFormat) -> Callable[[Row | None], int]:
+    """A function that counts the trained names in a row."""
+    keys = {name_key(name) for name in expected.names}
+    return lambda row: len(keys.intersection(name_key(cell) for cell in row or () if cell))
+
+
 def _header_like(grid: Grid, body: Body, expected: TableFormat | None) -> Header:
     """A few new rows show too little to judge a header by, but the trained names are known."""
     header = find_header(grid, body)
     if expected is None:
         return header
-    keys = {name_key(name) for name in expected.names}
-
-    def known(names: Row | None) -> int:
-        return len(keys.intersection(name_key(name) for name in names or () if name))
-
+    known = name_counter(expected)
     best = max(range(min(grid.cells.height, MOST_TITLE_ROWS)), key=lambda index: known(grid.row(index)))
     if known(grid.row(best)) >= max(known(header.names), 1):
         return header_at(grid, best, body)
@@ -223,9 +226,7 @@ def _named(grid: Grid, header: Row | None, header_width: int | None) -> Cells:
         long = (widths > max(width, usual)) & _has_gaps(columns[width - 1], widths == width)
         for row in np.flatnonzero(spilt | short | long).tolist():
             text = (grid.separator or ",").join(cell or "" for cell in grid.row(row)[: widths[row]])
-            bad_rows[row] = (
-                f"has {counted(int(widths[row]), 'field')} in place of {width}: {shown(text, 1000)}"
-            )
+            bad_rows[row] = wrong_width(int(widths[row]), width, text)
         columns, written = columns[:width], written[:width]
     kept = [i for i, column in enumerate(columns) if written[i] or _holds_text(column)]
     if len(kept) < len(columns) and grid.widths is not None and header is not None:
@@ -236,9 +237,7 @@ def _named(grid: Grid, header: Row | None, header_width: int | None) -> Cells:
     names, renamed = distinct_names(written[i] for i in kept)
     unnamed = tuple(name for name, i in zip(names, kept, strict=True) if not written[i])
     if unnamed and header is not None:
-        message = (
-            f"{counted(len(unnamed), 'column')} of {grid.name} had no name, and now have: {quoted(unnamed)}."
-        )
+        message = f"Named {counted(len(unnamed), 'column')} of {grid.name} that had none: {quoted(unnamed)}."
         findings.append(Finding("unnamed_columns", message, unnamed))
     return Cells(
         grid.name,
@@ -249,6 +248,7 @@ def _named(grid: Grid, header: Row | None, header_width: int | None) -> Cells:
         findings=(*findings, *renamed),
         separator=grid.separator,
         headerless=header is None,
+        stored_numbers=grid.stored_numbers,
     )
 
 

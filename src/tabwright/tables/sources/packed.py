@@ -16,6 +16,7 @@ from typing import Any
 
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.tables import limits
+from tabwright.tables.sources import faults
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -30,25 +31,19 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_DAMAGE = (
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-)
+_DAMAGE = (zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
 
 @contextmanager
 def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, ValueError, NotImplementedError) as error:
-        raise TabwrightError(f"{name} is damaged or cut short ({error}). Save or copy it again.") from None
-    except RuntimeError:  # How zipfile reports encryption.
-        raise TabwrightError(f"{name} is protected by a password. Unpack it first.") from None
+    except (*_DAMAGE, OSError, EOFError, ValueError) as error:
+        raise faults.damaged(name, error) from None
+    except RuntimeError:  # How zipfile reports encryption, and Windows' Deflate64.
+        raise TabwrightError(
+            f"{name} has a password, or is packed in a way that Tabwright cannot undo. Unpack it first."
+        ) from None
 
 
 def decompressed(name: str, data: bytes, packed_size: int) -> bytes | None:

@@ -11,23 +11,24 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
 from tabwright.tables import limits
-from tabwright.tables.cells import Cells, shown
+from tabwright.tables.cells import Cells, shown, wrong_width
 from tabwright.tables.frames import series_of
-from tabwright.tables.options import ReadOptions
+from tabwright.tables.sources import faults
 from tabwright.tables.sources.stored import from_columns
 
 _COMMENTS = ("#", "//", "```")
 _SPACE = re.compile(r"[\s,\x1e]*")
 
 
-def from_json(name: str, data: bytes, options: ReadOptions) -> Cells:
+def from_json(name: str, data: bytes, key: str | None, by_line: bool) -> Cells:
+    """With `by_line`, a lone object is one record, whatever lists it holds."""
     try:
         documents, lines, broken = _documents(name, data.decode())
-        if len(documents) > 1:
+        if len(documents) > 1 or (by_line and key is None and isinstance(documents[0], dict)):
             cells = _from_records(name, documents)
             bad_rows = broken | cells.bad_rows
             return replace(cells, positions=pl.Series(lines), position_noun="line", bad_rows=bad_rows)
-        return _from_document(name, documents[0], options.table)
+        return _from_document(name, documents[0], key)
     except RecursionError:
         raise limits.nested_too_deeply(name) from None
     except UnicodeError:
@@ -63,13 +64,12 @@ def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, st
         except json.JSONDecodeError as error:
             raise TabwrightError(
                 f"{name}, line {error.lineno}, character {error.colno}: this is not valid JSON "
-                f"({error.msg}). "
-                "Correct it, or export the file again."
+                f"({error.msg}). Correct it, or export the file again."
             ) from None
         documents.append(document)
         lines.append(line)
     if not documents:
-        raise TabwrightError(f"{name} is empty. Check that it was saved in full.")
+        raise faults.empty(name)
     return documents, lines, broken
 
 
@@ -85,6 +85,8 @@ def _from_document(name: str, document: Any, key: str | None) -> Cells:
     if key is not None and key not in lists:
         raise TabwrightError(f"{name} has no list of records at {key!r}. {suggestion(key, lists)}")
     if lists:
+        if "data" in lists and "schema.fields" in lists:  # As pandas writes a table with its schema.
+            key = key or "data"
         key = key or max(lists, key=lambda path: len(lists[path]) * len(lists[path][0]))
         others = f" For {quoted(sorted(set(lists) - {key}))}, pass --table." if len(lists) > 1 else ""
         message = f"Read the {counted(len(lists[key]), 'record')} under {key!r} in {name}.{others}"
@@ -113,7 +115,7 @@ def _record_lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 
 def _from_records(name: str, records: list[Any]) -> Cells:
     if not records:
-        raise TabwrightError(f"{name} is empty: its list has no records.")
+        raise faults.empty(name)
     if all(isinstance(record, list) for record in records):
         return _from_rows(name, records)
     columns: dict[tuple[str, ...], list[Any]] = {}
@@ -155,7 +157,7 @@ def _from_rows(name: str, rows: list[list[Any]]) -> Cells:
     limits.check_empty_cells(name, len(names) * len(rows) - sum(map(len, rows)))
     columns = [series_of([row[i] if i < len(row) else None for row in rows]) for i in range(len(names))]
     bad_rows = {
-        index: f"has {counted(len(row), 'field')} in place of {len(names)}: {shown(row, 1000)}"
+        index: wrong_width(len(row), len(names), row)
         for index, row in enumerate(rows)
         if len(row) != len(names)
     }

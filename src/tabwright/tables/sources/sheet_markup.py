@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from xml.etree import ElementTree
 
-from tabwright.core.errors import TabwrightError
 from tabwright.tables import limits
+from tabwright.tables.sources import faults
 
 _BUILT_IN_PER_CENTS = {"9": "%", "10": "%"}
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\b[^>]*?\br=["']([A-Z]+)([0-9]+)["'][^>/]*>""")
@@ -71,7 +71,7 @@ def _archive(name: str, data: bytes) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             yield archive
     except (KeyError, ValueError, EOFError, ElementTree.ParseError, zipfile.BadZipFile, zlib.error) as error:
-        raise TabwrightError(f"{name} is damaged ({error}). Save it again.") from None
+        raise faults.damaged(name, error) from None
 
 
 def _part(archive: zipfile.ZipFile, path: str) -> bytes:

@@ -18,9 +18,11 @@ from tabwright.tables import limits
 from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import TableFormat
 from tabwright.tables.options import ReadOptions
+from tabwright.tables.sources import faults
 from tabwright.tables.sources.grid import Grid
-from tabwright.tables.sources.layout import find_table
+from tabwright.tables.sources.layout import find_table, name_counter
 from tabwright.tables.sources.sheet_markup import Markup, check_open_document, read_markup
+from tabwright.tables.values.numbers import LIKE_THOUSANDS
 
 
 def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableFormat | None) -> Cells:
@@ -68,7 +70,7 @@ def _opening(name: str) -> Iterator[None]:
         # A panic in Rust arrives as a class that cannot be imported.
         if not isinstance(error, CalamineError | OSError) and type(error).__name__ != "PanicException":
             raise
-        raise TabwrightError(f"{name} is damaged, or is not a workbook ({error}). Save it again.") from None
+        raise faults.damaged(name, error) from None
 
 
 def _chosen(name: str, titles: list[str], sheet: str | int) -> str:
@@ -84,9 +86,7 @@ def _chosen(name: str, titles: list[str], sheet: str | int) -> str:
 def _merit(grid: Grid, expected: TableFormat | None) -> tuple[int, int, int]:
     """Notes run down a single column, so cells count first where they have a neighbour."""
     filled = grid.filled()
-    keys = {name_key(name) for name in expected.names} if expected else set()
-    top = grid.cells.head(30 if keys else 0).iter_rows()
-    known = max((len(keys.intersection(name_key(cell) for cell in row if cell)) for row in top), default=0)
+    known = max(map(name_counter(expected), grid.cells.head(30).iter_rows()), default=0) if expected else 0
     return known, int(filled[filled > 1].sum()), int(filled.sum())
 
 
@@ -103,11 +103,13 @@ def _grid(name: str, book: CalamineWorkbook, title: str, markup: Markup) -> Grid
         if 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
             for row in range(first - top + 1, min(last - top + 1, len(rows))):
                 rows[row][column - left] = rows[first - top][column - left]
-    columns = {
-        f"column_{index}": pl.Series(list(map(_text, cells)), dtype=pl.String)
-        for index, cells in enumerate(zip(*rows, strict=True))
-    }
-    return Grid(name, pl.DataFrame(columns), np.arange(top + 1, top + 1 + len(rows)))
+    columns, stored = {}, set[str]()
+    for index, cells in enumerate(zip(*rows, strict=True)):
+        columns[f"column_{index}"] = text = pl.Series(list(map(_text, cells)), dtype=pl.String)
+        doubtful = text.str.contains(LIKE_THOUSANDS).arg_true()
+        stored.update(repr(cells[row]) for row in doubtful if isinstance(cells[row], float))
+    positions = np.arange(top + 1, top + 1 + len(rows))
+    return Grid(name, pl.DataFrame(columns), positions, stored_numbers=frozenset(stored))
 
 
 def _as_shown(value: object, shown_as: str) -> object:

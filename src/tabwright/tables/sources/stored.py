@@ -15,7 +15,7 @@ from tabwright.tables.values.conversion import as_text
 def from_columns(name: str, names: list[str], columns: list[pl.Series], tidy_names: bool = True) -> Cells:
     flat = [pair for each in zip(names, columns, strict=True) for pair in _flattened(name, *each, depth=0)]
     if not flat:
-        raise TabwrightError(f"{name} has no columns.")
+        raise TabwrightError(f"{name} has no columns. Check that it was saved in full.")
     limits.check_columns(name, len(flat))
     written = [column for column, _ in flat]
     as_given = not tidy_names and len(set(written)) == len(written) and all(written)

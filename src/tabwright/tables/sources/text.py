@@ -1,8 +1,9 @@
 """Bytes to text."""
 
 import codecs
+import re
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 
 _SAMPLE_BYTES = 1 << 16
@@ -31,9 +32,21 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[F
         raise TabwrightError(
             f"{name}, line {line}: this is not {found} text. Pass the right --encoding, such as cp1252."
         ) from None
-    guessed = not is_ascii and not encoding and not codec.startswith("utf")
-    message = f"Read {name} as {found} text. If accented letters look wrong, pass --encoding."
-    return data.removeprefix(codecs.BOM_UTF8), [Finding("encoding", message)] if guessed else []
+    if is_ascii or encoding or codec.startswith("utf"):
+        return data.removeprefix(codecs.BOM_UTF8), []
+    return data, [_guessed(name, found, sample.decode(codec, "replace"))]
+
+
+def _guessed(name: str, encoding: str, sample: str) -> Finding:
+    """A few accents fit several encodings equally well, and only the user can tell which words are right."""
+    words = dict.fromkeys(word[:30] for word in re.split(r'[\s,;|"]+', sample) if not word.isascii())
+    is_western = codecs.lookup(encoding).name == "cp1252"
+    remedy = "--encoding" if is_western else "--encoding, such as cp1252 for Western European text"
+    message = (
+        f"Read {name} as {encoding} text, which gives {quoted(words, most=3)}. "
+        f"If that looks wrong, pass {remedy} (encoding= in Python)."
+    )
+    return Finding("encoding", message, serious=not is_western)
 
 
 def _telling_lines(data: bytes) -> bytes:

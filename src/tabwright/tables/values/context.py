@@ -87,6 +87,11 @@ class Context:
         is_birth = re.search(r"(?i)birth|born|(^|[\W_])dob($|[\W_])", self.name)
         return WrittenDates(text, EARLIEST_BIRTH_YEAR if is_birth else EARLIEST_SHORT_YEAR)
 
+    def written_numbers(self, text: pl.Series, multipliers: bool | None = None) -> WrittenNumbers:
+        if stored := self.cells.stored_numbers:  # With a fourth decimal, 1.234 can be read in only one way.
+            text = (text + "0").zip_with(text.is_in(list(stored)).fill_null(False), text)
+        return WrittenNumbers(text, multipliers)
+
     def decimal_mark(self, written: WrittenNumbers, trained: str | None = None) -> str:
         """The mark by which to read values such as `1,234`. The nearest evidence wins."""
         name, votes = self.name, written.votes()

@@ -1,6 +1,7 @@
 """Reading a column to a type that is already known, from training or from an option."""
 
 from dataclasses import replace
+from typing import Literal
 
 import polars as pl
 
@@ -12,7 +13,14 @@ from tabwright.tables.options import setting_for
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.dates import Moments, WrittenDates, iso_moments, times_of_day
 from tabwright.tables.values.missing import blanked, blanked_among_values, without
-from tabwright.tables.values.numbers import WrittenNumbers, are_whole, finite, shows_decimal_point, to_numbers
+from tabwright.tables.values.numbers import (
+    LIKE_THOUSANDS,
+    WrittenNumbers,
+    are_whole,
+    finite,
+    shows_decimal_point,
+    to_numbers,
+)
 from tabwright.tables.values.words import nearest_known, to_booleans
 
 _EXCEL_DAYS_BEFORE_1970 = 25_569
@@ -29,10 +37,7 @@ def convert(cells: pl.Series, column: ColumnFormat, context: Context, trained: b
         return _numbers_like(numbers, column, context, trained)
     if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
         return from_moments(_stored_moments(cells), column, trained)
-    if cells.dtype == (pl.Boolean if column.kind == "boolean" else pl.Time) and column.kind in (
-        "boolean",
-        "time",
-    ):
+    if cells.dtype == {"boolean": pl.Boolean, "time": pl.Time}.get(column.kind):
         return Typed(cells, column)
 
     if cells.dtype == pl.String and (quick := _quickly(cells, column, context, trained)):
@@ -110,11 +115,8 @@ def _to_words(cells: pl.Series, column: ColumnFormat, context: Context) -> Typed
 def _to_numbers(text: pl.Series, column: ColumnFormat, context: Context, trained: bool) -> Typed:
     numbers = to_numbers(text)
     findings: tuple[Finding, ...] = ()
-    if (
-        numbers.null_count() > text.null_count()
-        or text.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").any()
-    ):
-        written = WrittenNumbers(text, column.multipliers if trained else None)
+    if numbers.null_count() > text.null_count() or text.str.contains(LIKE_THOUSANDS).any():
+        written = context.written_numbers(text, column.multipliers if trained else None)
         decimal = context.decimal_mark(written, column.decimal)
         units = written.units()
         unit = column.unit or (max(units, key=units.__getitem__) if units and not trained else "")
@@ -176,15 +178,14 @@ def from_moments(moments: Moments, column: ColumnFormat, trained: bool) -> Typed
         column = _moment_format(moments, column)
     if column.time_unit is None:
         return Typed(clock.cast(pl.Date), column)
-    clock = clock.cast(pl.Datetime("ns" if column.time_unit == "ns" else "us"))
+    unit: Literal["ns", "us"] = "ns" if column.time_unit == "ns" else "us"
+    clock = clock.cast(pl.Datetime(unit))
     if column.utc_offset is None:
         return Typed(clock, column)
     offsets = pl.Series(dtype=pl.Float64).clear(len(clock)) if offsets is None else offsets
     offsets = without(offsets.fill_null(column.utc_offset), clock.is_null())
-    shift = (offsets * 3_600_000).round().cast(pl.Int64).cast(pl.Duration("ms"))
-    instants = (
-        clock - shift.cast(pl.Duration("ns" if column.time_unit == "ns" else "us"))
-    ).dt.replace_time_zone("UTC")
+    shift = (offsets * 3_600_000).round().cast(pl.Int64).cast(pl.Duration("ms")).cast(pl.Duration(unit))
+    instants = (clock - shift).dt.replace_time_zone("UTC")
     return Typed(
         instants, column, offsets=offsets.alias(column.offset_column) if column.offset_column else None
     )

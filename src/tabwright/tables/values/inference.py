@@ -15,11 +15,7 @@ from tabwright.tables.values import conversion
 from tabwright.tables.values.categories import infer_words
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.dates import WrittenDates, iso_moments, times_of_day
-from tabwright.tables.values.missing import (
-    blanked,
-    blanked_among_values,
-    spread_sample,
-)
+from tabwright.tables.values.missing import blanked, blanked_among_values, spread_sample
 from tabwright.tables.values.numbers import (
     WrittenNumbers,
     are_whole,
@@ -175,7 +171,7 @@ def _written_values(cells: pl.Series, sample: pl.Series, context: Context) -> Ty
 
 def _written_numbers(text: pl.Series, context: Context) -> Typed | None:
     name = context.name
-    written = WrittenNumbers(text)
+    written = context.written_numbers(text)
     readable = written.shapes.is_in(list(written.meanings)).fill_null(False)
     if written.padded and not written.votes():
         return None

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-_SPREADSHEET_ERRORS = ("#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV")
-ALWAYS_MISSING = frozenset(_SPREADSHEET_ERRORS).union(
-    ("", "?", "NULL", "null", "(null)", "<null>", "\\N", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NaT")
+ALWAYS_MISSING = frozenset(
+    {"", "?", "NULL", "null", "(null)", "<null>", "\\N", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NaT"}
+    | {"#N/A", "#NA", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 )
 
 MISSING_AMONG_VALUES = frozenset(
@@ -21,7 +21,8 @@ MISSING_AMONG_VALUES = frozenset(
 DOUBTFUL = ("NA", "na", "N.A.", "n.a.", "-", "--", "unknown", "Unknown", "missing", "Missing")
 """Kept in text columns, and pointed out."""
 
-SPACES = " \t\r\n\x0b\x0c\xa0\u2007\u2009\u202f\u200b\u3000\ufeff"
+SPACES = " \t\r\n\x0b\x0c\xa0\u2007\u2009\u202f\u200b\u3000\ufeff\0"
+"""With the zero byte that pads the fields of fixed-width exports."""
 
 
 def blanked(text: pl.Series, words: Collection[str]) -> pl.Series:

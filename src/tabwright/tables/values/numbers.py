@@ -14,6 +14,8 @@ import polars as pl
 
 LONGEST_NUMBER = 400
 LARGEST_EXACT = 2**53
+LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+"""A plain number whose point could be a thousands mark."""
 
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|CNY|RMB|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|RUB|KRW|HKD|SGD"
 _CURRENCY = rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₦₱]|{_CODES}|Rs\.?|kr\.?|zł"
@@ -194,6 +196,13 @@ def to_numbers(plain: pl.Series) -> pl.Series:
 def finite(numbers: pl.Series) -> pl.Series:
     usable = numbers.is_finite()
     return numbers if usable.all() else numbers.zip_with(usable.fill_null(False), numbers.clear(1))
+
+
+def ends(numbers: pl.Series) -> tuple[float, float]:
+    """The least and the greatest of a column that is not empty."""
+    low, high = numbers.min(), numbers.max()
+    assert isinstance(low, int | float) and isinstance(high, int | float)
+    return low, high
 
 
 def are_whole(numbers: pl.Series) -> bool:

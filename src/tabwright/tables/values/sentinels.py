@@ -8,13 +8,12 @@ import polars as pl
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.tables.values.missing import spread_sample
+from tabwright.tables.values.numbers import ends
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-9(\.9+)?|-999\.25")
 _OTHER_CODES = re.compile(
     r"-[2-9]00|-[1-9]0{3,}|-?(8{3,}|7{3,}|9{2,}[78])|-3276[78]|32767|65535|-?214748364[78]"
 )
-
-
 _CAN_BE_NOTHING = re.compile(
     r"SF$|(?i:area|price|fare|cost|amount|charge|fee|tax|sales|income|balance|count)"
 )
@@ -24,9 +23,7 @@ def find_sentinels(numbers: pl.Series) -> tuple[float, ...]:
     """Values at either end of a column that look like codes, and lie far from all the others."""
     found: list[float] = []
     while numbers.count():
-        low, high = numbers.min(), numbers.max()
-        assert isinstance(low, int | float) and isinstance(high, int | float)
-        codes = next(filter(None, (_codes_from(end, numbers) for end in (low, high))), None)
+        codes = next(filter(None, (_codes_from(end, numbers) for end in ends(numbers))), None)
         if not codes:
             break
         found += codes

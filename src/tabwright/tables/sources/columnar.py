@@ -1,0 +1,51 @@
+"""Parquet and Arrow files."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from tabwright.core.errors import TabwrightError
+from tabwright.tables import limits
+from tabwright.tables.cells import Cells
+from tabwright.tables.sources import faults
+from tabwright.tables.sources.stored import from_columns
+
+_BYTES_PER_CELL = 4
+
+
+def is_columnar(data: bytes) -> bool:
+    """Text has no zero byte, though its first column may be named PAR1."""
+    return data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")) and b"\0" in data
+
+
+def from_columnar(name: str, data: bytes, packed_size: int) -> Cells:
+    with opening(name):
+        if data.startswith(b"PAR1"):
+            scan = pl.scan_parquet(io.BytesIO(data))
+            rows, width = shape_of(name, scan)
+            limits.check_unpacked(name, rows * width * _BYTES_PER_CELL, packed_size)
+            frame = scan.collect()
+        else:
+            frame = (pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(data))
+    return from_columns(name, frame.columns, frame.get_columns())
+
+
+def shape_of(name: str, scan: pl.LazyFrame) -> tuple[int, int]:
+    width = len(scan.collect_schema())
+    limits.check_columns(name, width)
+    return scan.select(pl.len()).collect().item(), width
+
+
+@contextmanager
+def opening(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if "unable to parse time zone" in str(error):
+            raise TabwrightError(
+                f"{name} has times in a zone that Polars cannot read, such as a bare +05:30. "
+                "Save them in UTC, or in a named zone such as Asia/Kolkata."
+            ) from None
+        raise faults.damaged(name, error) from None
