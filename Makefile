@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+COMPILE := uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+	--no-header --no-annotate --quiet
 
-.PHONY: demo test test-slow lint setup pins
+.PHONY: demo test test-slow test-lowest lint setup pins
 
 demo: .venv/.demo
 	$(BIN)/python examples/penguins.py
@@ -12,6 +14,10 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow
+
+# With the lowest version that pyproject.toml allows of each dependency.
+test-lowest: .venv-lowest/.dev
+	.venv-lowest/bin/pytest -n 2 --dist loadgroup -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .
@@ -23,8 +29,9 @@ setup: .venv/.dev
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:
-	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate --output-file requirements-dev.txt
+	$(COMPILE) --output-file requirements-dev.txt
+	grep -oE '"[a-z][a-z0-9-]*(\[binary\])?>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/\[binary\]//; s/>=/==/' \
+		| $(COMPILE) --constraint - --output-file requirements-lowest.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -35,4 +42,9 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	touch $@
+
+.venv-lowest/.dev: pyproject.toml requirements-lowest.txt
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet --requirement requirements-lowest.txt --editable .
 	touch $@
