@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 COMPILE := uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 	--no-header --no-annotate --quiet
 
-.PHONY: demo test test-slow test-lowest lint setup pins
+.PHONY: demo test test-slow test-lowest lint setup steps pins
 
 demo: .venv/.demo
 	$(BIN)/python examples/penguins.py
@@ -26,6 +26,12 @@ lint: setup
 	$(BIN)/lint-imports
 
 setup: .venv/.dev
+
+# Run it after adding or changing a step.
+steps: setup
+	for script in step_exports step_reference engine_support saved_samples; do \
+		$(BIN)/python scripts/$$script.py || exit; \
+	done
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:

@@ -2,7 +2,7 @@
 
     python scripts/saved_samples.py
 
-Run it once for each new format version. The samples of a released version are never written again.
+A new format version gets them all. After that it only adds a file for each new step, and changes none.
 """
 
 from pathlib import Path
@@ -29,9 +29,9 @@ SMALL = {
 }
 
 
-def recipes() -> list[tuple[object, pl.DataFrame, pl.DataFrame]]:
+def recipes(steps: list[type]) -> list[tuple[object, pl.DataFrame, pl.DataFrame]]:
     """Each step and method: the fitted recipe, new rows, and its output."""
-    examples = [example for step in all_steps() for example in examples_of(step) if example.outcome]
+    examples = [example for step in steps for example in examples_of(step) if example.outcome]
     return [(each.fitted, each.rows.head(12), each.transform(each.rows.head(12))) for each in examples]
 
 
@@ -48,7 +48,7 @@ def predictors() -> list[tuple[object, np.ndarray, np.ndarray]]:
     return found
 
 
-def main() -> None:
+def write_all() -> None:
     random = np.random.default_rng(0)
     size, kind = random.lognormal(size=90).round(2), random.choice(["red", "green", "blue"], 90)
     rows = pl.DataFrame({"id": range(90), "size": size + 9 * (kind == "red"), "kind": kind})
@@ -64,10 +64,19 @@ def main() -> None:
     for name, model in saved.items():
         archive.save(model, FOLDER / f"{name}.tabwright")
         model.predict(FOLDER / "rows.csv").write_parquet(FOLDER / f"{name}.parquet")
-    archive.save(recipes(), FOLDER / "steps.tabwright")
+    archive.save(recipes(all_steps()), FOLDER / "steps.tabwright")
     archive.save(predictors(), FOLDER / "learners.tabwright")
 
 
+def add_new_steps() -> None:
+    saved = [fitted for file in FOLDER.glob("steps*.tabwright") for fitted, _, _ in archive.load(file)]
+    for step in set(all_steps()) - {type(stage.step) for fitted in saved for stage in fitted.stages}:
+        archive.save(recipes([step]), FOLDER / f"steps-{step.__name__}.tabwright")
+
+
 if __name__ == "__main__":
-    FOLDER.mkdir(parents=True)
-    main()
+    if FOLDER.exists():
+        add_new_steps()
+    else:
+        FOLDER.mkdir(parents=True)
+        write_all()

@@ -67,7 +67,7 @@ def test_a_wrong_example_is_caught(run_page):
 
 def test_the_step_reference_is_current():
     is_current = step_reference.PAGE.read_text(encoding="utf-8") == step_reference.page()
-    assert is_current, "docs/steps.md is stale. Run: python scripts/step_reference.py"
+    assert is_current, "docs/steps.md is stale. Run: make steps"
 
 
 def test_every_option_is_explained():
@@ -83,4 +83,4 @@ def test_every_option_is_explained():
 
 def test_the_table_of_engines_is_current():
     is_current = engine_support.PAGE.read_text(encoding="utf-8") == engine_support.page()
-    assert is_current, "docs/engines.md is stale. Run: python scripts/engine_support.py"
+    assert is_current, "docs/engines.md is stale. Run: make steps"

@@ -11,11 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.frames import only
 from tabwright.core.schema import unused_name
 from tabwright.core.step import RowStep
 from tabwright.jobs.train import train
 from tabwright.recipe.recipe import Recipe
-from tabwright.selection.dataset import only
 from tabwright.tables.frames import as_polars, like_input
 
 __all__ = ["RecipeTransformer", "TabwrightClassifier", "TabwrightRegressor"]

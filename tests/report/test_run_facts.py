@@ -10,8 +10,8 @@ import tabwright as tw
 from tabwright import steps
 from tabwright.core.errors import UsageError
 from tabwright.report.ai_act import intended_use
-from tabwright.report.errors import mean_within, worst_segments
 from tabwright.report.lineage import traces
+from tabwright.report.mistakes import mean_within, worst_segments
 from tabwright.report.plain import as_json
 from tabwright.report.provenance import table_digest
 from tests.outcomes import outcomes_of

@@ -33,7 +33,8 @@ def test_a_step_keeps_the_contract(step):
 
 
 def test_every_step_is_found_and_exported():
-    assert set(all_steps()) == {each for each in vars(steps).values() if isinstance(each, type)}
+    exported = {each for each in vars(steps).values() if isinstance(each, type)}
+    assert set(all_steps()) == exported, "Run: make steps"
 
 
 def test_every_method_has_an_example():

@@ -28,7 +28,8 @@ def test_a_model(folder, name):
 
 
 def test_every_step(folder):
-    samples = archive.load(folder / "steps.tabwright")
+    samples = [sample for file in folder.glob("steps*.tabwright") for sample in archive.load(file)]
+    assert samples
     for fitted, rows, expected in samples:
         assert_frame_equal(fitted.apply(rows)[0], expected, rel_tol=1e-8)
     if folder.name == f"version-{archive.FORMAT_VERSION}":

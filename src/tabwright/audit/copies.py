@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.selection.dataset import Positions, only, value_codes
+from tabwright.core.frames import level_numbers, only
+from tabwright.selection.dataset import Positions
 
 
 def copy_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) -> Positions:
@@ -23,7 +24,7 @@ def copy_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) ->
     # How many other rows would match each pattern by chance, were the columns unrelated.
     expected = np.full(len(first), np.log(frame.height))
     for values in features.iter_columns():
-        codes = value_codes(values) if not values.dtype.is_nested() else np.zeros(frame.height, np.intp)
+        codes = level_numbers(values) if not values.dtype.is_nested() else np.zeros(frame.height, np.intp)
         expected += np.log(np.bincount(codes)[codes[first]] / frame.height)
     by_chance = -np.expm1(-np.exp(expected))
     chance_share, repeated_share = by_chance[pattern].mean(), (sizes[pattern] > 1).mean()

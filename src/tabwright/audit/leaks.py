@@ -1,6 +1,7 @@
 """Columns that give the target away, judged on training rows."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy.special import bdtrc
 from tabwright.core.errors import quoted
 from tabwright.core.expr import col
 from tabwright.core.findings import Finding
+from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
 from tabwright.engines.local import LocalTable
-from tabwright.selection.dataset import Dataset, Positions, value_codes
+from tabwright.selection.dataset import Dataset, Positions
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS = 20
@@ -49,12 +51,21 @@ def find_leaks(data: Dataset, kept: Collection[str] = ()) -> list[Finding]:
     ]
 
 
+def with_remedy(finding: Finding) -> Finding:
+    if finding.kind != "leak":
+        return finding
+    keeps = " ".join(f"--keep {name!r}" for name in finding.columns)
+    return replace(
+        finding, message=f"{finding.message} Left out; if it is known at prediction time, pass {keeps}."
+    )
+
+
 def _finding(names: tuple[str, ...], evidence: str) -> Finding:
     return Finding("leak", f"{quoted(names)} {evidence}.", names)
 
 
 def _restates(column: Column, data: Dataset) -> str | None:
-    codes = value_codes(series(data.frame, column.name))
+    codes = level_numbers(series(data.frame, column.name))
     if not data.classes:
         return _restates_number(column, codes, data)
     guess_errors = len(data) - np.bincount(data.y).max()
@@ -84,7 +95,7 @@ def _is_only_very_strong(column: Column, data: Dataset, guess_errors: int) -> bo
     spread = np.concatenate([group - group.mean() for group in groups]).std()
     gap = min(upper.min() - lower.max() for lower, upper in pairwise(groups))
     others = (
-        value_codes(series(data.frame, c.name))
+        level_numbers(series(data.frame, c.name))
         for c in data.schema.features
         if c.kind == "number" and c != column
     )

@@ -11,10 +11,11 @@ from tabwright.assessment.metrics import metric_named
 from tabwright.assessment.outcomes import Outcomes
 from tabwright.audit.copies import joined
 from tabwright.core.expr import col
+from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
 from tabwright.engines.local import LocalTable
-from tabwright.selection.dataset import Dataset, Positions, value_codes
+from tabwright.selection.dataset import Dataset, Positions
 from tabwright.selection.model import Candidate
 from tabwright.selection.splits import Fold, HoldOut, KFold
 from tabwright.selection.workbench import cross_validate
@@ -35,7 +36,7 @@ class Structure:
         """`data`, to be split by this column of `source`, which has the same rows."""
         data = replace(data, unlabelled=data.unlabelled and data.unlabelled.parted_by(self.by, self.column))
         if self.by == "group":
-            groups = value_codes(series(source.frame, self.column.name))
+            groups = level_numbers(series(source.frame, self.column.name))
             return replace(data, units=joined(data.units, groups), grouped=True)
         times = LocalTable(source.frame).values(col(self.column).as_number()).to_numpy()
         return replace(data, times=times).take(np.flatnonzero(~np.isnan(times)))
@@ -109,7 +110,7 @@ def _times(data: Dataset) -> Iterator[Structure]:
             continue
         if column.kind == "number" and column.role == "feature" and values.dtype.is_integer():
             is_epoch = values.is_between(*_EPOCH_SECONDS).all()
-            is_time = is_epoch or (values.is_sorted() and _entity_effect(value_codes(values), data) < 0.2)
+            is_time = is_epoch or (values.is_sorted() and _entity_effect(level_numbers(values), data) < 0.2)
         else:
             is_time = column.kind == "date"
         if is_time and values.n_unique() >= 8:
@@ -126,7 +127,7 @@ def _entities(data: Dataset) -> Iterator[Structure]:
         is_label = column.kind in ("category", "text") or values.dtype.is_integer()
         if column.role not in ("feature", "identifier") or not is_label:
             continue
-        codes = value_codes(values)
+        codes = level_numbers(values)
         sizes = np.bincount(codes)[1:]
         is_hour = values.dtype.is_integer() and values.is_between(0, 24).all() and len(sizes) >= 23
         if is_hour or len(sizes) < max(15, len(data) ** 0.5 / 5) or sizes.max() > len(data) / 10:
@@ -154,5 +155,5 @@ def _entity_effect(codes: Positions, data: Dataset) -> float:
 
 
 def _is_panel(data: Dataset, group: Structure, time: Structure) -> bool:
-    groups, times = (value_codes(series(data.frame, each.column.name)) for each in (group, time))
+    groups, times = (level_numbers(series(data.frame, each.column.name)) for each in (group, time))
     return bool(len(np.unique(groups * (times.max() + 1) + times)) >= 0.5 * groups.max() * times.max())

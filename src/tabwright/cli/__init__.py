@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
 import os
+import re
 import sys
 from typing import Annotated
 
@@ -17,10 +18,13 @@ from tabwright.cli.profile import profile
 from tabwright.cli.train import train
 from tabwright.core.errors import TabwrightError, UsageError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     help="Messy tables in; model-ready data, a strong model and a score you can trust out.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 for command in (train, predict, evaluate, clean, profile, prepare, apply, export, explain, labels, cluster):
@@ -48,6 +52,10 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 on a wrong call and 1 on any other failure."""
     try:
         app(arguments, prog_name="tabwright")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Stopped. Nothing unfinished was written.", file=sys.stderr)
+        raise
     except BrokenPipeError:
         # The reader has had enough. Python would complain again when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -55,5 +63,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (TabwrightError, OSError, MemoryError) as error:
         from tabwright.cli.terminal import say
 
-        say(f"Error: {str(error) or 'Out of memory. Use fewer rows or columns.'}", "red")
+        message = re.sub(r"^(\w+)=", lambda name: f"--{name[1].replace('_', '-')} ", str(error))
+        say(f"Error: {message or 'Out of memory. Use fewer rows or columns.'}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)

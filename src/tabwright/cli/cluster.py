@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from tabwright.cli.framing import planning_options
 from tabwright.cli.groups import takes
-from tabwright.cli.options import Data, Overwrite, option
+from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
 from tabwright.tables.options import ReadOptions
@@ -23,9 +23,11 @@ def cluster(
         int | None, option("--clusters", "N", "Make this many. By default, the rows decide.")
     ] = None,
     overwrite: Overwrite = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find and describe the groups in a table that has no labels."""
     from tabwright.cli.terminal import progress_bar, show, show_findings
+    from tabwright.report import plain
     from tabwright.store.atomic import check_free_folder
 
     check_free_folder(out, overwrite)
@@ -37,6 +39,9 @@ def cluster(
         found.save(out, overwrite=overwrite)
     summary = found.summary
     show_findings(summary.findings)
+    if as_json:
+        print(plain.as_json(summary), end="")
+        return
     among = f"{counted(summary.rows['used'], 'row')} and {counted(len(summary.features), 'column')}"
     if summary.method is None:
         show(f"No clusters in {among}", "bold")

@@ -3,7 +3,7 @@
 import warnings
 from typing import Annotated
 
-from tabwright.cli.options import Saved, option
+from tabwright.cli.options import KeepBeside, Saved, option
 
 
 def export(
@@ -14,9 +14,7 @@ def export(
         list[str] | None,
         option("--schema", "NAME", "The table's schema. Give a catalogue first, if need be."),
     ] = None,
-    keep: Annotated[
-        list[str] | None, option("--keep", "COL", "Select this column too, such as a key or the target.")
-    ] = None,
+    keep: KeepBeside = None,
 ) -> None:
     """Print a fitted recipe as one SELECT of its features."""
     from tabwright.cli.terminal import say

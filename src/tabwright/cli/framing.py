@@ -15,7 +15,7 @@ RecipeFile = Annotated[
     Path | None, option("--recipe", "FILE", "A recipe file, in place of the automatic plan.")
 ]
 Seed = Annotated[int, option("--seed", "N", "Sets every random choice. The default is 0.")]
-Drop = Annotated[list[str] | None, _column("--drop", "Leave a column out.")]
+Drop = Annotated[list[str] | None, _column("--drop", "Leave a column out. Repeat it for several.")]
 Keep = Annotated[list[str] | None, _column("--keep", "Use a column that looks like a leak or an identifier.")]
 Time = Annotated[str | None, _column("--time", "Learn from earlier rows and score on later ones.")]
 Group = Annotated[str | None, _column("--group", "Score on groups that training has not seen.")]

@@ -83,7 +83,8 @@ def labels(
     if "-" not in (out, *paths.values()):
         _show_crowd(result)
         if features:
-            show(f"Next: tabwright train {shlex.quote(out)} --target label --weight confidence", "bold")
+            command = ["tabwright", "train", out, "--target", "label", "--weight", "confidence"]
+            show(f"Next: {shlex.join([*command, '--type', f'{item}=identifier'])}", "bold")
 
 
 def _show_crowd(result: "CrowdLabels") -> None:

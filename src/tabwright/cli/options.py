@@ -9,7 +9,7 @@ from tabwright.core.errors import UsageError
 
 
 def option(name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+    return typer.Option(name, metavar=metavar or " ", help=help, rich_help_panel=panel, show_default=False)
 
 
 Data = Annotated[
@@ -18,12 +18,9 @@ Data = Annotated[
         metavar="DATA", help="A file, a folder of like files, a database URL, or - for standard input."
     ),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Overwrite = Annotated[bool, option("--overwrite", None, "Replace the output if it exists.")]
 OutTable = Annotated[
-    str | None,
-    typer.Option(
-        "--out-table", metavar="NAME", help="The table to write in a database, if not that of --table."
-    ),
+    str | None, option("--out-table", "NAME", "The table to write in a database, if not that of --table.")
 ]
 Saved = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a saved .tabwright file.")]
 Out = Annotated[
@@ -31,8 +28,11 @@ Out = Annotated[
     option(
         "--out",
         "FILE",
-        "A .csv, .tsv, .parquet, .xlsx or .jsonl file, a database URL, or - for CSV on stdout.",
+        "A file (.csv, .tsv, .parquet, .xlsx, .jsonl, .json, .arrow), a database URL, or - for stdout.",
     ),
+]
+KeepBeside = Annotated[
+    list[str] | None, option("--keep", "COL", "Keep this column beside the features, such as a key.")
 ]
 AsJson = Annotated[bool, option("--json", None, "Print the result as JSON.")]
 Tables = Annotated[

@@ -54,6 +54,7 @@ def apply(
     out: Out,
     reading: ReadOptions,
     tables: options.Tables = None,
+    keep: options.KeepBeside = None,
     out_table: OutTable = None,
     overwrite: Overwrite = False,
     engine: options.Engine = None,
@@ -68,6 +69,7 @@ def apply(
 
     output = Output(out, out_table, overwrite, data, reading)
     recipe, others = load_recipe(saved), options.named_tables(tables)
+    recipe = recipe.keeping(keep) if keep else recipe
     if source := open_in_parts(data, output.reading, engine, master, recipe.format):
         parted = apply_in_parts(recipe, source, output.reading, others)
         show_findings(parted.findings)

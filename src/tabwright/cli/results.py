@@ -48,6 +48,7 @@ def show_run(summary: Summary, folder: Path) -> None:
         name for finding in summary.findings for name in finding.columns if finding.kind == "leak"
     }
     notes = [f for f in summary.findings if not f.serious and f.message not in summary.excluded.values()]
+    notes.sort(key=lambda finding: finding.kind == "wrong_labels")  # Most noisy tables have this one.
     show_findings([*notes[:_MOST_LINES], *(finding for finding in summary.findings if finding.serious)])
     show()
     show(
@@ -94,6 +95,9 @@ def _show_leaderboard(summary: Summary) -> None:
         )
         for s in shown
     ]
-    tried = counted(len(summary.leaderboard), "candidate")
-    show(f"Chosen from {tried} in {summary.seconds:.0f} s", "bold")
+    tried = [each for each in summary.leaderboard if each.name != "baseline"]
+    finished = sum(each.score is not None for each in tried)
+    made = "A blend, chosen" if summary.model == "blend" else "Chosen"
+    rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
+    show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
     show_table(("", f"{summary.metric} in folds", "seconds", "weight", ""), rows)

@@ -7,13 +7,18 @@ from typing import Annotated, Any
 
 from tabwright.cli.framing import planning_options, splitting_options
 from tabwright.cli.groups import takes
-from tabwright.cli.options import Data, Overwrite, option
+from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError
 from tabwright.tables.options import ReadOptions
 
 _MODELS = (
-    "linear, boosting, random_forest, extra_trees, tree, adaboost, knn, naive_bayes, svm, kernel, network"
+    "linear, lasso, discriminant, naive_bayes, knn, tree, random_forest, extra_trees, adaboost, boosting, "
+    "svm, kernel, network, baseline"
+)
+_METRICS = (
+    "log_loss (the default), brier, roc_auc, pr_auc, accuracy, balanced_accuracy, precision, recall, f1 or "
+    "cost; for a number, rmse (the default), mse, mae or r2."
 )
 
 
@@ -31,9 +36,8 @@ def train(
         float, option("--budget", "SECONDS", "Time for the whole job. The default is 60.")
     ] = 60,
     overwrite: Overwrite = False,
-    metric: Annotated[
-        str | None, option("--metric", "NAME", "By default, log_loss or rmse.", "Scoring")
-    ] = None,
+    as_json: AsJson = False,
+    metric: Annotated[str | None, option("--metric", "NAME", _METRICS, "Scoring")] = None,
     positive: Annotated[
         str | None, option("--positive", "CLASS", "The class that is sought.", "Scoring")
     ] = None,
@@ -82,6 +86,7 @@ def train(
 ) -> None:
     """Find a good model, score it honestly and save it."""
     from tabwright.cli.terminal import progress_bar
+    from tabwright.report import plain
     from tabwright.store.atomic import check_free_folder
 
     costs = _costs(cost)
@@ -114,7 +119,10 @@ def train(
         )
         out = out or _new_run_folder(target)
         run.save(out, overwrite=overwrite)
-    show_run(run.summary, out)
+    if as_json:
+        print(plain.as_json(run.summary), end="")
+    else:
+        show_run(run.summary, out)
 
 
 def _costs(text: str | None) -> tuple[float, float] | None:

@@ -32,13 +32,16 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
+def suggestion(name: str, choices: Iterable[str], most: int = 12) -> str:
     """The sentence that follows an unknown name: the nearest choice, or else the choices.
 
     >>> suggestion("chrun", ["age", "Churn"])
     "Did you mean 'Churn'?"
     """
-    folded = {choice.casefold(): choice for choice in choices}
+    # Our own working columns start with a control character.
+    folded = {choice.casefold(): choice for choice in choices if not choice.startswith("\x1f")}
+    if "," in name and all(part.strip().casefold() in folded for part in name.split(",")):
+        return "Give each name on its own: repeat the option, or in Python use a list."
     if nearest := get_close_matches(name.strip().casefold(), folded, n=1):
         return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from {quoted(folded.values(), most=12)}." if folded else "There is none to choose from."
+    return f"Choose from {quoted(folded.values(), most)}." if folded else "There is none to choose from."

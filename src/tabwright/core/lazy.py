@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from tabwright.core.frames import only
+
 
 def as_lazy(frames: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
     def source(
@@ -16,6 +18,6 @@ def as_lazy(frames: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> 
                     return
                 frame, most = frame.head(most), most - frame.height
             frame = frame if condition is None else frame.filter(condition)
-            yield frame if names is None else pl.DataFrame([frame.get_column(name) for name in names])
+            yield frame if names is None else only(frame, names)
 
     return register_io_source(source, schema=schema)

@@ -1,5 +1,6 @@
 """Frozen, validated parameter objects: the base of steps, learners and splits."""
 
+import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cache, wraps
@@ -12,6 +13,7 @@ from tabwright.core.record import register
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Portion = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -36,8 +38,14 @@ class Options:
             try:
                 object.__setattr__(self, name, _adapter(type(self), name).validate_python(value))  # type: ignore[arg-type]
             except ValidationError as error:
-                reason = " or ".join(dict.fromkeys(e["msg"].removeprefix("Input ") for e in error.errors()))
-                raise UsageError(f"{prefix}{name}={value!r} is wrong: it {reason}.") from None
+                # Each of pydantic's reasons starts with its own subject, such as "Input" or "Tuple".
+                reasons = dict.fromkeys(re.sub(r"^\w+ (?=should)", "", e["msg"]) for e in error.errors())
+                shown = (
+                    text
+                    if len(text := repr(value)) < 80 and "\n" not in text
+                    else f"<{type(value).__name__}>"
+                )
+                raise UsageError(f"{prefix}{name}={shown} is wrong: it {' or '.join(reasons)}.") from None
         try:
             self.validate()
         except UsageError as error:
@@ -78,7 +86,7 @@ def _checking_call(cls: type[Options]) -> Callable[..., None]:
     def checked(self: Options, /, *positional: Any, **given: Any) -> None:
         for name in given.keys() - known:
             lack = f"{cls.__name__} has no option" if cls.is_named else "There is no option"
-            raise UsageError(f"{lack} {name!r}. {suggestion(name, known)}")
+            raise UsageError(f"{lack} {name!r}. {suggestion(name, known, most=40)}")
         placed = unnamed[: len(positional)]
         if len(positional) > len(unnamed) or not given.keys().isdisjoint(placed):
             first = f"its {' and '.join(unnamed)} first, as one list, and " if unnamed else ""

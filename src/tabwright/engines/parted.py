@@ -10,8 +10,9 @@ import polars as pl
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
+from tabwright.core.frames import row_hashes
 from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Operation, Resample
-from tabwright.core.schema import Column, Schema, kind_of, series
+from tabwright.core.schema import Column, Schema, kind_of
 from tabwright.core.stats import Statistic, advance
 from tabwright.core.threads import side_by_side
 from tabwright.engines.local import LARGE, LocalTable
@@ -196,7 +197,7 @@ class PartedTable:
 
         def by_key(frame: pl.DataFrame, start: int) -> dict[int, pl.DataFrame]:
             frame = pending.done(frame, start).frame
-            buckets = hashes_of(frame, keys) % count if keys else np.zeros(frame.height)
+            buckets = row_hashes(frame, keys) % count if keys else np.zeros(frame.height)
             return _dealt(with_positions(frame, start) if in_order else frame, buckets)
 
         # A step's own context is not sent: its findings come back with each part.
@@ -226,15 +227,6 @@ def _dealt(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
 
 def with_positions(frame: pl.DataFrame, start: int) -> pl.DataFrame:
     return frame.with_columns(pl.int_range(start, start + frame.height, eager=True).alias(ROW))
-
-
-def hashes_of(frame: pl.DataFrame, names: Sequence[str], seed: int = 0) -> np.ndarray:
-    """Equal for rows that agree in these columns, within one version of Polars."""
-    return (
-        pl.DataFrame([series(frame, name).alias(str(i)) for i, name in enumerate(names)])
-        .hash_rows(seed)
-        .to_numpy()
-    )
 
 
 def random_positions(height: int, most: int, seed: int = 0) -> np.ndarray:

@@ -22,6 +22,7 @@ from tabwright.recipe.stage import blaming
 from tabwright.steps import Drop, FutureTarget, Lag, Rolling
 from tabwright.tables import Reading, read_table
 from tabwright.tables.api import read_options
+from tabwright.tables.frames import index_hint
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,8 @@ def assemble(source: Any, framing: Framing) -> Assembled:
     end, done = _run_assembly(start, leading)
     for name in (*end.awaited, *framing.drop, *framing.keep):
         if name not in end.schema and (name in end.awaited or name not in schema):
-            raise TabwrightError(
-                f"{reading.name} has no column {name!r}. {suggestion(name, end.schema.names)}"
-            )
+            hint = index_hint(source, name) or suggestion(name, end.schema.names)
+            raise TabwrightError(f"{reading.name} has no column {name!r}. {hint}")
 
     own_sources = Schema(tuple(replace(column, sources=(column.name,)) for column in end.schema))
     # What a step takes from earlier rows may be as close to the target as it likes.

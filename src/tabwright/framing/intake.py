@@ -45,7 +45,9 @@ class Intake(Record, eq=False):
         options: ReadOptions,
         tables: Mapping[str, Any] | None = None,
     ) -> NewRows:
-        reading = read_like(source, self.format, options, needed=self.sources(needed))
+        target = self.assembly.outputs.with_role("target")
+        labels = self.sources([target.name]) if target and target.name in needed else []
+        reading = read_like(source, self.format, options, needed=self.sources(needed), labels=labels)
         frame = reading.frame.with_columns(reading.markers)
         notes, bad, findings = reading.notes, reading.bad_rows, list(reading.findings)
         if self.assembly.stages:

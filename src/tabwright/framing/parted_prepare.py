@@ -13,10 +13,11 @@ from tabwright.core import stats
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only, row_hashes
 from tabwright.core.operations import Block, Compute
 from tabwright.core.schema import Column, Schema, series
 from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import ROW, PartedTable, hashes_of, random_positions, with_positions
+from tabwright.engines.parted import ROW, PartedTable, random_positions, with_positions
 from tabwright.engines.parts import Made, Parts
 from tabwright.framing.assembly import Assembled
 from tabwright.framing.parted_rows import typing_rows, unwatched
@@ -32,7 +33,7 @@ from tabwright.framing.problem import (
 from tabwright.framing.settings import Framing, PrepareSettings
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
-from tabwright.selection.dataset import Dataset, only
+from tabwright.selection.dataset import Dataset
 from tabwright.selection.splits import HoldOut
 from tabwright.tables import TableFormat, read_like
 from tabwright.tables.api import read_options
@@ -85,7 +86,7 @@ def split_in_parts(source: PartedSource, framing: PrepareSettings) -> PartedSpli
     if COPIES.name in sample.schema:
         compared = _compared(probe)
         table = table.then(
-            Block(compared, [COPIES], (), lambda frame: pl.DataFrame([hashes_of(frame, compared) >> 11]))
+            Block(compared, [COPIES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
         )
     message = (
         f"The columns' types and the choice of steps come from about {most:,} of the "
@@ -175,9 +176,9 @@ def _sides(table: PartedTable, probe: Problem, share: float, seed: int) -> tuple
     keys = _unit_keys(probe, group)
 
     def drawn(frame: pl.DataFrame) -> np.ndarray:
-        hashes = hashes_of(frame, keys, seed)
+        hashes = row_hashes(frame, keys, seed)
         if group:  # A missing group binds no rows.
-            hashes = np.where(series(frame, group.name).is_null(), hashes_of(frame, [ROW], seed), hashes)
+            hashes = np.where(series(frame, group.name).is_null(), row_hashes(frame, [ROW], seed), hashes)
         return hashes / 2.0**64 < share
 
     if time is None or not share:
@@ -205,7 +206,7 @@ def _unit_keys(probe: Problem, group: Column | None) -> Sequence[str]:
     if not (compared := _compared(probe)):
         return [ROW]
     patterns, units = (
-        len(np.unique(each)) for each in (hashes_of(probe.data.frame, compared), probe.data.units)
+        len(np.unique(each)) for each in (row_hashes(probe.data.frame, compared), probe.data.units)
     )
     return compared if patterns >= 0.99 * units else [ROW]
 

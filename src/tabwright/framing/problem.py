@@ -10,12 +10,13 @@ from tabwright.audit.copies import copy_units, joined
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.expr import col
 from tabwright.core.findings import Finding
+from tabwright.core.frames import level_numbers, only
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.target import Target
 from tabwright.engines.local import LocalTable
 from tabwright.framing.assembly import Assembled, assemble
 from tabwright.framing.settings import Framing
-from tabwright.selection.dataset import Dataset, only, value_codes
+from tabwright.selection.dataset import Dataset
 from tabwright.selection.unlabelled import Unlabelled
 
 LEAST_ROWS = 10
@@ -166,7 +167,7 @@ def as_dataset(
             )
         )
     if group:
-        units = joined(units, value_codes(series(frame, group.name)))
+        units = joined(units, level_numbers(series(frame, group.name)))
     elif copies:
         frame, schema = frame.with_columns(pl.Series(COPIES.name, units)), schema.updated([COPIES])
     weights = table.values(col(weight)).to_numpy() if weight else np.ones(len(y))

@@ -9,11 +9,12 @@ import polars as pl
 
 from tabwright.core.expr import col
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only, row_hashes
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column
 from tabwright.engines.choosing import is_spark_frame
 from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import PartedTable, hashes_of
+from tabwright.engines.parted import PartedTable
 from tabwright.framing.assembly import Assembled, assemble
 from tabwright.framing.parted_source import Chooser, PartedSource, Sample, at_random, open_in_parts
 from tabwright.framing.problem import Problem, frame_problem
@@ -92,7 +93,7 @@ def _drawn(source: PartedSource, settings: Settings, share: float) -> tuple[Samp
     if across and (keys := [n for n in inputs.names if all(n in (op.together or ()) for op in across)]):
         read = _reader(probe, keys, settings)
         return source.sample(
-            lambda cells: hashes_of(read(cells), keys, settings.seed) / 2.0**64 < share
+            lambda cells: row_hashes(read(cells), keys, settings.seed) / 2.0**64 < share
         ), "{}, in whole groups at random"
     if time and time.name in inputs:
         return source.sample(
@@ -107,10 +108,7 @@ def _reader(probe: Assembled, names: Sequence[str], settings: Settings) -> Calla
     format, options = probe.intake.format.only(names), read_options(settings.read)
 
     def read(cells: Cells) -> pl.DataFrame:
-        frame = read_like(cells, format, options, needed=()).frame
-        # Whole numbers are floats in a piece that has a fraction, and must hash alike in all.
-        columns = (frame.get_column(name) for name in names)
-        return pl.DataFrame([each.cast(pl.Float64) if each.dtype.is_numeric() else each for each in columns])
+        return only(read_like(cells, format, options, needed=()).frame, names)
 
     return read
 

@@ -19,9 +19,9 @@ from tabwright.core.stats import Floats
 from tabwright.framing.design import whole_recipe
 from tabwright.framing.problem import LEAST_ROWS, Problem, unlabelled_problem
 from tabwright.framing.settings import Framing
-from tabwright.jobs.clusters import Clusters
+from tabwright.jobs.cluster_run import Clusters
 from tabwright.models import Baseline
-from tabwright.profiling.table import profile_of
+from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.selection.model import matrix_of
 from tabwright.training.choosing import screen
@@ -29,7 +29,6 @@ from tabwright.training.portfolio import DENSE
 
 MOST_ASKED = 50
 _FAINT = 0.25
-_PROFILED_CELLS = 1_000_000
 
 
 class ClusterSettings(Framing):
@@ -118,7 +117,7 @@ def cluster(table: Any, **options: Any) -> Clusters:
         fitted,
         recipe.to_toml(),
         summary,
-        profile_of(data.frame, described, summary.source, has_classes=False, cells=_PROFILED_CELLS),
+        profile_of(data.frame, described, summary.source, has_classes=False, cells=CELLS_IN_PASSING),
         _assignments(problem, members),
     )
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError
-from tabwright.jobs.clusters import Clusters
-from tabwright.jobs.prepare import RECIPE_FILE
+from tabwright.jobs.cluster_run import Clusters
+from tabwright.jobs.folder import MODEL_FILE, RECIPE_FILE
 from tabwright.jobs.run import Run
-from tabwright.jobs.saved_model import MODEL_FILE
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.store import archive
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -22,7 +23,13 @@ def load(path: str | PathLike[str]) -> Any:
             raise TabwrightError(
                 f"{path} holds no {MODEL_FILE} or {RECIPE_FILE}. Name a folder that train or prepare wrote."
             )
-        file = max(found, key=lambda each: each.stat().st_mtime_ns)
+        if len(found) > 1:
+            raise TabwrightError(f"{path} holds both {MODEL_FILE} and {RECIPE_FILE}. Name the file to use.")
+        file = found[0]
+    elif file.suffix.lower() in _TABLES:
+        raise TabwrightError(
+            f"{path} is a table, not a Tabwright file. Name the run first, and the table after it."
+        )
     saved = archive.load(file)
     if not isinstance(saved, Run | Clusters | FittedRecipe):
         raise TabwrightError(f"{file} holds neither a model nor a recipe. Train or prepare again.")

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabwright.audit.leaks import with_remedy
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.engines.parts import Parts
 from tabwright.framing.assembly import Assembled
 from tabwright.framing.design import whole_recipe
@@ -18,21 +19,18 @@ from tabwright.framing.parted_prepare import PartedSplit, split_in_parts, with_c
 from tabwright.framing.parted_source import open_in_parts
 from tabwright.framing.problem import frame_problem, unlabelled_problem
 from tabwright.framing.settings import PrepareSettings
+from tabwright.jobs.folder import RECIPE_FILE, run_folder
 from tabwright.models import Baseline
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
-from tabwright.selection.dataset import only
 from tabwright.selection.model import Candidate
 from tabwright.selection.splits import HoldOut
-from tabwright.store.atomic import new_folder
 from tabwright.tables import ReadOptions, read_table
 from tabwright.tables.api import read_options
 from tabwright.tables.writing_parts import write_parts
 from tabwright.training.choosing import Screened, screen
 from tabwright.training.portfolio import DENSE
-
-RECIPE_FILE = "recipe.tabwright"
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,8 @@ class Prepared:
     findings: list[Finding]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        with new_folder(Path(path), overwrite) as folder:
+        with run_folder(path, self.recipe.to_toml(), overwrite) as folder:
             self.fitted.save(folder / RECIPE_FILE)
-            (folder / "recipe.toml").write_text(self.recipe.to_toml(), encoding="utf-8")
             for name, rows in (("train.parquet", self.train), ("test.parquet", self.test)):
                 if isinstance(rows, Parts):
                     write_parts(rows.frames, rows.layout.schema, folder / name)
@@ -107,7 +104,7 @@ def _fit(screened: Screened, assembled: Assembled, start: Fitting[Any], findings
     end = start.through(candidate.steps)
     own, left_out = FittedRecipe.of(screened.data.schema, end), screened.left_out
     recipe, whole = whole_recipe(assembled, left_out, candidate, own)
-    return _Fit(end.table, own, recipe, whole, [*left_out, *findings, *own.findings])
+    return _Fit(end.table, own, recipe, whole, [*map(with_remedy, left_out), *findings, *own.findings])
 
 
 def apply_recipe(

@@ -13,6 +13,7 @@ from tabwright.assessment.metrics import metric_named, reported_metrics
 from tabwright.assessment.outcomes import Decision, Outcomes
 from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding
+from tabwright.core.frames import level_numbers
 from tabwright.core.record import Record
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
@@ -23,7 +24,6 @@ from tabwright.jobs.saved_model import SavedModel
 from tabwright.profiling.drift import DriftWatch
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.report.summary import Summary, with_interval
-from tabwright.selection.dataset import value_codes
 from tabwright.selection.model import Ensemble
 from tabwright.tables.api import read_options
 from tabwright.training.scoring import unknown_classes
@@ -133,7 +133,7 @@ class Run(SavedModel, Record, eq=False):
             if column.role == "weight" and column.name in frame:
                 weight = series(frame, column.name).cast(pl.Float64).fill_null(1).clip(0).to_numpy()
             if column.role == "group" and column.name in frame:
-                units = value_codes(series(frame, column.name))
+                units = level_numbers(series(frame, column.name))
         truth = truth.astype(np.intp) if self.target.classes else truth
         return Outcomes(truth, self.predicted(frame), weight, units, self.decision)
 

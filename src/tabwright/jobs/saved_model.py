@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tabwright.core.findings import warn_of
@@ -12,14 +13,13 @@ from tabwright.core.schema import series, unused_name
 from tabwright.engines.choosing import is_spark_frame
 from tabwright.framing.intake import Intake, NewRows
 from tabwright.framing.parted_rows import predict_on_spark
+from tabwright.jobs.folder import MODEL_FILE, run_folder
 from tabwright.profiling.drift import DriftWatch
 from tabwright.report.plain import as_json
 from tabwright.store import archive
-from tabwright.store.atomic import new_folder
 from tabwright.tables import like_input, write_table
 from tabwright.tables.api import read_options
-
-MODEL_FILE = "model.tabwright"
+from tabwright.tables.new_record import as_row
 
 
 class SavedModel:
@@ -46,8 +46,11 @@ class SavedModel:
     def predict(self, table: Any, /, *, tables: Mapping[str, Any] | None = None, **read: Any) -> Any:
         """A row of predictions for each row, in the kind of table that was given (Polars for a path).
 
-        `tables` replaces any of the recipe's other tables, and the other options are those of `tw.read`.
+        One record, as a dict, gives a dict. `tables` replaces any of the recipe's other tables, and the
+        other options are those of `tw.read`.
         """
+        if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
+            return self.predict(as_row(table), tables=tables, **read).row(0, named=True)
         if is_spark_frame(table):
             return predict_on_spark(self, table, read_options(read), tables)
         rows = self.intake.read(table, self.inputs, read_options(read), tables)
@@ -70,11 +73,10 @@ class SavedModel:
         if Path(path).suffix == ".tabwright":
             archive.save(self, path, overwrite=overwrite)
             return
-        with new_folder(Path(path), overwrite) as folder:
+        with run_folder(path, self.recipe_text, overwrite) as folder:
             archive.save(self, folder / MODEL_FILE)
             for name, rows in self.row_lists().items():
                 if rows is not None:
                     write_table(rows, folder / name)
-            (folder / "recipe.toml").write_text(self.recipe_text, encoding="utf-8")
             (folder / "summary.json").write_text(as_json(self.summary), encoding="utf-8")
             (folder / "report.html").write_text(self.report(), encoding="utf-8")

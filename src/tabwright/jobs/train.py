@@ -18,6 +18,7 @@ from tabwright.jobs.run import Run
 from tabwright.jobs.wrong_labels import found_in_training
 from tabwright.models.learner import Examples
 from tabwright.selection.clock import Clock, Progress
+from tabwright.selection.tournament import Entry
 from tabwright.training.choosing import Chosen, choose, judging_of, screen
 from tabwright.training.describing import SECONDS_TO_DESCRIBE, Description, use_of
 from tabwright.training.partly_labelled import about_self_training
@@ -121,9 +122,21 @@ def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Fin
         findings.append(
             Finding("interrupted", "Training was interrupted, so this is the best model up to then.")
         )
+    elif hurried := [e.candidate.name for e in chosen.entries if _was_hurried(e)]:
+        message = (
+            f"The budget was too short for {' and '.join(hurried)} to finish learning. A longer --budget is "
+            "likely to give a better model."
+        )
+        findings.append(Finding("short_budget", message))
     if late:
         message = (
             f"There was no time to refit {', '.join(late)} on all rows, so the models of the folds are used."
         )
         findings.append(Finding("not_refitted", message))
     return findings
+
+
+def _was_hurried(entry: Entry) -> bool:
+    """Only the first learners count: the search is meant to run out of time on its later ones."""
+    is_learner = entry.candidate.learner.name != "baseline"
+    return entry.required and is_learner and bool(entry.fits) and all(fit.was_cut_short for fit in entry.fits)

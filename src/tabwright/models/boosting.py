@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from tabwright.core.errors import UsageError
-from tabwright.core.options import Count, NonNegative, Positive
+from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
@@ -17,7 +17,6 @@ from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
 """Lines that are optional in LightGBM's format, and make up half of its size."""
-Portion = Annotated[float, Field(gt=0, le=1)]
 
 
 class BoostedTrees(Predictor, eq=False):

@@ -4,10 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabwright.core.options import Count, Positive
+from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.kernels.trees import Trees
-from tabwright.models.boosting import Portion
 from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
 from tabwright.models.link import softmax
 

@@ -86,6 +86,10 @@ class Effort:
     threads: int = 1
 
     @property
+    def can_tune(self) -> bool:
+        return self.validation is not None and len(self.validation.y) > 0
+
+    @property
     def is_spent(self) -> bool:
         return time.monotonic() > self.deadline or (self.stop is not None and self.stop.is_set())
 
@@ -162,7 +166,7 @@ class Learner(Options):
     def inputs(self, rows: Examples) -> Inputs:
         return learn_inputs(rows.x, rows.moments, self.standardize, fill=not self.takes_missing)
 
-    def open_options(self, classes: int) -> list[str]:
+    def open_options(self) -> list[str]:
         return [name for name in self.tunable if getattr(self, name) is None]
 
     def settled(self, tuned: Sequence[Tuned], growth: float = 1.0) -> Self:
@@ -180,8 +184,8 @@ class Learner(Options):
             raise TabwrightError(f"{self.title} is not for {task}. Choose another learner.")
         if not rows.x.shape[1] or np.ptp(rows.y) == 0:
             return Baseline().fit(rows, effort)
-        if self.open_options(rows.classes) and (effort.validation is None or not len(effort.validation.y)):
-            return self._tune_then_fit(rows, effort)
+        if self.open_options() and not effort.can_tune:
+            return self._tune_then_fit(rows, effort, type(self).fit)
         outer, tidy = (_tidying_classes if rows.classes else _tidying_values)(self, rows)
         validation = effort.validation and tidy(effort.validation)
         if validation and not len(validation.y):
@@ -195,11 +199,13 @@ class Learner(Options):
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
-    def _tune_then_fit(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def _tune_then_fit(
+        self, rows: Examples, effort: Effort, fit: Callable[[Self, Examples, Effort], tuple[Predictor, Tuned]]
+    ) -> tuple[Predictor, Tuned]:
         order = np.lexsort((np.random.default_rng(effort.seed).random(len(rows.y)), rows.y))
         held = np.isin(np.arange(len(order)), order[1::4])
-        tuned = self.fit(rows.take(~held), replace(effort, validation=rows.take(held)))[1]
-        return self.settled([tuned], 4 / 3).fit(rows, replace(effort, validation=rows))[0], tuned
+        tuned = fit(self, rows.take(~held), replace(effort, validation=rows.take(held)))[1]
+        return fit(self.settled([tuned], 4 / 3), rows, replace(effort, validation=rows))[0], tuned
 
 
 class Baseline(Learner):

@@ -133,4 +133,4 @@ class Discriminant(SplineLearner):
             tried.append((held.loss(fitted.predict(held.x)) if held else 0.0, shrinkage, sharpness, fitted))
         _, shrinkage, sharpness, fitted = min(tried, key=lambda each: each[0])
         found = {"shrinkage": shrinkage, "sharpness": float(sharpness)}
-        return fitted, {name: found[name] for name in self.open_options(rows.classes)}
+        return fitted, {name: found[name] for name in self.open_options()}

@@ -100,9 +100,9 @@ def _about_the_table(profile: Profile) -> Iterator[Advice]:
         rest = f"; and {counted(len(pairs) - 4, 'more pair')}" if len(pairs) > 4 else ""
         names = tuple(dict.fromkeys(name for each in pairs for name in (each.first, each.second)))
         step = "DropCorrelated" if all(each.measure == "spearman" for each in pairs) else "Drop"
-        yield Advice(
-            "redundant", f"One of each pair all but follows from the other: {listed}{rest}.", names, step=step
-        )
+        message = f"One of each pair all but follows from the other: {listed}{rest}."
+        message += " If one has fewer levels, drop that." * (step == "Drop")
+        yield Advice("redundant", message, names, step=step)
     for pattern in profile.gap_patterns:
         columns = [profile.by_name[name] for name in pattern.columns]
         share = pattern.rows / profile.described_rows

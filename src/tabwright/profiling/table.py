@@ -22,6 +22,8 @@ from tabwright.store.atomic import new_file
 
 if TYPE_CHECKING:
     from tabwright.report.drawing import Chart
+CELLS_IN_PASSING = 1_000_000
+"""How many to describe when the profile is only a part of another job."""
 
 
 class Advice(Finding):

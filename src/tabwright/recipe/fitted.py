@@ -20,11 +20,12 @@ from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
 from tabwright.engines.one_record import Fields, compile_operation
 from tabwright.engines.parted import PartedTable
-from tabwright.engines.parts import Parts
+from tabwright.engines.parts import Made, Parts
 from tabwright.recipe.conform import conform_column, empty_column, value_reader
 from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
 from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
+from tabwright.steps.plain import Drop
 from tabwright.store.archive import save
 from tabwright.tables.format import TableFormat
 from tabwright.tables.frames import as_polars, like_input
@@ -84,9 +85,19 @@ class FittedRecipe(Record, eq=False):
             parts, findings = self.apply_in_parts(spark_engine(table).take_in(table), others)
             warn_of([*noticed, *findings])
             return parts.to_frame()
-        prepared, findings = self.apply(as_polars(table), others)
-        warn_of([*noticed, *findings])
+        frame, read = self._as_trained(as_polars(table), self.needed)
+        prepared, findings = self.apply(frame, others)
+        warn_of([*noticed, *read, *findings])
         return like_input(prepared, table)
+
+    def _as_trained(self, frame: pl.DataFrame, needed: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
+        """A recipe that learned from tidied values would not know untidy ones."""
+        if self.format is None:
+            return frame, []
+        from tabwright.tables import read_like
+
+        reading = read_like(frame, self.format, needed=needed)
+        return reading.frame.with_columns(reading.markers), list(reading.findings)
 
     def open_tables(
         self, given: Mapping[str, Any] | None = None
@@ -128,8 +139,12 @@ class FittedRecipe(Record, eq=False):
         self, parts: Parts, tables: Mapping[str, pl.DataFrame] | None = None
     ) -> tuple[Parts, list[Finding]]:
         """`apply` for rows that the streaming engine or Spark holds."""
-        leaving = self.leaving(list(parts.layout.schema))
-        entered = parts.map(lambda frame, _: (LocalTable.of(self.entering(frame)).frame, ()))
+        leaving = self.leaving(self._as_trained(pl.DataFrame(schema=parts.layout.schema), ())[0].columns)
+
+        def enter(frame: pl.DataFrame, _: int) -> Made:
+            return LocalTable.of(self.entering(self._as_trained(frame, ())[0])).frame, ()
+
+        entered = parts.map(enter)
         table, findings = self.run(PartedTable(entered), tables)
         return table.settled(lambda frame, _: (leaving(frame), ())), findings
 
@@ -152,7 +167,7 @@ class FittedRecipe(Record, eq=False):
     def transform_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """Prepare one record, with the same result as in a batch. Other tables are read only once."""
         readers, functions = self._compiled
-        fields = dict(record)
+        fields = self._read_record(record)
         is_complete = readers.keys() <= fields.keys() and not self._drops_unknown
         unmade = () if is_complete else self._unmade(fields)
         for name, read in readers.items():
@@ -203,6 +218,20 @@ class FittedRecipe(Record, eq=False):
             stages.append(replace(stage, before=schema))
             schema = stages[-1].after
         return replace(self, outputs=schema, stages=tuple(stages), findings=self.findings + later.findings)
+
+    def keeping(self, names: Collection[str]) -> "FittedRecipe":
+        """The same recipe, passing on columns that it dropped, such as a key."""
+        stages, schema = [], self.inputs
+        for stage in self.stages:
+            kept = [name for name in stage.columns if name in names and isinstance(stage.step, Drop)]
+            columns = tuple(name for name in stage.columns if name not in kept)
+            stages.append(replace(stage, before=schema, columns=columns))
+            schema = stages[-1].after.assign("identifier", *kept)
+        for name in names:
+            if self.inputs[name].name not in schema:
+                raise TabwrightError(f"A step makes features of {name!r}, so it cannot be kept. Use a key.")
+        roles = (replace(c, role=self.outputs[c.name].role) if c.name in self.outputs else c for c in schema)
+        return replace(self, outputs=Schema(tuple(roles)), stages=tuple(stages))
 
     def learned(self) -> list[tuple[str, pl.DataFrame]]:
         """Each step's name, and what it learned as a table."""
@@ -262,6 +291,14 @@ class FittedRecipe(Record, eq=False):
     @cached_property
     def _drops_unknown(self) -> bool:
         return any(stage.step.drops_unknown for stage in self.stages)
+
+    @cached_property
+    def _read_record(self) -> Callable[[Mapping[str, Any]], Fields]:
+        if self.format is None:
+            return dict
+        from tabwright.tables.new_record import record_reader
+
+        return record_reader(self.format)
 
     @cached_property
     def _compiled(self) -> tuple[dict[str, Callable[[Any], Any]], list[Callable[[Fields], Fields]]]:

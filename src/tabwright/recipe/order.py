@@ -10,10 +10,10 @@ from tabwright.steps import Aggregate, FutureTarget, ImputeOrdered, Join, JoinAg
 
 
 def checked_steps(
-    steps: Iterable[Step[Any]], reasons: Iterable[str]
+    steps: Iterable[Step[Any]] | Step[Any], reasons: Iterable[str]
 ) -> tuple[tuple[Step[Any], ...], tuple[str, ...]]:
     """Steps in a sound order, and a reason for each."""
-    steps = tuple(steps)
+    steps = (steps,) if isinstance(steps, Step) else tuple(steps)
     for step in steps:
         if not isinstance(step, Step):
             raise UsageError(f"A recipe is a list of steps, such as steps.Impute(), and {step!r} is not one.")

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Schema
-from tabwright.core.step import Step
+from tabwright.core.step import RowStep, Step
 from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable
@@ -20,7 +20,9 @@ from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
 from tabwright.recipe.roles import FitOptions
 from tabwright.recipe.runner import Fitting
-from tabwright.tables.frames import as_polars, like_input
+from tabwright.tables.frames import as_polars, library_of, like_input
+
+_ROW = "\x1frow"
 
 
 class Recipe:
@@ -104,7 +106,10 @@ class Recipe:
         """`fit`, and return the training rows prepared too: cross-fitted, filtered and resampled."""
         fitted, rows = self._fitted(table, FitOptions(target=target, **options))
         if isinstance(rows, LocalTable):
-            return fitted, like_input(rows.frame, table)
+            origins = rows.frame.get_column(_ROW, default=None)
+            return fitted, like_input(
+                rows.frame if origins is None else rows.frame.drop(_ROW), table, origins
+            )
         return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
 
     def _fitted(self, table: Any, options: FitOptions) -> tuple[FittedRecipe, LocalTable | PartedTable]:
@@ -114,6 +119,9 @@ class Recipe:
             raise TabwrightError("The table has no rows to learn from.")
         rows: Any = PartedTable.of(source) if isinstance(source, Parts) else LocalTable.of(source)
         schema = rows.schema() if isinstance(source, Parts) else Schema.of(source)
+        if library_of(table) == "pandas" and any(isinstance(step, RowStep) for step in self.steps):
+            # Outside the schema, so that no step sees it. Each row that is left keeps its label in the index.
+            rows = LocalTable(rows.frame.with_row_index(_ROW))
         start = Fitting(rows, schema, task=options.task, seed=options.seed)
         start = start.with_roles(options.by_column(options.identifiers))
         end = replace(start, tables=self.open_tables()).through(self.steps)

@@ -25,6 +25,13 @@ class Roles(Options):
 
     is_named = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.target, str | None) and hasattr(self.target, "__len__"):
+            raise UsageError(
+                "The target is a column's name. Put its values in the table, and name that column."
+            )
+        super().__post_init__()
+
     def by_column(self, identifiers: Iterable[str] = ()) -> dict[str, Role]:
         roles: dict[str, Any] = {}
         for role in ("target", "time", "group", "weight"):

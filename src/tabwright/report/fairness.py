@@ -15,7 +15,7 @@ from tabwright.core.stats import Floats
 from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, Relations
-from tabwright.report.errors import mean_within, row_errors
+from tabwright.report.mistakes import mean_within, row_errors
 from tabwright.report.plain import figure, percent
 
 _STANDS_IN = 0.3

@@ -9,7 +9,7 @@ from tabwright.core.errors import counted
 from tabwright.profiling.columns import ColumnProfile, short_number
 from tabwright.report.drawing import COLOURS, GREY, Bar, Chart, Plot, bars
 from tabwright.report.effects import Effect
-from tabwright.report.errors import Residuals
+from tabwright.report.mistakes import Residuals
 from tabwright.report.plain import figure, percent
 from tabwright.report.summary import Summary
 from tabwright.report.templating import part

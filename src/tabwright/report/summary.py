@@ -9,8 +9,8 @@ from tabwright.core.target import Task
 from tabwright.profiling.table import Profile
 from tabwright.report.ai_act import IntendedUse
 from tabwright.report.effects import Effect
-from tabwright.report.errors import Residuals, Segment
 from tabwright.report.fairness import Fairness
+from tabwright.report.mistakes import Residuals, Segment
 from tabwright.report.plain import figure
 from tabwright.report.preparation import StepAccount
 from tabwright.report.provenance import Provenance

@@ -1,6 +1,6 @@
 """Labelled rows, with what a split needs to know about them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tabwright.core.frames import only
 from tabwright.core.schema import Schema
 from tabwright.core.stats import Floats
 from tabwright.core.target import Target
@@ -85,12 +86,3 @@ class Dataset:
             tables=self.tables,
             removed=self.removed,
         )
-
-
-def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([frame.get_column(name) for name in names] or None, height=frame.height)
-
-
-def value_codes(values: pl.Series) -> Positions:
-    """Equal values get equal numbers, in ascending order. Missing values get 0."""
-    return values.alias("").rank("dense").fill_null(0).to_numpy().astype(np.intp)

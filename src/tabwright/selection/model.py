@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.frames import only
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.core.stats import Floats
@@ -16,7 +17,6 @@ from tabwright.core.threads import side_by_side
 from tabwright.models.learner import Learner, Predictor
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.selection.blend import Blend
-from tabwright.selection.dataset import only
 
 _CELLS_AT_ONCE = 1_000_000
 

@@ -47,16 +47,11 @@ class SelfTraining(Learner):
     def fit_beside(self, rows: Examples, unlabelled: Floats, effort: Effort) -> tuple[Predictor, Tuned]:
         if not len(unlabelled) or np.ptp(rows.y) == 0:
             return self.student.fit(rows, effort)
-        has_validation = effort.validation is not None and len(effort.validation.y) > 0
-        if self.student.open_options(rows.classes) and not has_validation:
+        if self.student.open_options() and not effort.can_tune:
             # Left to itself, the student would hold out guessed labels and be tuned on them.
-            order = np.lexsort((np.random.default_rng(effort.seed).random(len(rows.y)), rows.y))
-            held = np.isin(np.arange(len(order)), order[1::4])
-            tuning = replace(effort, validation=rows.take(held))
-            tuned = self.fit_beside(rows.take(~held), unlabelled, tuning)[1]
-            final = replace(effort, validation=rows)
-            return self.settled([tuned], 4 / 3).fit_beside(rows, unlabelled, final)[0], tuned
-
+            return self._tune_then_fit(
+                rows, effort, lambda own, some, how: own.fit_beside(some, unlabelled, how)
+            )
         predictor, first = self.teacher.fit(rows, effort)
         teacher, later = self.teacher.settled([first]), replace(effort, validation=rows)
         for share in _SHARES[:-1]:

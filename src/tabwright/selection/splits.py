@@ -24,7 +24,9 @@ class Fold(NamedTuple):
 
 class Split(Options):
     def folds_of(self, data: Dataset, seed: int) -> list[Fold]:
-        folds = [fold for fold in self._folds(data, np.random.default_rng(seed)) if all(map(len, fold))]
+        # A stream of its own: made-up tables are often drawn from the same small seed.
+        random = np.random.default_rng(seed).spawn(8)[-1]
+        folds = [fold for fold in self._folds(data, random) if all(map(len, fold))]
         if not folds:
             what = (
                 "different times" if data.times is not None else "groups" if data.grouped else "distinct rows"
@@ -47,8 +49,10 @@ class HoldOut(Split):
     def _folds(self, data: Dataset, random: np.random.Generator) -> list[Fold]:
         if data.times is not None and not data.grouped:
             return [_by_time(data, 1 - self.share, 1.0)]
-        place, strata = _line_up(data, self.stratify, random)
-        held = np.floor((place + 1) * self.share + 0.5) > np.floor(place * self.share + 0.5)
+        place, strata, first, last = _line_up(data, self.stratify, random)
+        # The front of each kind, not every nth unit: then dropping a column, which can turn some rows into
+        # copies, leaves nearly the same rows held out.
+        held = place - first < np.floor((last + 1) * self.share + 0.5) - np.floor(first * self.share + 0.5)
         if data.classes:
             held &= np.bincount(strata, ~held)[strata] > 0
         if not held.any():
@@ -69,7 +73,7 @@ class KFold(Split):
         folds = []
         for _ in range(self.repeats if data.times is None or data.grouped else 1):
             # Dealt back and forth, so that large groups even out.
-            turn, seat = np.divmod(_line_up(data, self.stratify, random)[0], self.folds)
+            turn, seat = np.divmod(_line_up(data, self.stratify, random).place, self.folds)
             part = np.where(turn % 2 & data.grouped, self.folds - 1 - seat, seat)
             for k in range(self.folds):
                 if data.times is None:
@@ -95,9 +99,20 @@ class LeaveOneOut(Split):
 MOST_LEFT_OUT = 5000
 
 
-def _line_up(data: Dataset, stratify: bool, random: np.random.Generator) -> tuple[Positions, Positions]:
-    """Each row's place in a queue of units, ordered by stratum and at random within it; and that stratum."""
-    _, unit, sizes = np.unique(data.units, return_inverse=True, return_counts=True)
+class _Queue(NamedTuple):
+    """Units, ordered by stratum and size, and at random within each such kind. Each field is by row."""
+
+    place: Positions
+    stratum: Positions
+    first: Positions
+    last: Positions
+    """The places at which the row's kind starts and ends."""
+
+
+def _line_up(data: Dataset, stratify: bool, random: np.random.Generator) -> _Queue:
+    _, leaders, unit, sizes = np.unique(
+        data.units, return_index=True, return_inverse=True, return_counts=True
+    )
     if not stratify:
         strata = np.zeros(len(sizes), np.intp)
     elif data.classes:  # A unit counts as its rarest class.
@@ -107,9 +122,10 @@ def _line_up(data: Dataset, stratify: bool, random: np.random.Generator) -> tupl
     else:
         ranks = np.argsort(np.argsort(np.bincount(unit, data.y) / sizes, kind="stable"))
         strata = ranks * min(10, max(len(sizes) // 20, 1)) // len(sizes)
-    size_class = -np.log2(sizes).astype(int)
-    place = np.argsort(np.lexsort((random.random(len(sizes)), size_class, strata)))
-    return place[unit], strata[unit]
+    kinds = strata * 64 - np.log2(sizes).astype(int)
+    order = np.lexsort((random.random(len(data))[leaders], kinds))
+    first, end = (np.searchsorted(kinds[order], kinds, side=side) for side in ("left", "right"))
+    return _Queue(np.argsort(order)[unit], strata[unit], first[unit], end[unit] - 1)
 
 
 def _by_time(data: Dataset, start: float, end: float, among: np.ndarray | None = None) -> Fold:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.core.expr import col
+from tabwright.core.frames import row_hashes
 from tabwright.core.schema import Column, Schema
 from tabwright.engines.local import LocalTable
 
@@ -35,8 +36,8 @@ class Unlabelled:
 
     def usable(self, schema: Schema) -> pl.DataFrame:
         """The rows that are not copies or group-mates of a held-out row, nor later than the kept ones."""
-        compared = [c for c in schema if c.role in ("feature", "time")]
-        patterns = _hashes(self.frame, compared)
+        compared = [c.name for c in schema if c.role in ("feature", "time")]
+        patterns = row_hashes(self.frame, compared)
         is_usable = np.ones(self.frame.height, bool)
         for labelled, kept in self.splits:
             is_held = np.ones(labelled.height, bool)
@@ -44,9 +45,9 @@ class Unlabelled:
             if not is_held.any():
                 continue
             held = labelled.filter(is_held)
-            is_usable &= ~np.isin(patterns, _hashes(held, compared))
+            is_usable &= ~np.isin(patterns, row_hashes(held, compared))
             for group in self.groups:
-                is_mate = np.isin(_hashes(self.frame, [group]), _hashes(held, [group]))
+                is_mate = np.isin(row_hashes(self.frame, [group.name]), row_hashes(held, [group.name]))
                 is_usable &= ~is_mate | self.frame.get_column(group.name).is_null().to_numpy()
             for time in self.times:
                 own, theirs = (
@@ -55,10 +56,3 @@ class Unlabelled:
                 )
                 is_usable &= own <= np.nanmax(theirs[kept], initial=-np.inf)
         return self.frame.filter(is_usable)
-
-
-def _hashes(frame: pl.DataFrame, columns: list[Column]) -> NDArray[np.uint64]:
-    # A test file can turn the labelled rows' whole numbers into floats.
-    values = [frame.get_column(column.name).alias(str(place)) for place, column in enumerate(columns)]
-    alike = [each.cast(pl.Float64) if each.dtype.is_numeric() else each for each in values]
-    return pl.DataFrame(alike).hash_rows().to_numpy() if alike else np.zeros(frame.height, np.uint64)

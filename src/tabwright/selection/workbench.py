@@ -12,6 +12,7 @@ import numpy as np
 from tabwright.assessment.outcomes import Outcomes
 from tabwright.core.context import Context
 from tabwright.core.expr import col
+from tabwright.core.frames import only
 from tabwright.core.operations import Keep, Resample
 from tabwright.core.stats import Floats
 from tabwright.core.step import Step
@@ -20,7 +21,7 @@ from tabwright.engines.local import LocalTable
 from tabwright.models.learner import Baseline, Effort, Examples, Tuned
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
-from tabwright.selection.dataset import Dataset, only
+from tabwright.selection.dataset import Dataset
 from tabwright.selection.model import Candidate, Model, matrix_of
 from tabwright.selection.self_training import SelfTraining
 from tabwright.selection.splits import Fold
@@ -37,6 +38,7 @@ class Fit:
     seconds: float
     """For the learner alone."""
     preparing_seconds: float
+    was_cut_short: bool
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ class Workbench:
         else:
             predictor, tuned = learner.fit(ready.training, effort)
         model = Model(ready.recipe, predictor, ready.class_correction)
-        return Fit(model, model.predict_matrix(ready.held_out.x), tuned, monotonic() - started, ready.seconds)
+        was_cut_short, predicted = effort.is_spent, model.predict_matrix(ready.held_out.x)
+        return Fit(model, predicted, tuned, monotonic() - started, ready.seconds, was_cut_short)
 
     def _unlabelled(self, ready: _Prepared) -> Floats:
         """Prepared as new rows are: the recipe has learned nothing from them."""

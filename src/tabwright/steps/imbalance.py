@@ -12,7 +12,9 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.expr import col
+from tabwright.core.frames import level_numbers
 from tabwright.core.operations import Resample
+from tabwright.core.options import Portion
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema, named, series
 from tabwright.core.selectors import measured
@@ -21,7 +23,7 @@ from tabwright.core.step import Rows, RowStep
 from tabwright.core.target import label_of
 from tabwright.kernels.nearest import Positions
 from tabwright.kernels.smote import choose_parents
-from tabwright.steps.matrices import as_matrix, level_numbers
+from tabwright.steps.matrices import as_matrix
 from tabwright.steps.refusals import refuse_overflow, require_feature
 
 
@@ -47,7 +49,7 @@ class ClassSizes(Record):
 
 
 class _Rebalancing(RowStep[ClassSizes]):
-    ratio: Annotated[float, Field(gt=0, le=1)] = 1.0
+    ratio: Portion = 1.0
     """The size of the smallest class over that of the largest, afterwards. 1 makes all classes equal."""
 
     supervised = True

@@ -54,17 +54,6 @@ def as_matrix(frame: pl.DataFrame) -> Floats:
     return frame.cast(pl.Float64).to_numpy(order="c", writable=True)
 
 
-def level_numbers(values: pl.Series) -> NDArray[np.int64]:
-    """Each value's place among the distinct values, from 1. Missing is 0."""
-    if not values.count():
-        return np.zeros(len(values), np.int64)
-    if values.dtype == pl.String:  # Sorting the distinct values is far quicker than sorting all the text.
-        places = values.cast(pl.Enum(values.drop_nulls().unique().sort())).to_physical().cast(pl.Int64) + 1
-    else:
-        places = values.rank("dense")
-    return places.fill_null(0).to_numpy().astype(np.int64)
-
-
 def signed(vectors: NDArray[Any]) -> NDArray[Any]:
     """A component's sign is arbitrary, so make its largest entry positive: the first, of equal ones."""
     largest = np.abs(vectors).round(10).argmax(axis=0)

@@ -12,6 +12,7 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import UsageError
 from tabwright.core.expr import Expr, col, fold, literal
+from tabwright.core.frames import only
 from tabwright.core.operations import Block, Compute, Keep, Resample
 from tabwright.core.options import Positive, Share
 from tabwright.core.record import Record
@@ -169,7 +170,7 @@ class DropOutliers(_FindingStep, RowStep[Found]):
         if isinstance(state, Isolation):
 
             def ordinary(frame: pl.DataFrame, _: Context) -> pl.DataFrame:
-                return frame.filter(~state.finds(pl.DataFrame([frame.get_column(c.name) for c in columns])))
+                return frame.filter(~state.finds(only(frame, (c.name for c in columns))))
 
             return Resample(ordinary, together=())
         crossed = [state[column.name].crossed_by(col(column)) for column in columns]

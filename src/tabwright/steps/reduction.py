@@ -12,7 +12,7 @@ from tabwright.core.context import Context
 from tabwright.core.errors import counted
 from tabwright.core.expr import fold
 from tabwright.core.operations import Block, Compute
-from tabwright.core.options import Count, Positive
+from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning
@@ -64,7 +64,7 @@ class PCA(_Reduction[Components]):
     {'pc1': [-1.7321, 0.0, 1.7321]}
     """
 
-    components: Count | Annotated[float, Field(gt=0, le=1)] | None = None
+    components: Count | Portion | None = None
     """How many to keep; or, as a fraction such as 0.95, the share of the variance. By default, all."""
     whiten: bool = False
     """Give each component variance 1."""

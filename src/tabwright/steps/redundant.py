@@ -9,7 +9,7 @@ from pydantic import Field
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import col
-from tabwright.core.options import NonNegative
+from tabwright.core.options import NonNegative, Portion
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning, is_constant
 from tabwright.steps.correlations import correlations
@@ -72,7 +72,7 @@ class DropCorrelated(SelectionStep):
     {'cm': [100, 200, 300, 400], 'age': [5, 1, 4, 2]}
     """
 
-    threshold: Annotated[float, Field(gt=0, le=1)] = 0.95
+    threshold: Portion = 0.95
     """The size of correlation, positive or negative, from which a column is redundant."""
     method: Literal["pearson", "spearman"] = "pearson"
     """Correlate the values, or their ranks among up to a million rows."""

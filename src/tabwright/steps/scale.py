@@ -10,7 +10,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning, reciprocal
 from tabwright.core.step import NUMBERS, ColumnStep
-from tabwright.steps.refusals import goes_with
+from tabwright.steps.refusals import goes_with, refuse_overflow
 
 
 class Spread(Record):
@@ -46,6 +46,7 @@ class Scale(ColumnStep[Spread]):
         x = col(column)
         if self.method == "standard":
             mean, std = yield stats.mean(x), stats.std(x)
+            refuse_overflow(column.name, mean + std)
             return Spread(mean, reciprocal(std, near=mean))
         if self.method == "robust":
             lower, median, upper = yield stats.quantiles(x, (0.25, 0.5, 0.75))

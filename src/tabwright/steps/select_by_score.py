@@ -12,7 +12,8 @@ from pydantic import Field
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
-from tabwright.core.options import Count
+from tabwright.core.frames import level_numbers
+from tabwright.core.options import Count, Portion
 from tabwright.core.schema import Column, Kind, Measure
 from tabwright.core.selectors import measured
 from tabwright.core.stats import Floats, Learning, is_constant
@@ -21,7 +22,7 @@ from tabwright.core.threads import side_by_side
 from tabwright.kernels import information
 from tabwright.kernels.relief import relief
 from tabwright.steps.correlations import correlations
-from tabwright.steps.matrices import AMOUNTS, amount, level_numbers
+from tabwright.steps.matrices import AMOUNTS, amount
 from tabwright.steps.refusals import goes_with
 from tabwright.steps.selecting import RankingStep, Verdicts, labelled_sample, ranks_of
 
@@ -49,7 +50,7 @@ class SelectByScore(RankingStep):
     """Mutual information in nats; the size of the correlation (for classes, the correlation ratio); the F
     statistic; the contingency test; information gain in bits; ReliefF, which sees columns that matter only
     together; or, one by one, the highest F over the mean correlation with the columns already chosen."""
-    p_value: Annotated[float, Field(gt=0, le=1)] | None = None
+    p_value: Portion | None = None
     """Keep the columns with a p-value of at most this, for `pearson`, `f_test`, `chi2` and `mrmr`."""
     neighbours: Count | None = None
     """How many neighbours to use: by default 3 for `mutual_information` and 10 for `relief`."""

@@ -13,13 +13,14 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.expr import Expr, col
+from tabwright.core.frames import level_numbers
 from tabwright.core.operations import Compute
-from tabwright.core.options import Count
+from tabwright.core.options import Count, Portion
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import ExpressionStep, Rows
-from tabwright.steps.matrices import MOST_ROWS, amount, learn_centring, level_numbers, rows_within_budget
+from tabwright.steps.matrices import MOST_ROWS, amount, learn_centring, rows_within_budget
 from tabwright.steps.refusals import require_feature
 
 
@@ -69,7 +70,7 @@ class RankingStep(SelectionStep):
 
     k: Count | None = None
     """Keep at most this many columns."""
-    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    share: Portion | None = None
     """Keep at most this share of the columns, rounded up."""
     threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
     """Keep the columns that score at least this."""

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -48,10 +48,10 @@ def new_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def new_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
+def new_folder(path: Path, overwrite: bool = False, outdates: Collection[str] = ()) -> Iterator[Path]:
     """Give a scratch folder to fill, and move it to `path` on success.
 
-    Overwriting replaces the files of the earlier run, and keeps any other that the user put there.
+    Overwriting replaces files of the same name, removes those that it `outdates`, and keeps any other.
     """
     check_free_folder(path, overwrite)
     with _scratch_beside(path) as scratch:
@@ -68,10 +68,10 @@ def new_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
                 return
             except OSError:  # Another run may have landed meanwhile.
                 check_free_folder(path, overwrite)
-        _replace_folder(fresh, place)
+        _replace_folder(fresh, place, outdates)
 
 
-def _replace_folder(fresh: Path, place: Path) -> None:
+def _replace_folder(fresh: Path, place: Path, outdates: Collection[str]) -> None:
     """In one step where the system can. Otherwise file by file, with the model last."""
     own = sorted(os.listdir(fresh), key=lambda name: name.endswith(".tabwright"))
     # A shell that stands in the folder would be left in a deleted one.
@@ -81,7 +81,7 @@ def _replace_folder(fresh: Path, place: Path) -> None:
                 place,
                 fresh,
                 symlinks=True,
-                ignore=lambda folder, _: own if Path(folder) == place else (),
+                ignore=lambda folder, _: [*own, *outdates] if Path(folder) == place else (),
                 copy_function=os.link,
                 dirs_exist_ok=True,
             )
@@ -90,6 +90,8 @@ def _replace_folder(fresh: Path, place: Path) -> None:
                 return
     for name in own:
         os.replace(fresh / name, place / name)
+    for name in set(outdates) - set(own):
+        (place / name).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -115,4 +117,6 @@ def _sync(file: Path) -> None:
 
 
 def _taken(path: Path) -> TabwrightError:
-    return TabwrightError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+    return TabwrightError(
+        f"{path} already exists. Choose another name, or pass --overwrite (overwrite=True) to replace it."
+    )

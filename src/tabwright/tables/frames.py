@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,16 @@ def as_polars(table: Any) -> pl.DataFrame:
             repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
             raise TabwrightError(f"The table has more than one column named {quoted(repeated)}. Rename them.")
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
-    if hasattr(table, "__arrow_c_stream__"):
-        with suppress(pl.exceptions.SchemaError):  # A lone column has this method too.
-            return pl.DataFrame(table)
-    raise UsageError(f"Expected a Polars, pandas or Arrow table, not {type(table).__name__}.")
+    if hasattr(table, "__arrow_c_stream__") and not type(table).__name__.endswith(("Series", "Array")):
+        return pl.DataFrame(table)
+    remedy = " Read the file with tw.read first." if isinstance(table, str | PathLike) else ""
+    raise UsageError(f"Expected a Polars, pandas or Arrow table, not {type(table).__name__}.{remedy}")
+
+
+def index_hint(source: Any, name: str) -> str:
+    """The remedy for a column that seems absent because pandas holds it as the index."""
+    is_in_index = library_of(source) == "pandas" and name in source.index.names
+    return f"{name!r} is in the index: call reset_index() first." if is_in_index else ""
 
 
 def named_columns(table: Any) -> tuple[list[str], list[pl.Series]]:
@@ -56,8 +63,8 @@ def unnamed_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:
     return {values.name: values.alias("") for values in frame.iter_columns()}
 
 
-def like_input(frame: pl.DataFrame, original: Any) -> Any:
-    """`frame` as the kind of table that `original` is."""
+def like_input(frame: pl.DataFrame, original: Any, origins: pl.Series | None = None) -> Any:
+    """`frame` as the kind of table that `original` is. `origins` are its rows' positions there, if known."""
     if isinstance(original, pl.LazyFrame):
         return frame.lazy()
     match library_of(original):
@@ -67,7 +74,10 @@ def like_input(frame: pl.DataFrame, original: Any) -> Any:
             columns = unnamed_columns(frame)
             arrays = side_by_side(_to_pandas, columns.values(), None if frame.height > 100_000 else 1)
             result = pd.DataFrame(dict(zip(columns, arrays, strict=True)), copy=False)
-            return result.set_axis(original.index) if len(result) == len(original) else result
+            index = original.index
+            if origins is not None and not origins.has_nulls():
+                index = index.take(origins.to_numpy())
+            return result.set_axis(index) if len(result) == len(index) else result
         case "pyarrow":
             return frame.to_arrow()
         case _:

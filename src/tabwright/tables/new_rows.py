@@ -1,6 +1,6 @@
 """Reading new rows to the types of training, and noting where they are unlike it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -13,6 +13,7 @@ from tabwright.core.findings import Finding
 from tabwright.core.schema import kind_of
 from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import ColumnFormat, TableFormat
+from tabwright.tables.frames import index_hint
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.reading import DEFAULTS, Reading, assemble, in_parallel
@@ -27,9 +28,17 @@ SCALE_JUMP = 8
 
 
 def read_like(
-    source: Any, format: TableFormat, options: ReadOptions = DEFAULTS, *, needed: Sequence[str]
+    source: Any,
+    format: TableFormat,
+    options: ReadOptions = DEFAULTS,
+    *,
+    needed: Sequence[str],
+    labels: Collection[str] = (),
 ) -> Reading:
-    """Read rows as the training table was read. Only `needed` columns must be present, and get notes."""
+    """Read rows as the training table was read. Only `needed` columns must be present, and get notes.
+
+    `labels` are those of them that are needed only for scoring.
+    """
     options = replace(
         options,
         missing=(*format.missing, *options.missing),
@@ -38,7 +47,7 @@ def read_like(
     required = format.only(needed)
     cells = _with_trained_names(load(source, options, expected=format), format)
     if absent := [column.name for column in required.columns if column.name not in cells.frame.columns]:
-        raise _absent_error(cells, absent, format)
+        raise _absent_error(source, cells, absent, format, labels)
     known = {column.name: column for column in format.columns}
     watched = set(required.names)
     written = cells.columns()
@@ -93,16 +102,18 @@ def _with_trained_names(cells: Cells, format: TableFormat) -> Cells:
     return replace(cells, frame=cells.frame.rename(renames))
 
 
-def _absent_error(cells: Cells, absent: list[str], format: TableFormat) -> TabwrightError:
-    spare = set(cells.frame.columns) - set(format.names)
-    near = get_close_matches(absent[0], sorted(spare), n=1)
-    hint = (
-        f"If {near[0]!r} is {absent[0]!r}, rename it."
-        if near
-        else "Add what is lacking, or train again with --drop."
+def _absent_error(
+    source: Any, cells: Cells, absent: list[str], format: TableFormat, labels: Collection[str]
+) -> TabwrightError:
+    near = get_close_matches(absent[0], sorted(set(cells.frame.columns) - set(format.names)), n=1)
+    needer, remedy = "the model", "Add what is lacking, or train again with --drop."
+    if set(absent) <= set(labels):
+        needer, remedy = "a score", "Give labelled rows, or use predict for these."
+    hint = index_hint(source, absent[0]) or (
+        f"If {near[0]!r} is {absent[0]!r}, rename it." if near else remedy
     )
     noun = "the column" if len(absent) == 1 else "the columns"
-    return TabwrightError(f"{cells.name} lacks {noun} {quoted(absent)}, which the model needs. {hint}")
+    return TabwrightError(f"{cells.name} lacks {noun} {quoted(absent)}, which {needer} needs. {hint}")
 
 
 def _read_column(values: pl.Series, column: ColumnFormat, context: Context) -> Typed:

@@ -70,7 +70,8 @@ def format_of(path: Path) -> str:
     if suffix not in (_TEXT_FORMATS if packed else _FORMATS):
         raise UsageError(
             f"Cannot tell which format to write from the name {path}. "
-            "End it in .csv, .tsv, .parquet, .xlsx, .jsonl, .json or .arrow."
+            "End it in .csv, .tsv, .parquet, .xlsx, .jsonl, .json or .arrow. A database is a URL, such as "
+            "sqlite:///new.db."
         )
     return suffix
 

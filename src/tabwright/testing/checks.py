@@ -10,12 +10,12 @@ from pathlib import Path
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.core.schema import kind_of
 from tabwright.core.step import SupervisedColumnStep
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
-from tabwright.selection.dataset import only
 from tabwright.store.archive import load
 from tabwright.testing.comparing import assert_same, require, under
 from tabwright.testing.examples import Example

@@ -9,28 +9,28 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.framing.problem import Problem, usable_rows
 from tabwright.framing.settings import Settings
 from tabwright.profiling.advice import advised
 from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.relations import Relations
-from tabwright.profiling.table import Profile, for_pairs, profile_of
+from tabwright.profiling.table import CELLS_IN_PASSING, Profile, for_pairs, profile_of
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 from tabwright.report.ai_act import IntendedUse, intended_use
 from tabwright.report.effects import effects_of
-from tabwright.report.errors import residuals_of, worst_segments
 from tabwright.report.fairness import fairness_findings, fairness_of
+from tabwright.report.mistakes import residuals_of, worst_segments
 from tabwright.report.preparation import accounts_of
 from tabwright.report.provenance import Provenance, RowCount, provenance_of
 from tabwright.report.summary import Summary
-from tabwright.selection.dataset import Dataset, only
+from tabwright.selection.dataset import Dataset
 from tabwright.selection.model import Model
 from tabwright.training.scoring import Scored
 
 SECONDS_TO_DESCRIBE = 0.8
 """To keep in hand for `Description.added_to` and the page."""
-_PROFILED_CELLS = 1_000_000
 _SET_ASIDE = {"undated": "with no time", "weightless": "of no weight", "unlabelled": "with no target"}
 
 
@@ -62,7 +62,7 @@ class Description:
             problem = replace(problem, data=replace(problem.data, aside=only(frame, names)))
         has_classes = bool(problem.data.classes)
         profile = profile_of(
-            frame, fitting.schema, reading.name, has_classes=has_classes, cells=_PROFILED_CELLS
+            frame, fitting.schema, reading.name, has_classes=has_classes, cells=CELLS_IN_PASSING
         )
         provenance = provenance_of(source, reading.frame, settings, settings.seed)
         return cls(problem, advised(profile), provenance, use, sensitive, for_pairs(frame))

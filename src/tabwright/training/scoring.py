@@ -1,6 +1,8 @@
 """The score that is reported: from rows that took no part in any choice."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,13 +13,14 @@ from tabwright.assessment.outcomes import Decision, Outcomes
 from tabwright.audit.stricter import Structure
 from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.core.stats import Floats
 from tabwright.core.threads import side_by_side
 from tabwright.engines.local import LocalTable
 from tabwright.framing.problem import Problem, as_dataset, usable_rows
 from tabwright.framing.settings import Settings
 from tabwright.selection.clock import Clock
-from tabwright.selection.dataset import Dataset, only
+from tabwright.selection.dataset import Dataset
 from tabwright.selection.splits import Fold, HoldOut, KFold
 from tabwright.selection.workbench import held_out_outcomes
 from tabwright.tables import ReadOptions
@@ -25,6 +28,7 @@ from tabwright.training.choosing import Chosen, choose, screen
 
 OUTER_FOLDS = 5
 _SMALL_TABLE = 500
+_ONE_TABLE = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
 _MOST_SEALED_ROWS = 50_000
 
 
@@ -72,6 +76,8 @@ def with_test_file(
     names = [c.name for c in data.schema if c.name in schema and c.role != "identifier"]
     names += [name for name in dict.fromkeys(settings.sensitive) if name not in names]
     options = replace(ReadOptions(**settings.read), types={}, query=None)
+    if not isinstance(settings.test, str | PathLike) or Path(settings.test).suffix.lower() in _ONE_TABLE:
+        options = replace(options, sheet=None, table=None)
     new = intake.read(settings.test, names, options)
     findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
     known = schema.without(set(schema.names) - set(names))

@@ -106,7 +106,8 @@ class Opinions:
         else:
             verdict = "That is worse" if trial.worsening > 1 else "That is not clearly worse"
         message = (
-            f"Also scored {how}: a quick model has {strict}, against {shuffled} on shuffled rows. "
+            f"Also scored {how}: on {'the latest quarter of the' if by == 'time' else 'the'} training rows, "
+            f"a quick model has {strict}, against {shuffled} for the same rows under a shuffled split. "
             f"{verdict}. {_remedy(trial)}"
         )
         self.findings.append(

@@ -8,6 +8,7 @@ import numpy as np
 from tabwright.assessment.curves import curves_of
 from tabwright.assessment.intervals import Comparison, compare, estimates
 from tabwright.assessment.metrics import METRICS, Metric, metric_named, reported_metrics
+from tabwright.audit.leaks import with_remedy
 from tabwright.core.findings import Finding
 from tabwright.framing.problem import Problem
 from tabwright.framing.settings import Settings
@@ -61,7 +62,7 @@ def summarise(
         other_scores=tuple(opinions.scores),
         interval_coverage=bands.coverage(outcomes) if bands else None,
         findings=tuple(
-            dict.fromkeys([*map(_with_remedy, left_out), *findings, *_about_the_gain(comparisons[0], scored)])
+            dict.fromkeys([*map(with_remedy, left_out), *findings, *_about_the_gain(comparisons[0], scored)])
         ),
         model=chosen.lead.candidate.name if len(chosen.members) == 1 else "blend",
         best_single=chosen.ranked[0].candidate.name,
@@ -85,7 +86,8 @@ def _with_runner_up(chosen: Chosen, metric: Metric) -> list[Comparison]:
     if not rivals or rivals[0].candidate.learner.name == "baseline":
         return []
     theirs = chosen.held_out.with_predictions(rivals[0].predicted)
-    return [compare(metric, chosen.held_out, theirs, f"the runner-up, {rivals[0].candidate.name}")]
+    rival = "the runner-up" if rivals[0] is not chosen.ranked[0] else "the best single model"
+    return [compare(metric, chosen.held_out, theirs, f"{rival}, {rivals[0].candidate.name}")]
 
 
 def _about_the_gain(against_baseline: Comparison, scored: Scored) -> list[Finding]:
@@ -117,15 +119,6 @@ def _few_large_errors(scored: Scored) -> list[Finding]:
         "guess. wrong_labels.csv ranks the rows that stray most."
     )
     return [Finding("few_large_errors", message)]
-
-
-def _with_remedy(finding: Finding) -> Finding:
-    if finding.kind != "leak":
-        return finding
-    keeps = " ".join(f"--keep {name!r}" for name in finding.columns)
-    return replace(
-        finding, message=f"{finding.message} Left out; if it is known at prediction time, pass {keeps}."
-    )
 
 
 def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Finding]) -> dict[str, str]:

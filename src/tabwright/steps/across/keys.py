@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, suggestion
+from tabwright.core.frames import level_numbers
 from tabwright.core.schema import series
 from tabwright.core.target import label_of
 from tabwright.steps.across.comparable import comparable
-from tabwright.steps.matrices import level_numbers
 
 Ints: TypeAlias = NDArray[np.int64]
 NOWHERE = -1

@@ -1,0 +1,31 @@
+"""Small things that every layer does to a Polars frame, safely for any column name."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame.get_column(name) for name in names] or None, height=frame.height)
+
+
+def row_hashes(frame: pl.DataFrame, names: Iterable[str], seed: int = 0) -> NDArray[np.uint64]:
+    """Equal for rows that agree in these columns, within one version of Polars."""
+    columns = [frame.get_column(name).alias(str(place)) for place, name in enumerate(names)]
+    # Whole numbers are floats in a file or a part that has a fraction, and must hash alike in all.
+    alike = [each.cast(pl.Float64) if each.dtype.is_numeric() else each for each in columns]
+    return pl.DataFrame(alike).hash_rows(seed).to_numpy() if alike else np.zeros(frame.height, np.uint64)
+
+
+def level_numbers(values: pl.Series) -> NDArray[np.int64]:
+    """Each value's place among the distinct values, from 1. Missing is 0."""
+    values = values.alias("")
+    if not values.count():
+        return np.zeros(len(values), np.int64)
+    if values.dtype == pl.String:  # Sorting the distinct values is far quicker than sorting all the text.
+        places = values.cast(pl.Enum(values.drop_nulls().unique().sort())).to_physical().cast(pl.Int64) + 1
+    else:
+        places = values.rank("dense")
+    return places.fill_null(0).to_numpy().astype(np.int64)

@@ -1,0 +1,43 @@
+"""`read_like` for one record. Only the values that are not already as training held them are read."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from tabwright.tables.format import ColumnFormat, TableFormat
+from tabwright.tables.frames import series_of
+from tabwright.tables.new_rows import read_like
+
+
+def record_reader(format: TableFormat) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+    tests = {column.name: _tidy_test(column) for column in format.columns}
+    unmarked = {column.marker: False for column in format.columns if column.marker}
+
+    def read(record: Mapping[str, Any]) -> dict[str, Any]:
+        untidy = {name: v for name, v in record.items() if name in tests and not tests[name](v)}
+        if not untidy:
+            return {**record, **unmarked}
+        own = format.only(untidy)
+        untidy |= {name: record[name] for name in own.names if name in record}
+        reading = read_like(as_row(untidy), own, needed=())
+        return {**record, **unmarked, **reading.frame.with_columns(reading.markers).row(0, named=True)}
+
+    return read
+
+
+def as_row(record: Mapping[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame({name: series_of([value]) for name, value in record.items()})
+
+
+def _tidy_test(column: ColumnFormat) -> Callable[[Any], bool]:
+    if column.offset_column:
+        return lambda _: False
+    if column.kind == "number":
+        return lambda v: v is None or (type(v) in (int, float) and v not in column.sentinels)
+    if column.categories:
+        known = frozenset(column.categories)
+        return lambda v: v is None or (type(v) is str and v in known)
+    usual = {"boolean": bool, "date": None if column.time_unit else date}.get(column.kind)
+    return lambda v: v is None or type(v) is usual
