@@ -32,6 +32,8 @@ class Job:
     columns: int
     calls: int = 1
     """How many runs make one timing, for work too short to time alone."""
+    turns: int = 1
+    """How many turns make one repeat. Many short ones meet the machine's changing pace alike."""
     memory_goal: float | None = None
     """The peer's peak memory over ours."""
     needs: tuple[int, int] | None = None

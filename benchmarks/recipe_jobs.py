@@ -179,7 +179,7 @@ def standard_from_pandas(rows: int, columns: int) -> Race:
     return Standard(rows, columns).race(from_pandas=True)
 
 
-@job(goal=3, rows=1000, columns=30, calls=20)
+@job(goal=3, rows=1000, columns=30, calls=5, turns=10)
 def standard_small(rows: int, columns: int) -> Race:
     return Standard(rows, columns).race()
 

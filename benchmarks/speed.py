@@ -47,7 +47,7 @@ def compare(job: Job, rows: int, repeats: int, clock: Clock) -> bool:
         contender()()
     race = job.race(rows, job.columns)
     best, differences = dict.fromkeys(contenders(race), float("inf")), {}
-    for turn in range(repeats):
+    for turn in range(repeats * job.turns):
         for name, contender in contenders(race).items():
             seconds, result = timed(contender(), clock, job.calls)
             best[name] = min(best[name], seconds)

@@ -1,3 +1,6 @@
+import math
+
+import numpy as np
 import polars as pl
 import pytest
 
@@ -71,3 +74,16 @@ def test_a_filled_column_is_the_same_before_and_after_it_is_stored():
     ]
     later = filled.run(Compute({"double": x * 2, "root": x.math("sqrt")}), context).frame
     assert later.rows()[-2:] == [(7.0, 14.0, 7**0.5), (4.0, 8.0, 2.0)]
+
+
+@pytest.mark.parametrize("exponent", [-1.0, 0.5, 2.0, 0.3141])
+def test_powers_have_the_same_bits_at_any_place_in_a_batch(exponent):
+    frame = pl.DataFrame({"x": np.random.default_rng(0).lognormal(0, 3, 125_001)})
+    (x,) = map(col, Schema.of(frame))
+    alone = python_expr.as_output(x**exponent * 1.0)
+    batch = computed(frame, {"numpy": x**exponent * 1.0, "polars": x**exponent})
+    assert batch["numpy"].equals(batch["polars"], check_names=False)
+    assert batch["numpy"].tail(3000).to_list() == [alone(row) for row in frame.tail(3000).to_dicts()]
+    np.testing.assert_allclose(
+        batch["numpy"], [math.pow(value, exponent) for value in frame["x"]], rtol=1e-15
+    )

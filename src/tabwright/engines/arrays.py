@@ -4,6 +4,7 @@ On a few thousand rows, building and planning a Polars expression takes longer t
 a block of rows stays in the cache through all of an expression's operations.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from mmap import ACCESS_COPY, mmap
 from typing import Any, Protocol, TypeAlias
@@ -171,10 +172,12 @@ def _lookup(expr: Expr, codes: Codes) -> Numbers:
 
 
 def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
+    if not condition.any():
+        return otherwise
     if isinstance(then, float) and isinstance(otherwise, float):
         # `where` branches for each row, which is slow when the condition is hard to foresee.
         return np.array([otherwise, then]).take(condition.view(np.uint8))
-    return np.where(condition, then, otherwise) if condition.any() else otherwise
+    return np.where(condition, then, otherwise)
 
 
 def _flag(compare: Callable[..., Any], x: Any, y: Any) -> Any:
@@ -186,8 +189,17 @@ def _filled(x: Any, filler: Any) -> Any:
 
 
 def power(x: Any, y: Any) -> Any:
-    """The C library's `pow`, as Python uses it. `np.power` is quicker, but differs in last bits."""
+    """NaN where it is undefined.
+
+    For a lone exponent NumPy takes short cuts that change last bits, so it gets full arrays of two or more.
+    """
+    shape = np.broadcast(x, y).shape
+    if not (rows := math.prod(shape)):
+        return np.empty(0)
+    size = max(rows, 2)
+    x, y = (np.ascontiguousarray(v) if np.size(v) == size else np.full(size, v) for v in (x, y))
     with np.errstate(all="ignore"):
-        powers = np.float_power(x, y)
+        powers = np.power(x, y)
     is_defined = np.isfinite(powers) & (x == x) & (y == y)
-    return powers if is_defined.all() else np.where(is_defined, powers, np.nan)
+    powers = powers if is_defined.all() else np.where(is_defined, powers, np.nan)
+    return powers[:rows] if shape else powers[0]

@@ -10,6 +10,8 @@ from datetime import datetime, time, timedelta
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tabwright.core.expr import EARLIEST_SECOND, LARGEST_WHOLE, LATEST_SECOND, Expr, wall_clock
 
 Compiled = Callable[[Mapping[str, Any]], Any]
@@ -84,6 +86,13 @@ def _defined(function: Callable[..., float]) -> Callable[..., float | None]:
     return guarded
 
 
+def _power(x: float, y: float) -> float | None:
+    # As `arrays.power` calls it, for the same bits.
+    with np.errstate(all="ignore"):
+        result = np.power((x, x), (y, y)).item(0)
+    return result if math.isfinite(result) else None
+
+
 def _expm1(x: float) -> float:
     # The formula that the Polars compiler uses, for the same bits.
     u = math.exp(x)
@@ -143,7 +152,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": lambda x, y: x / y if y else None,
-    "power": _defined(math.pow),
+    "power": _power,
     "equal": operator.eq,
     "less": operator.lt,
     "concat": operator.add,
