@@ -49,7 +49,7 @@ def in_parts(function: Callable[[Any], Any], parts: list[Any], backend: str) -> 
     return Parallel(-1, backend)(map(delayed(function), parts))
 
 
-@job(goal=20, rows=1_000_000, columns=30, needs=(10, 10))
+@job(goal=20, rows=1_000_000, columns=50, needs=(10, 10))
 def yeo_johnson(rows: int, columns: int) -> Race:
     x = np.asfortranarray(np.exp(normal(rows, columns)) - np.arange(columns) % 2)
 
@@ -87,7 +87,7 @@ def mutual_information(rows: int, columns: int) -> Race:
     )
 
 
-@job(goal=20, rows=5000, columns=20, needs=(100, 10))
+@job(goal=20, rows=8000, columns=20, needs=(100, 10))
 def relief(rows: int, columns: int) -> Race:
     x = normal(rows, columns)
     y = (outcome(x) > 0).astype(int)
@@ -101,7 +101,7 @@ def relief(rows: int, columns: int) -> Race:
     return Race(ours(step, learned("score"), x, y), {"skrebate": skrebate}, close(1e-9))
 
 
-@job(goal=8, rows=20_000, columns=20, needs=(100, 10))
+@job(goal=8, rows=26_000, columns=20, needs=(100, 10))
 def knn_imputation(rows: int, columns: int) -> Race:
     x = np.where(np.random.default_rng(1).random((rows, columns)) < 0.1, np.nan, normal(rows, columns))
 
@@ -138,7 +138,7 @@ def forward_selection(rows: int, columns: int) -> Race:
     )
 
 
-@job(goal=1, rows=500_000, columns=50, needs=(100, 10))
+@job(goal=1, rows=800_000, columns=50, needs=(100, 10))
 def smote(rows: int, columns: int) -> Race:
     x, y = normal(rows, columns), (np.arange(rows) % 10 == 0).astype(int)
 

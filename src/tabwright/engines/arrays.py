@@ -6,7 +6,6 @@ a block of rows stays in the cache through all of an expression's operations.
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from mmap import ACCESS_COPY, mmap
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.core.expr import Expr
+from tabwright.core.memory import blank
 from tabwright.core.threads import side_by_side
 from tabwright.engines.codes import Codes
 
@@ -21,7 +21,6 @@ Numbers: TypeAlias = Callable[[slice], Any]
 """From some rows to their values, or to one value for them all. NaN stands for missing."""
 
 _BLOCK_ROWS = 125_000
-_HUGE_BYTES = 2**22
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "subtract": np.subtract,
@@ -68,7 +67,7 @@ def _is_quicker(expr: Expr, table: Source) -> bool:
 
 def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
     """A row of results for each expression."""
-    results = _blank((len(exprs), table.height), np.float64)
+    results = blank((len(exprs), table.height), np.float64)
     with np.errstate(all="ignore"):
         for expr, result in zip(exprs, results, strict=True):
             numbers = _compiled(expr, table, {})
@@ -76,12 +75,6 @@ def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
                 rows = slice(start, start + _BLOCK_ROWS)
                 result[rows] = numbers(rows)
     return results
-
-
-def _blank(shape: tuple[int, int], dtype: Any) -> NDArray[Any]:
-    """NumPy would ask for huge pages, which a virtual machine can take ten times as long to supply."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    return np.ndarray(shape, dtype, mmap(-1, size, access=ACCESS_COPY) if size >= _HUGE_BYTES else None)
 
 
 def _series(values: NDArray[Any]) -> pl.Series:
@@ -105,7 +98,7 @@ def _is_labels(expr: Expr) -> bool:
 
 def _flags(tests: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
     height, threads = table.height, None if table.is_large else 1
-    flags = _blank((len(tests), height), np.bool_)
+    flags = blank((len(tests), height), np.bool_)
 
     def fill(row: int, test: Expr) -> None:
         codes = table.codes(test.args[0])

@@ -50,7 +50,7 @@ class PartedSource:
         def chosen(cells: Cells) -> Made:
             wanted = choose(cells)
             rows = np.flatnonzero(wanted | _spare_rows(cells, target, wanted))
-            places = pl.Series(rows + 1) if cells.positions is None else cells.positions.gather(rows)
+            places = cells.row_positions().gather(rows)
             aside = [
                 pl.Series(_ROW, rows),
                 pl.Series(_WANTED, wanted[rows]),
@@ -150,7 +150,7 @@ def _as_cells(frame: pl.DataFrame, start: int) -> Cells:
 def _sliced(whole: Cells, cells: int) -> Pieces:
     """For a source that can only be read whole, such as a workbook."""
     height, size = whole.frame.height, max(cells // max(whole.frame.width, 1), 1)
-    positions = pl.int_range(1, height + 1, eager=True) if whole.positions is None else whole.positions
+    positions = whole.row_positions()
 
     def piece(start: int, rows: int) -> Cells:
         return replace(

@@ -76,10 +76,8 @@ def _parsed(url: str) -> sa.URL:
             f"{public_name(url)} is not a database URL such as sqlite:///shop.db or "
             "postgresql://user:password@host/shop. In a password, write @ as %40 and / as %2F."
         )
-    if (
-        address.drivername == "postgres"
-    ):  # PostgreSQL's own tools take this spelling, and SQLAlchemy does not.
-        address = address.set(drivername="postgresql")
+    if address.drivername in ("postgres", "postgresql"):  # SQLAlchemy 2.0 would choose an older driver.
+        address = address.set(drivername="postgresql+psycopg")
     if address.get_backend_name() == "postgresql" and "connect_timeout" not in address.query:
         address = address.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
     return address
@@ -108,7 +106,7 @@ def _connection(address: sa.URL, name: str, url: str, writing: bool) -> Iterator
                 connection.exec_driver_sql("SET TRANSACTION READ ONLY")
             yield connection
     except ImportError as error:
-        is_postgres = address.drivername in ("postgresql", "postgresql+psycopg")
+        is_postgres = address.drivername == "postgresql+psycopg"
         remedy = "pip install 'tabwright[postgres]'" if is_postgres else f"install the driver {error.name}"
         raise TabwrightError(f"The driver for {name} is not installed. To use it, {remedy}.") from None
     except (sa.exc.SQLAlchemyError, ValueError, TypeError, OverflowError) as error:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.memory import blank
 from tabwright.core.threads import side_by_side
 
 
@@ -156,5 +157,10 @@ def _to_pandas(values: pl.Series) -> Any:
         gaps, filled = values.is_null().to_numpy(), values.fill_null(strategy="zero").to_numpy(writable=True)
         masked = pd.arrays.BooleanArray if values.dtype == pl.Boolean else pd.arrays.IntegerArray
         return masked(filled, gaps)  # As floats, long whole numbers would lose digits.
-    # A copy, since Polars' memory is read-only and users write to their frames.
-    return values.to_list() if values.dtype.is_nested() else np.require(values.to_numpy(), requirements="W")
+    if values.dtype.is_nested():
+        return values.to_list()
+    if (array := values.to_numpy()).flags.writeable:
+        return array
+    copy = blank(array.shape, array.dtype)  # Polars' memory is read-only, and users write to their frames.
+    copy[:] = array
+    return copy
