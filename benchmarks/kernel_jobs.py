@@ -138,7 +138,7 @@ def forward_selection(rows: int, columns: int) -> Race:
     )
 
 
-@job(goal=1, rows=800_000, columns=50, needs=(100, 10))
+@job(goal=1, rows=500_000, columns=100, needs=(100, 10))
 def smote(rows: int, columns: int) -> Race:
     x, y = normal(rows, columns), (np.arange(rows) % 10 == 0).astype(int)
 

@@ -45,7 +45,11 @@ class Source(Protocol):
     def codes(self, x: Expr) -> Codes: ...
 
 
-def short_cuts(outputs: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
+Made: TypeAlias = dict[str, tuple[pl.Series, NDArray[Any]]]
+"""Each column, and its memory as an array that can be written to."""
+
+
+def short_cuts(outputs: Mapping[str, Expr], table: Source) -> Made:
     """The outputs that NumPy makes sooner than Polars."""
     tests = {name: x.args[0] for name, x in outputs.items() if _is_flag_of_labels(x)}
     others = {name: x for name, x in outputs.items() if x.op != "flag" and _is_quicker(x, table)}
@@ -82,10 +86,10 @@ def _series(values: NDArray[Any]) -> pl.Series:
     return pl.Series(values, nan_to_null=values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0))))
 
 
-def _columns(rows: NDArray[Any], names: Iterable[str]) -> dict[str, pl.Series]:
+def _columns(rows: NDArray[Any], names: Iterable[str]) -> Made:
     """Slicing one series is several times as quick as making many."""
     end_to_end, height = _series(rows.ravel()), rows.shape[1]
-    return {name: end_to_end.slice(row * height, height).alias(name) for row, name in enumerate(names)}
+    return {name: (end_to_end.slice(i * height, height).alias(name), rows[i]) for i, name in enumerate(names)}
 
 
 def _is_flag_of_labels(expr: Expr) -> bool:
@@ -96,7 +100,7 @@ def _is_labels(expr: Expr) -> bool:
     return expr.op == "column" and expr.type == "text"
 
 
-def _flags(tests: Mapping[str, Expr], table: Source) -> dict[str, pl.Series]:
+def _flags(tests: Mapping[str, Expr], table: Source) -> Made:
     height, threads = table.height, None if table.is_large else 1
     flags = blank((len(tests), height), np.bool_)
 

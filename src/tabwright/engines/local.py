@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr
@@ -15,7 +16,7 @@ from tabwright.core.schema import Schema, tamed
 from tabwright.core.stats import Statistic
 from tabwright.core.threads import side_by_side
 from tabwright.engines import local_stats
-from tabwright.engines.arrays import short_cut, short_cuts
+from tabwright.engines.arrays import Made, short_cut, short_cuts
 from tabwright.engines.codes import Codes, encode
 from tabwright.engines.polars_expr import as_operand, as_output
 
@@ -44,6 +45,8 @@ class LocalTable:
         self._frame: pl.DataFrame | None = frame
         self._columns: _Columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
         self._codes: dict[str, Codes] = {}  # Each column is hashed once, for statistics and outputs alike.
+        self.own_arrays: dict[str, NDArray[Any]] = {}
+        """The memory of columns that nothing else holds. Whoever uses the table last may take it over."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "LocalTable":
@@ -83,6 +86,11 @@ class LocalTable:
         return self._codes[x.data[0]]
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
+        # A step may keep its sample, which shares the memory.
+        for name in {
+            name for each in requests if each.name == "sample" for x in each.of for name in x.columns
+        }:
+            self.own_arrays.pop(name, None)
         return local_stats.answer(self, requests)
 
     def with_folds(self, count: int, schema: Schema, seed: int) -> "LocalTable":
@@ -105,7 +113,10 @@ class LocalTable:
 
     def run(self, operation: Operation, context: Context) -> "LocalTable":
         if isinstance(operation, Compute):
-            return self._with(self._compute(operation.outputs), operation.drop)
+            quick = short_cuts(operation.outputs, self)
+            table = self._with(self._compute(operation.outputs, quick), operation.drop)
+            table.own_arrays |= {name: array for name, (_, array) in quick.items()}
+            return table
         if isinstance(operation, Block):
             made = operation.function(self._framed(operation.reads))
             pairs = zip(operation.outputs, made.get_columns(), strict=True)
@@ -127,18 +138,19 @@ class LocalTable:
         table = object.__new__(LocalTable)
         table.height, table._frame = self.height, None
         table._columns = {name: c for name, c in self._columns.items() if name not in gone} | dict(made)
-        table._codes = {name: c for name, c in self._codes.items() if name not in gone and name not in made}
+        changed = gone | made.keys()
+        table._codes = {name: codes for name, codes in self._codes.items() if name not in changed}
+        table.own_arrays = {name: array for name, array in self.own_arrays.items() if name not in changed}
         return table
 
-    def _compute(self, outputs: Mapping[str, Expr]) -> _Columns:
-        made: _Columns = {}
+    def _compute(self, outputs: Mapping[str, Expr], quick: Made) -> _Columns:
+        made: _Columns = {name: values for name, (values, _) in quick.items()}
         if self.is_large:
             made |= {
                 name: _Filled(self._stored(x.args[0].data[0]), x.args[1].data[0])
                 for name, x in outputs.items()
                 if _is_plain_filling(x)
             }
-        made |= short_cuts({name: x for name, x in outputs.items() if name not in made}, self)
         by_source: dict[str | None, dict[str, Expr]] = defaultdict(dict)
         for name, expr in outputs.items():
             if name not in made:

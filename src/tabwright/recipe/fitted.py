@@ -86,9 +86,10 @@ class FittedRecipe(Record, eq=False):
             warn_of([*noticed, *findings])
             return parts.to_frame()
         frame, read = self._as_trained(as_polars(table), self.needed)
-        prepared, findings = self.apply(frame, others)
+        leaving = self.leaving(frame.columns)
+        prepared, findings = self.run(LocalTable.of(self.entering(frame)), others)
         warn_of([*noticed, *read, *findings])
-        return like_input(prepared, table)
+        return like_input(leaving(prepared.frame), table, prepared.own_arrays)
 
     def _as_trained(self, frame: pl.DataFrame, needed: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
         """A recipe that learned from tidied values would not know untidy ones."""

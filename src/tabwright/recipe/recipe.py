@@ -107,9 +107,8 @@ class Recipe:
         fitted, rows = self._fitted(table, FitOptions(target=target, **options))
         if isinstance(rows, LocalTable):
             origins = rows.frame.get_column(_ROW, default=None)
-            return fitted, like_input(
-                rows.frame if origins is None else rows.frame.drop(_ROW), table, origins
-            )
+            frame = rows.frame if origins is None else rows.frame.drop(_ROW)
+            return fitted, like_input(frame, table, rows.own_arrays, origins)
         return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
 
     def _fitted(self, table: Any, options: FitOptions) -> tuple[FittedRecipe, LocalTable | PartedTable]:

@@ -1,6 +1,7 @@
 """Polars, pandas and Arrow tables to Polars, and back. Values are taken as given."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
 from typing import Any
@@ -64,8 +65,16 @@ def unnamed_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:
     return {values.name: values.alias("") for values in frame.iter_columns()}
 
 
-def like_input(frame: pl.DataFrame, original: Any, origins: pl.Series | None = None) -> Any:
-    """`frame` as the kind of table that `original` is. `origins` are its rows' positions there, if known."""
+def like_input(
+    frame: pl.DataFrame,
+    original: Any,
+    spare: Mapping[str, Any] | None = None,
+    origins: pl.Series | None = None,
+) -> Any:
+    """`frame` as the kind of table that `original` is.
+
+    `spare` has columns as arrays that pandas may keep. `origins` are the rows' positions in `original`.
+    """
     if isinstance(original, pl.LazyFrame):
         return frame.lazy()
     match library_of(original):
@@ -73,7 +82,11 @@ def like_input(frame: pl.DataFrame, original: Any, origins: pl.Series | None = N
             import pandas as pd
 
             columns = unnamed_columns(frame)
-            arrays = side_by_side(_to_pandas, columns.values(), None if frame.height > 100_000 else 1)
+            arrays = side_by_side(
+                lambda name: spare[name] if spare and name in spare else _to_pandas(columns[name]),
+                columns,
+                None if frame.height > 100_000 else 1,
+            )
             result = pd.DataFrame(dict(zip(columns, arrays, strict=True)), copy=False)
             index = original.index
             if origins is not None and not origins.has_nulls():
