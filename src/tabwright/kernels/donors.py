@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabwright.core.stats import Floats
-from tabwright.core.threads import side_by_side
+from tabwright.core.threads import cores, side_by_side
 from tabwright.kernels.nearest import Positions
 
 Singles = NDArray[np.float32]
@@ -65,38 +65,46 @@ class DonorSearch:
         receivers = np.flatnonzero(wanted.any(axis=1))
         size = max(_BLOCK_CELLS // self.by_column.shape[1], 16)
         blocks = [receivers[start : start + size] for start in range(0, len(receivers), size)]
-        is_large = len(blocks) > 8
-        with threadpool_limits(1, "blas") if is_large else nullcontext():
-            side_by_side(
-                lambda block: self._search(rows, wanted, block, use), blocks, None if is_large else 1
-            )
+        threads = cores() if len(blocks) > 8 else 1
+
+        def search(own: list[Positions]) -> None:
+            # Fresh memory for each block would take as long as the products that fill it.
+            room = np.empty((2, min(size, len(receivers)), self.by_column.shape[1]), dtype=np.float32)
+            for block in own:
+                self._search(rows, wanted, block, use, room[:, : len(block)])
+
+        with threadpool_limits(1, "blas") if threads > 1 else nullcontext():
+            side_by_side(search, [blocks[first::threads] for first in range(threads)])
 
     def _screened(self, rows: Floats) -> Singles:
         return np.clip((rows - self.centres) * self.units, -_FARTHEST, _FARTHEST).astype(np.float32)
 
     def _search(
-        self, rows: Floats, wanted: NDArray[np.bool_], block: Positions, use: Callable[[Neighbours], None]
+        self,
+        rows: Floats,
+        wanted: NDArray[np.bool_],
+        block: Positions,
+        use: Callable[[Neighbours], None],
+        room: Singles,
     ) -> None:
-        rough, slack = self._rough_distances(self._screened(rows[block]))
-        columns, places = np.nonzero(wanted[block].T)
-        minima = np.empty((len(places), self.groups), dtype=np.float32)
-        for column in np.unique(columns):
-            own = slice(*np.searchsorted(columns, [column, column + 1]))
-            offered = rough[places[own]]
+        rough, slack = self._rough_distances(self._screened(rows[block]), *room)
+        places, columns = np.nonzero(wanted[block])
+        minima = self._minima(rough)
+        kth = self._kth_of_nearest(rough, minima, places, columns)
+        minima = minima[places]
+        # Where too few of a row's nearest donors have the column, look again at only those that do.
+        for column in np.unique(columns[np.isnan(kth)]) if self.groups >= self.k else ():
+            gaps = np.flatnonzero(np.isnan(kth) & (columns == column))
+            offered = rough.take(places[gaps], axis=0, out=room[1, : len(gaps)], mode="clip")
             offered += self.lacking[column]
-            np.fmin.reduce(offered.reshape(-1, self.depth, self.groups), axis=1, out=minima[own])
-        # From here on a row's gaps stand together, since they mostly want the same donors.
-        by_row = np.argsort(places, kind="stable")
-        columns, places, minima = columns[by_row], places[by_row], minima[by_row]
-        limits = np.full(len(places), np.inf, dtype=np.float32)
-        if self.groups >= self.k:
-            kth = np.partition(minima, self.k - 1, axis=1)[:, self.k - 1]
-            limits = np.where(np.isnan(kth), limits, kth * (1 + 8 * self.rounding) + 2 * slack[places])
+            minima[gaps] = self._minima(offered)
+            kth[gaps] = np.partition(minima[gaps], self.k - 1, axis=1)[:, self.k - 1]
+        limits = np.where(np.isnan(kth), np.inf, kth * (1 + 8 * self.rounding) + 2 * slack[places])
         near = minima <= limits[:, None]
         # Ties can put every donor in the running, so gaps are taken in runs of bounded size.
         cells = np.cumsum(near.sum(axis=1)) * self.depth * rows.shape[1] // (2 * _BLOCK_CELLS)
         for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(cells)) + 1):
-            gaps, groups = np.nonzero(near[run])
+            gaps, groups = np.divmod(np.flatnonzero(near[run]), self.groups)
             gaps, members = run[gaps, None], groups[:, None] + self.groups * np.arange(self.depth)
             which, member = np.nonzero(rough[places[gaps], members] <= limits[gaps])
             gaps, donors = gaps[which, 0], members[which, member]
@@ -109,15 +117,29 @@ class DonorSearch:
             best = order[np.arange(len(order)) - np.searchsorted(gaps, gaps) < self.k]
             use(Neighbours(block[places[gaps[best]]], columns[gaps[best]], donors[best], distances[best]))
 
-    def _rough_distances(self, rows: Singles) -> tuple[Singles, Singles]:
+    def _minima(self, rough: Singles) -> Singles:
+        return np.fmin.reduce(rough.reshape(len(rough), self.depth, self.groups), axis=1)
+
+    def _kth_of_nearest(
+        self, rough: Singles, minima: Singles, places: Positions, columns: Positions
+    ) -> Singles:
+        """For each gap, a distance within which lie k donors that have its column, or else NaN."""
+        if (count := 2 * self.k + 2) > self.groups:
+            return np.full(len(places), np.nan, dtype=np.float32)
+        groups, every = np.argpartition(minima, count - 1, axis=1)[:, :count], np.arange(len(rough))[:, None]
+        members = rough.reshape(len(rough), self.depth, self.groups)[every, :, groups]
+        least = minima[every, groups]
+        donors = groups + self.groups * (members == least[:, :, None]).argmax(axis=2)
+        return np.sort(least[places] + self.lacking[columns[:, None], donors[places]], axis=1)[:, self.k - 1]
+
+    def _rough_distances(self, rows: Singles, sums: Singles, spare: Singles) -> tuple[Singles, Singles]:
         """From each row to each donor, NaN where they share no column; and each row's bound on the error."""
         present, values = (rows == rows).astype(np.float32), np.nan_to_num(rows)
         if self.is_level is None:
-            sums = np.hstack([values * values, present, values]) @ self.terms
+            np.matmul(np.hstack([values * values, present, values]), self.terms, out=sums)
             size = 8 * (values * values).sum(axis=1)
         else:
-            sums = np.zeros((len(rows), self.by_column.shape[1]), dtype=np.float32)
-            apart = np.empty_like(sums)
+            sums[:], apart = 0, spare
             for own, theirs, is_level in zip(rows.T, self.by_column, self.is_level, strict=True):
                 np.abs(np.subtract(own[:, None], theirs, out=apart), out=apart)
                 if is_level:
@@ -125,7 +147,7 @@ class DonorSearch:
                 sums += np.fmax(apart, 0, out=apart)
             size = 2 * np.abs(values[:, ~self.is_level]).sum(axis=1)
         with np.errstate(invalid="ignore"):
-            sums /= present @ self.present
+            sums /= np.matmul(present, self.present, out=spare)
         least_shared = np.maximum(present.sum(axis=1) - self.most_lacking, 1)
         return sums, self.rounding * size / least_shared + np.float32(1e-35)
 
