@@ -152,3 +152,13 @@ def test_a_recipes_table_can_be_given_on_the_command_line(tmp_path, monkeypatch)
 def test_a_common_mistake_gets_its_remedy(run, mistake, remedy):
     with pytest.raises(tw.TabwrightError, match=remedy):
         mistake(run, churn(50).to_pandas())
+
+
+def test_an_option_is_named_as_typed_and_a_path_is_left_alone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert call("prepare", "rows.csv", "--test-share", "2", "--out", "p") == 2
+    assert "Error: --test-share 2.0 is wrong" in capsys.readouterr().err
+    (tmp_path / "year=2024").mkdir()
+    (tmp_path / "year=2024" / "rows.csv").touch()
+    assert call("clean", "year=2024/rows.csv", "--out", "-") == 1
+    assert "Error: year=2024/rows.csv" in capsys.readouterr().err

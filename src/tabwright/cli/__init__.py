@@ -19,6 +19,8 @@ from tabwright.cli.train import train
 from tabwright.core.errors import TabwrightError, UsageError
 
 _INTERRUPTED = 130
+_WRONG_OPTION = re.compile(r"^(\w+)=(?=.* is wrong: it )")
+"""As `Options` words it for Python. A path such as year=2024/rows.csv starts alike."""
 
 app = typer.Typer(
     help="Messy tables in; model-ready data, a strong model and a score you can trust out.",
@@ -63,6 +65,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (TabwrightError, OSError, MemoryError) as error:
         from tabwright.cli.terminal import say
 
-        message = re.sub(r"^(\w+)=", lambda name: f"--{name[1].replace('_', '-')} ", str(error))
+        message = _WRONG_OPTION.sub(lambda name: f"--{name[1].replace('_', '-')} ", str(error))
         say(f"Error: {message or 'Out of memory. Use fewer rows or columns.'}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
