@@ -1,6 +1,6 @@
 """What each column is, what it is for, and where it came from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -124,6 +124,22 @@ def unused_name(wanted: str, taken: Iterable[str]) -> str:
         number += 1
         name = f"{wanted}_{number}"
     return name
+
+
+def namer(taken: Iterable[str]) -> Callable[[str], str]:
+    """A function that gives each wanted name, with a number added if it is taken or was given before.
+
+    >>> fresh = namer(["a"])
+    >>> fresh("a"), fresh("b"), fresh("b")
+    ('a_2', 'b', 'b_2')
+    """
+    used = set(taken)
+
+    def fresh(wanted: str) -> str:
+        used.add(name := unused_name(wanted, used))
+        return name
+
+    return fresh
 
 
 def named(name: str) -> pl.Expr:

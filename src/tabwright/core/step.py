@@ -12,7 +12,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Across, Block, Compute, Keep, Operation, Resample
 from tabwright.core.options import Options
-from tabwright.core.schema import Column, Kind, Measure, Schema, unused_name
+from tabwright.core.schema import Column, Kind, Measure, Schema, namer
 from tabwright.core.selectors import Selector, categorical
 from tabwright.core.stats import Learning
 
@@ -153,16 +153,13 @@ class ColumnStep(ExpressionStep[dict[str, S]]):
     def plan(self, columns: Sequence[Column], state: dict[str, S], schema: Schema) -> Compute:
         outputs: dict[str, Expr] = {}
         declared: dict[str, Mapping[str, Any]] = {}
-        drop, taken = [], set(schema.names)
+        drop, fresh = [], namer(schema.names)
         for column in columns:
             result = self.apply(col(column), state[column.name])
             if isinstance(result, Expr):
                 made = {column.name: result}
             else:
-                made = {}
-                for suffix, expr in result.items():
-                    made[name := unused_name(f"{column.name}_{suffix}", taken)] = expr
-                    taken.add(name)
+                made = {fresh(f"{column.name}_{suffix}"): expr for suffix, expr in result.items()}
                 if column.role == "feature" and not self.keeps_source:
                     drop.append(column.name)
             outputs |= made

@@ -20,6 +20,7 @@ from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import blaming
 from tabwright.steps import Drop, FutureTarget, Lag, Rolling
+from tabwright.steps.refusals import is_reserved
 from tabwright.tables import Reading, read_table
 from tabwright.tables.api import read_options
 from tabwright.tables.frames import index_hint
@@ -108,10 +109,7 @@ def _run_assembly(
     current, needed, done = start, start, 0
     for count, step in enumerate(leading, start=1):
         before, current = current, current.then(step)
-        roles = [
-            {c.name: c.role for c in each.schema if c.role not in ("feature", "identifier")}
-            for each in (before, current)
-        ]
+        roles = [{c.name: c.role for c in each.schema if is_reserved(c)} for each in (before, current)]
         operation = current.stages[-1].operation
         writes_role = isinstance(operation, Compute) and not roles[1].keys().isdisjoint(operation.outputs)
         if isinstance(step, TableStep) or writes_role or roles[0] != roles[1]:

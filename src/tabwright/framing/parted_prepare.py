@@ -35,6 +35,7 @@ from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
 from tabwright.selection.dataset import Dataset
 from tabwright.selection.splits import HoldOut
+from tabwright.steps.refusals import is_reserved
 from tabwright.tables import TableFormat, read_like
 from tabwright.tables.api import read_options
 from tabwright.tables.cells import Cells
@@ -113,7 +114,7 @@ def _assembled_in_full(
         return LocalTable.of(frame).frame, [f for f in reading.findings if f.kind in _COUNTED_IN_FULL]
 
     parts, inputs = source.map(typed), probe.intake.assembly.inputs
-    roles = {c.name: c.role for c in probe.fitting.schema if c.role not in ("feature", "identifier")}
+    roles = {c.name: c.role for c in probe.fitting.schema if is_reserved(c)}
     start = Fitting(
         PartedTable(parts), inputs, task=framing.task, seed=framing.seed, tables=probe.fitting.tables
     )

@@ -13,7 +13,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.step import RowStep, Step
 from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import PartedTable
+from tabwright.engines.parted import ROW, PartedTable, with_positions
 from tabwright.engines.parts import Parts
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
@@ -21,8 +21,6 @@ from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_train
 from tabwright.recipe.roles import FitOptions
 from tabwright.recipe.runner import Fitting
 from tabwright.tables.frames import as_polars, library_of, like_input
-
-_ROW = "\x1frow"
 
 
 class Recipe:
@@ -106,8 +104,8 @@ class Recipe:
         """`fit`, and return the training rows prepared too: cross-fitted, filtered and resampled."""
         fitted, rows = self._fitted(table, FitOptions(target=target, **options))
         if isinstance(rows, LocalTable):
-            origins = rows.frame.get_column(_ROW, default=None)
-            frame = rows.frame if origins is None else rows.frame.drop(_ROW)
+            origins = rows.frame.get_column(ROW, default=None)
+            frame = rows.frame if origins is None else rows.frame.drop(ROW)
             return fitted, like_input(frame, table, rows.own_arrays, origins)
         return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
 
@@ -120,7 +118,7 @@ class Recipe:
         schema = rows.schema() if isinstance(source, Parts) else Schema.of(source)
         if library_of(table) == "pandas" and any(isinstance(step, RowStep) for step in self.steps):
             # Outside the schema, so that no step sees it. Each row that is left keeps its label in the index.
-            rows = LocalTable(rows.frame.with_row_index(_ROW))
+            rows = LocalTable(with_positions(rows.frame, 0))
         start = Fitting(rows, schema, task=options.task, seed=options.seed)
         start = start.with_roles(options.by_column(options.identifiers))
         end = replace(start, tables=self.open_tables()).through(self.steps)

@@ -12,12 +12,11 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Block
-from tabwright.core.schema import Column, Schema, tamed
+from tabwright.core.schema import Column, Schema, namer, tamed
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning
 from tabwright.core.step import LEVELS, BlockStep, CategoryStep, Rows
 from tabwright.core.target import label_of
-from tabwright.steps.naming import namer
 
 
 class CountEncode(CategoryStep[dict[Any, float]]):

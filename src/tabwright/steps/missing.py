@@ -11,11 +11,10 @@ from tabwright.core.expr import col, fold, literal
 from tabwright.core.formula import Formula
 from tabwright.core.operations import Compute, Keep
 from tabwright.core.options import Share
-from tabwright.core.schema import Column, Schema
+from tabwright.core.schema import Column, Schema, namer
 from tabwright.core.selectors import Selector
 from tabwright.core.stats import Learning
 from tabwright.core.step import ExpressionStep, Rows, RowStep
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import refuse_reserved
 
 

@@ -16,13 +16,12 @@ from tabwright.core.frames import only
 from tabwright.core.operations import Block, Compute, Keep, Resample
 from tabwright.core.options import Positive, Share
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Measure, Schema
+from tabwright.core.schema import Column, Measure, Schema, namer
 from tabwright.core.stats import Learning, is_constant
 from tabwright.core.step import NUMBERS, ExpressionStep, Rows, RowStep, S, Step
 from tabwright.kernels.isolation import anomaly_scores, isolation_forest
 from tabwright.kernels.trees import Trees
 from tabwright.steps.matrices import Centring, learn_centring
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import goes_with
 
 MOST_ROWS = 100_000

@@ -14,12 +14,11 @@ from tabwright.core.expr import fold
 from tabwright.core.operations import Block, Compute
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Schema
+from tabwright.core.schema import Column, Schema, namer
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import BlockStep, Rows, S, Step
 from tabwright.kernels.nearest import row_blocks
 from tabwright.steps.matrices import AMOUNTS, Centring, amount, learn_centring, signed
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import goes_with, limit_columns, require_feature
 
 MOST_COLUMNS = 5000

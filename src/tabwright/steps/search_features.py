@@ -8,11 +8,10 @@ from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Compute
 from tabwright.core.options import Count
-from tabwright.core.schema import Column, Schema
+from tabwright.core.schema import Column, Schema, namer
 from tabwright.core.stats import Learning
 from tabwright.core.step import NUMBERS, ExpressionStep, Rows
 from tabwright.kernels.combinations import Combination, find_combinations
-from tabwright.steps.naming import namer
 
 _MOST_ROWS = 12_000
 _SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

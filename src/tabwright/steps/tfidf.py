@@ -17,11 +17,10 @@ from tabwright.core.expr import col
 from tabwright.core.operations import Block
 from tabwright.core.options import Count
 from tabwright.core.record import Record
-from tabwright.core.schema import Column, Schema, tamed
+from tabwright.core.schema import Column, Schema, namer, tamed
 from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import BlockStep, Rows
 from tabwright.steps.matrices import signed
-from tabwright.steps.naming import namer
 
 MOST_TEXTS = 50_000
 MOST_CELLS = 500_000_000

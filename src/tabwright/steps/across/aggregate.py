@@ -10,13 +10,12 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, series, tamed
+from tabwright.core.schema import Column, Schema, namer, series, tamed
 from tabwright.core.step import Names, Rows, TableStep
 from tabwright.steps.across.groups import Groups, carried
 from tabwright.steps.across.keys import columns_of
 from tabwright.steps.across.summaries import Summaries, Summary, can_summarise, summary_column
 from tabwright.steps.across.timeline import Span, check_clock, seconds_in, slack
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_siblings_of_target, refuse_taken
 
 MOST_BUCKETS = 20_000_000

@@ -10,7 +10,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, kind_of
+from tabwright.core.schema import Column, Schema, kind_of, namer
 from tabwright.core.stats import Floats
 from tabwright.steps.across import matching
 from tabwright.steps.across.keys import (
@@ -26,7 +26,6 @@ from tabwright.steps.across.keys import (
 )
 from tabwright.steps.across.linked import Brought, LinkStep
 from tabwright.steps.across.timeline import Span, check_clock
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import goes_with
 
 _INEXACT_KEYS = {"key": 0, "asof": 1, "nearest": 2, "fuzzy": 1}

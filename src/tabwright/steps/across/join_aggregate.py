@@ -11,7 +11,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, kind_of, series
+from tabwright.core.schema import Column, Schema, kind_of, namer, series
 from tabwright.steps.across.keys import (
     NOWHERE,
     Ints,
@@ -23,7 +23,6 @@ from tabwright.steps.across.keys import (
 from tabwright.steps.across.linked import Brought, LinkStep
 from tabwright.steps.across.summaries import Summaries, summarise, summary_column
 from tabwright.steps.across.timeline import Span, Timeline, as_clock, check_clock, shared_clock
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import key_columns, refuse_siblings_of_target
 
 

@@ -11,7 +11,7 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.operations import Across
 from tabwright.core.options import Count
-from tabwright.core.schema import Column, Schema
+from tabwright.core.schema import Column, Schema, namer
 from tabwright.core.target import label_of
 from tabwright.steps.across.keys import NOWHERE, gathered
 from tabwright.steps.across.ordered import OrderedStep, Ordering, refuse_foreseen
@@ -23,7 +23,6 @@ from tabwright.steps.across.summaries import (
     summary_column,
 )
 from tabwright.steps.across.timeline import Span, moved, seconds_in
-from tabwright.steps.naming import namer
 from tabwright.steps.values import one_or_more
 
 RowsBack = Annotated[int, Field(ge=1, le=10**12)]

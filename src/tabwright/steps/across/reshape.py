@@ -12,12 +12,11 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.expr import col
 from tabwright.core.operations import Across
-from tabwright.core.schema import Column, Schema, series
+from tabwright.core.schema import Column, Schema, namer, series
 from tabwright.core.stats import Learning
 from tabwright.core.step import Names, TableStep
 from tabwright.steps.across.groups import Groups, carried
 from tabwright.steps.across.keys import NOWHERE, columns_of, first_repeat, gathered, key_at
-from tabwright.steps.naming import namer
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_reserved, refuse_taken
 
 MOST_LEVELS = 5000
