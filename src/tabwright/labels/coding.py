@@ -10,7 +10,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.labels.answers import UNKNOWN, Answers, Codes
-from tabwright.tables.values.conversion import as_text
+from tabwright.tables.values.cell_text import as_text
 from tabwright.tables.values.missing import blanked
 
 MOST_LABELS = 1000

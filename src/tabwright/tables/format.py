@@ -1,7 +1,8 @@
 """How a table was read, kept with a model so that new rows are read the same way."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import field, replace
+from typing import Any
 
 from tabwright.core.record import Record
 from tabwright.core.schema import Kind
@@ -35,6 +36,8 @@ class ColumnFormat(Record):
     utc_offset: float | None = None
     """The usual offset in hours, where times are held as UTC instants."""
     offset_column: str | None = None
+    time_zone: str | None = None
+    """The named zone of the training times, where they had one."""
 
     categories: tuple[str, ...] = ()
     """Commonest first. Identifiers and free text keep none."""
@@ -45,6 +48,8 @@ class TableFormat(Record):
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     headerless: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The reading options that were given for the training table, and that say how its writer writes."""
 
     @property
     def names(self) -> list[str]:

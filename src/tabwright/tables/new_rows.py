@@ -19,8 +19,9 @@ from tabwright.tables.options import ReadOptions
 from tabwright.tables.reading import DEFAULTS, Reading, assemble, in_parallel
 from tabwright.tables.shifted import shifted_notes
 from tabwright.tables.sources import load
+from tabwright.tables.values.cell_text import as_text
 from tabwright.tables.values.context import Context, Typed
-from tabwright.tables.values.conversion import as_text, convert
+from tabwright.tables.values.conversion import convert
 from tabwright.tables.values.missing import blanked, spread_sample, without
 
 SCALE_JUMP = 8

@@ -5,7 +5,7 @@ import polars as pl
 from tabwright.core.errors import counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.tables.cells import Cells
-from tabwright.tables.values.conversion import as_text
+from tabwright.tables.values.cell_text import as_text
 
 
 class Notes:

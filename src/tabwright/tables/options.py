@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tabwright.core.errors import UsageError, suggestion
 
@@ -59,6 +60,10 @@ class ReadOptions:
             raise UsageError("--header-row (header_row= in Python) counts from 1, and 0 means no header.")
         if self.table and self.query:
             raise UsageError("Give --table or --query, not both.")
+
+    def remembered(self) -> dict[str, Any]:
+        """What a model keeps, to read new files from the same writer."""
+        return {"encoding": self.encoding} if self.encoding else {}
 
     @property
     def named_columns(self) -> list[str]:

@@ -75,6 +75,7 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         tuple(options.missing),
         tuple(options.not_missing),
         cells.headerless,
+        options.remembered(),
     )
     return assemble(cells, columns, format, notes, bad, doubtful_words(format))
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from tabwright.tables.cells import Cells, shown
+from tabwright.tables.values.cell_text import as_text
 from tabwright.tables.values.context import Typed
-from tabwright.tables.values.conversion import as_text
 from tabwright.tables.values.dates import WrittenDates, times_of_day
 from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, blanked_among_values, spread_sample
 from tabwright.tables.values.numbers import WrittenNumbers

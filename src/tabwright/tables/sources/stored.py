@@ -9,7 +9,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.tables import limits
 from tabwright.tables.cells import Cells, distinct_names
 from tabwright.tables.frames import series_of
-from tabwright.tables.values.conversion import as_text
+from tabwright.tables.values.cell_text import as_text
 
 
 def from_columns(name: str, names: list[str], columns: list[pl.Series], tidy_names: bool = True) -> Cells:

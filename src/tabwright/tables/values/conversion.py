@@ -1,17 +1,17 @@
 """Reading a column to a type that is already known, from training or from an option."""
 
 from dataclasses import replace
-from typing import Literal
 
 import polars as pl
 
 from tabwright.core.findings import Finding
-from tabwright.core.schema import UTC_OFFSET_SUFFIX
 from tabwright.tables.cells import shown
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.options import setting_for
+from tabwright.tables.values.cell_text import as_text, lost
 from tabwright.tables.values.context import Context, Typed
-from tabwright.tables.values.dates import Moments, WrittenDates, iso_moments, times_of_day
+from tabwright.tables.values.date_columns import from_moments, from_stored_dates, to_dates
+from tabwright.tables.values.dates import iso_moments, times_of_day
 from tabwright.tables.values.missing import blanked, blanked_among_values, without
 from tabwright.tables.values.numbers import (
     LIKE_THOUSANDS,
@@ -22,8 +22,6 @@ from tabwright.tables.values.numbers import (
     to_numbers,
 )
 from tabwright.tables.values.words import nearest_known, to_booleans
-
-_EXCEL_DAYS_BEFORE_1970 = 25_569
 
 
 def convert(cells: pl.Series, column: ColumnFormat, context: Context, trained: bool = True) -> Typed:
@@ -36,7 +34,7 @@ def convert(cells: pl.Series, column: ColumnFormat, context: Context, trained: b
         numbers = finite(cells) if cells.dtype.is_float() else cells.cast(pl.Int64)
         return _numbers_like(numbers, column, context, trained)
     if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
-        return from_moments(_stored_moments(cells), column, trained)
+        return from_stored_dates(cells, column, trained)
     if cells.dtype == {"boolean": pl.Boolean, "time": pl.Time}.get(column.kind):
         return Typed(cells, column)
 
@@ -46,9 +44,7 @@ def convert(cells: pl.Series, column: ColumnFormat, context: Context, trained: b
     if column.kind == "number":
         return _to_numbers(text, column, context, trained)
     if column.kind == "date":
-        if moments := iso_moments(text):
-            return from_moments(moments, column, trained)
-        return from_written_dates(context.written_dates(_serials_as_dates(text)), column, context, trained)
+        return to_dates(text, column, context, trained)
     values = to_booleans(text) if column.kind == "boolean" else times_of_day(text)
     return Typed(values, column, lost(text, values))
 
@@ -67,17 +63,6 @@ def _quickly(cells: pl.Series, column: ColumnFormat, context: Context, trained: 
         if numbers.null_count() == cells.null_count() and shows_decimal_point(cells.head(1000)):
             return Typed(finite(numbers), column)
     return None
-
-
-def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():  # pandas holds whole numbers as floats once there is a gap.
-        return finite(cells).cast(pl.String).str.strip_suffix(".0")
-    return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
-
-
-def lost(text: pl.Series, values: pl.Series) -> pl.Series | None:
-    """Which cells held something and gave no value."""
-    return text.is_not_null() & values.is_null() if values.null_count() > text.null_count() else None
 
 
 def without_given_numbers(numbers: pl.Series, context: Context) -> pl.Series:
@@ -146,62 +131,3 @@ def _numbers_like(numbers: pl.Series, column: ColumnFormat, context: Context, tr
     # A fraction in a column of whole numbers is kept, at the price of the column's exact type.
     fits = numbers.dtype.is_integer() or are_whole(numbers)
     return Typed(numbers.cast(pl.Int64) if fits else numbers, column)
-
-
-def _serials_as_dates(text: pl.Series) -> pl.Series:
-    """A spreadsheet shows a date that has lost its format as a count of days, such as 45322."""
-    is_serial = text.str.contains(r"^[1-7][0-9]{4}(\.[0-9]+)?$").fill_null(False)
-    if not is_serial.any():
-        return text
-    days = without(text, ~is_serial).cast(pl.Float64) - _EXCEL_DAYS_BEFORE_1970
-    moments = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
-    return moments.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
-
-
-def from_written_dates(written: WrittenDates, column: ColumnFormat, context: Context, trained: bool) -> Typed:
-    order, findings = context.date_order(written, column.date_order)
-    column = column if trained else replace(column, date_order=order)
-    typed = from_moments(written.moments(order or "dmy"), column, trained)
-    return replace(typed, unreadable=lost(written.text, typed.values), findings=tuple(findings))
-
-
-def _stored_moments(cells: pl.Series) -> Moments:
-    if not getattr(cells.dtype, "time_zone", None):
-        return Moments(cells)
-    offsets = (cells.dt.base_utc_offset() + cells.dt.dst_offset()).dt.total_minutes() / 60
-    return Moments(cells.dt.replace_time_zone(None), offsets)
-
-
-def from_moments(moments: Moments, column: ColumnFormat, trained: bool) -> Typed:
-    clock, offsets = moments.clock, moments.offsets
-    if not trained:
-        column = _moment_format(moments, column)
-    if column.time_unit is None:
-        return Typed(clock.cast(pl.Date), column)
-    unit: Literal["ns", "us"] = "ns" if column.time_unit == "ns" else "us"
-    clock = clock.cast(pl.Datetime(unit))
-    if column.utc_offset is None:
-        return Typed(clock, column)
-    offsets = pl.Series(dtype=pl.Float64).clear(len(clock)) if offsets is None else offsets
-    offsets = without(offsets.fill_null(column.utc_offset), clock.is_null())
-    shift = (offsets * 3_600_000).round().cast(pl.Int64).cast(pl.Duration("ms")).cast(pl.Duration(unit))
-    instants = (clock - shift).dt.replace_time_zone("UTC")
-    return Typed(
-        instants, column, offsets=offsets.alias(column.offset_column) if column.offset_column else None
-    )
-
-
-def _moment_format(moments: Moments, column: ColumnFormat) -> ColumnFormat:
-    clock, offsets = moments.clock, moments.offsets
-    if clock.dtype == pl.Date:
-        return column
-    finer = getattr(clock.dtype, "time_unit", None) == "ns" and (clock.dt.nanosecond() % 1000 != 0).any()
-    unit = "ns" if finer else "us"
-    if offsets is None or not offsets.count():
-        return replace(column, time_unit=unit if (clock.dt.time().cast(pl.Int64) != 0).any() else None)
-    return replace(
-        column,
-        time_unit=unit,
-        utc_offset=offsets.drop_nulls().mode().sort()[0],
-        offset_column=column.name + UTC_OFFSET_SUFFIX if (offsets != 0).any() else None,
-    )

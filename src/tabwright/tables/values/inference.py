@@ -13,7 +13,9 @@ from tabwright.tables.identifiers import is_named_like_code, words_of
 from tabwright.tables.options import setting_for
 from tabwright.tables.values import conversion
 from tabwright.tables.values.categories import infer_words
+from tabwright.tables.values.cell_text import as_text, lost
 from tabwright.tables.values.context import Context, Typed
+from tabwright.tables.values.date_columns import from_moments, from_written_dates
 from tabwright.tables.values.dates import WrittenDates, iso_moments, times_of_day
 from tabwright.tables.values.missing import blanked, blanked_among_values, spread_sample
 from tabwright.tables.values.numbers import (
@@ -47,7 +49,7 @@ def infer(cells: pl.Series, context: Context, is_target: bool = False) -> Typed:
         return _as_told(cells, _VALUE_KINDS[given], context)
     if given:
         kind: Kind = "text" if given == "text" else "category"
-        return infer_words(conversion.as_text(cells), context, is_target, kind, merge=given == "category")
+        return infer_words(as_text(cells), context, is_target, kind, merge=given == "category")
     if cells.dtype == pl.String:
         typed = _from_text(cells, context, is_target)
     else:
@@ -88,7 +90,7 @@ def _from_text(cells: pl.Series, context: Context, is_target: bool) -> Typed:
 def _holds_postcodes(name: str, cells: pl.Series) -> bool:
     if not _POSTAL_NAME.search(name) or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
         return False
-    return bool(conversion.as_text(spread_sample(cells)).str.contains(r"^\s*[0-9]{3,}\s*$").any())
+    return bool(as_text(spread_sample(cells)).str.contains(r"^\s*[0-9]{3,}\s*$").any())
 
 
 def _as_told(cells: pl.Series, kind: Kind, context: Context) -> Typed:
@@ -112,7 +114,7 @@ def _date_form(name: str, numbers: pl.Series) -> str | None:
         return None
     if numbers.is_between(*_LIKELY_SERIALS).all():
         return "a spreadsheet's count of days from 1900"
-    days = conversion.as_text(numbers).str.to_date("%Y%m%d", strict=False)
+    days = as_text(numbers).str.to_date("%Y%m%d", strict=False)
     is_compact = numbers.is_between(19000101, 21001231).all() and days.count() == numbers.count()
     return "YYYYMMDD" if is_compact else None
 
@@ -146,7 +148,7 @@ def _written_values(cells: pl.Series, sample: pl.Series, context: Context) -> Ty
     """Dates, times or numbers. Text with a finding means numbers that must stay as they are written."""
     name = context.name
     if iso_moments(sample) and (moments := iso_moments(cells)):
-        return conversion.from_moments(moments, ColumnFormat(name, "date"), trained=False)
+        return from_moments(moments, ColumnFormat(name, "date"), trained=False)
     few = spread_sample(sample, 100)
     could_be_date = few.str.contains(r"[0-9][-/. ][0-9]+[-/.]|[0-9][-/][0-9]|\p{L}|[0-9]{8}T").any()
     dates = WrittenDates(few).readable().sum() if could_be_date else 0
@@ -161,11 +163,11 @@ def _written_values(cells: pl.Series, sample: pl.Series, context: Context) -> Ty
         # Beside 25:10 or 61:30, the others are lengths of time and not times of day.
         are_lengths = text.filter(values.is_null()).str.contains("^[0-9]+:[0-5][0-9]").any()
         if _is_mostly(text, values.is_not_null()) and not are_lengths:
-            return Typed(values, ColumnFormat(name, "time"), conversion.lost(text, values))
+            return Typed(values, ColumnFormat(name, "time"), lost(text, values))
     elif dates and dates >= numbers:
         written = context.written_dates(text)
         if _is_mostly(text, written.readable()):
-            return conversion.from_written_dates(written, ColumnFormat(name, "date"), context, trained=False)
+            return from_written_dates(written, ColumnFormat(name, "date"), context, trained=False)
     return _written_numbers(text, context) if numbers else None
 
 
@@ -217,7 +219,7 @@ def _written_numbers(text: pl.Series, context: Context) -> Typed | None:
     return Typed(
         conversion.without_given_numbers(numbers, context),
         column,
-        conversion.lost(text, numbers),
+        lost(text, numbers),
         findings=findings,
     )
 
