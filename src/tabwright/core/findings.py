@@ -1,5 +1,6 @@
 """What was noticed or decided along the way, as data for the terminal, the report and `summary.json`."""
 
+import inspect
 import warnings
 from collections.abc import Iterable
 
@@ -14,10 +15,19 @@ class Finding(Record):
     columns: tuple[str, ...] = ()
     serious: bool = False
     """Whether the user should look at it before trusting the result."""
+    changed: bool = False
+    """Whether it tells of values that reading changed, blanked or set aside."""
 
 
-def warn_of(findings: Iterable[Finding], stacklevel: int = 3) -> None:
-    """For a function that returns only rows. By default the warning points at that function's caller."""
+class TabwrightWarning(UserWarning):
+    """A finding that is serious, or that tells of changed values. The command line prints these itself."""
+
+
+def warn_of(findings: Iterable[Finding], stacklevel: int = 2) -> None:
+    """Each warning points at the user's own call."""
+    frame, stacklevel = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("tabwright."):
+        frame, stacklevel = frame.f_back, stacklevel + 1
     for finding in findings:
-        if finding.serious:
-            warnings.warn(finding.message, stacklevel=stacklevel)
+        if finding.serious or finding.changed:
+            warnings.warn(finding.message, TabwrightWarning, stacklevel=stacklevel)

@@ -1,6 +1,5 @@
 """`tw.read`."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import UsageError, suggestion
+from tabwright.core.findings import warn_of
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.reading import read_table
 
@@ -15,12 +15,10 @@ from tabwright.tables.reading import read_table
 def read(source: Any, *, target: str | None = None, **options: Any) -> pl.DataFrame:
     """A file, a folder, a database URL or a frame as a tidy, typed table. The options are in `ReadOptions`.
 
-    What needs attention, such as a shifted row or an unreadable cell, is raised as a warning.
+    Values that were changed or blanked, and whatever else needs attention, are raised as warnings.
     """
     reading = read_table(source, read_options(options), target=target)
-    for finding in reading.findings:
-        if finding.serious:
-            warnings.warn(finding.message, stacklevel=2)
+    warn_of(reading.findings)
     return reading.frame
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import counted, quoted
+from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.identifiers import identifier_reason, is_named_like_code
@@ -45,7 +45,6 @@ def described(
             marker = f"{name}_was_{sentinels[0]:.15g}" if column.had_gaps else None
             column = replace(column, sentinels=sentinels, marker=marker)
             values = without(values, values.cast(pl.Float64).is_in(sentinels))
-            findings.append(_sentinel_finding(column, values.null_count() - typed.values.null_count()))
         if name != target and (zeros := impossible_zeros(name, values)):
             findings.append(zeros)
         sample = spread_sample(values, 5000).cast(pl.Float64).abs().to_numpy()
@@ -57,15 +56,6 @@ def described(
 def _with_range(column: ColumnFormat, numbers: pl.Series) -> ColumnFormat:
     low, high = ends(numbers)
     return replace(column, low=float(low), high=float(high))
-
-
-def _sentinel_finding(column: ColumnFormat, count: int) -> Finding:
-    codes = " or ".join(f"{code:.15g}" for code in column.sentinels)
-    message = (
-        f"{column.name!r} is {codes} in {counted(count, 'row')}, far from its other values, so that is read "
-        "as missing. To keep it, pass --keep-sentinels (keep_sentinels=True in Python)."
-    )
-    return Finding("sentinel", message, (column.name,))
 
 
 def doubtful_words(format: TableFormat) -> list[Finding]:

@@ -24,6 +24,13 @@ class ColumnFormat(Record):
     sentinels: tuple[float, ...] = ()
     marker: str | None = None
     """The name of the column that tells sentinels from true gaps, where there were both."""
+    below_flag: str | None = None
+    above_flag: str | None = None
+    """The names of the columns that flag values such as `<0.8` and `>200`, where there were any."""
+    negative_side: str | None = None
+    """`CR` or `DR`: the mark of negative amounts, where amounts had these."""
+    duration: str | None = None
+    """For durations, which are held as seconds: whether 13:45 is `h:mm` or `m:ss`."""
     low: float | None = None
     high: float | None = None
     """The range of numbers, or of dates in days from 1970."""
@@ -41,6 +48,17 @@ class ColumnFormat(Record):
 
     categories: tuple[str, ...] = ()
     """Commonest first. Identifiers and free text keep none."""
+    pooled: bool = False
+    """Whether rare categories were left off that list, so that a saved model does not name them."""
+
+    @property
+    def limit_flags(self) -> list[str]:
+        return [name for name in (self.below_flag, self.above_flag) if name]
+
+    @property
+    def extras(self) -> list[str]:
+        """The columns that reading makes beside this one."""
+        return [name for name in (self.marker, self.offset_column, *self.limit_flags) if name]
 
 
 class TableFormat(Record):
@@ -53,11 +71,11 @@ class TableFormat(Record):
 
     @property
     def names(self) -> list[str]:
-        """The columns of the typed table, with those that hold UTC offsets."""
-        return [name for column in self.columns for name in (column.name, column.offset_column) if name]
+        """The columns of the typed table, with those that hold UTC offsets and flag limits."""
+        return [name for c in self.columns for name in (c.name, c.offset_column, *c.limit_flags) if name]
 
     def only(self, names: Iterable[str]) -> "TableFormat":
-        """Keep the named columns, and those from which a named marker or offset column is made."""
+        """Keep the named columns, and those from which a named extra column is made."""
         wanted = set(names)
-        kept = (each for each in self.columns if wanted & {each.name, each.marker, each.offset_column})
+        kept = (each for each in self.columns if wanted & {each.name, *each.extras})
         return replace(self, columns=tuple(kept))

@@ -31,7 +31,7 @@ class Notes:
             f"{self.cells.places(rows)}. The first {bad_rows[rows[0]].partition(':')[0]}. Look there for a "
             "missing cell or an unquoted separator."
         )
-        self.findings.append(Finding("bad_rows", message, serious=len(rows) > 0.05 * len(mask)))
+        self.findings.append(Finding("bad_rows", message, serious=len(rows) > 0.05 * len(mask), changed=True))
         return mask.scatter(rows, True)
 
     def add_unreadable(self, name: str, kind: str, where: pl.Series, remedy: str) -> None:
@@ -45,7 +45,8 @@ class Notes:
             f"{name!r} has {counted(len(rows), 'cell')} that cannot be read as a {kind}, such as {examples} "
             f"({self.cells.places(rows, most=3)}). Each is missing, with its text in the row's note. {remedy}"
         )
-        self.findings.append(Finding("unreadable", message, (name,), serious=len(rows) > 0.2 * len(where)))
+        serious = len(rows) > 0.2 * len(where)
+        self.findings.append(Finding("unreadable", message, (name,), serious, changed=True))
 
     def series(self) -> pl.Series:
         notes = pl.Series("notes", dtype=pl.String).clear(self.cells.frame.height)

@@ -1,6 +1,6 @@
 """Reading a table for the first time: its types come from its own cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -10,19 +10,22 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, unused_name
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, namer
 from tabwright.core.threads import side_by_side
 from tabwright.tables.cells import Cells
+from tabwright.tables.changes import folded, note_changes
 from tabwright.tables.describing import described, doubtful_words
-from tabwright.tables.format import TableFormat
+from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.shifted import shifted_notes
 from tabwright.tables.sources import load
+from tabwright.tables.values.cell_text import as_text
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.conversion import convert
 from tabwright.tables.values.inference import infer
 from tabwright.tables.values.missing import without
+from tabwright.tables.values.words import to_booleans
 
 DEFAULTS = ReadOptions()
 
@@ -92,36 +95,52 @@ def assemble(
     notes: Notes,
     bad: pl.Series,
     findings: list[Finding],
+    noted: Collection[str] | None = None,
 ) -> Reading:
+    """`noted` names the columns whose changed cells get notes. By default, all do."""
+    flags = {name for typed in columns for name in typed.format.limit_flags}
+    columns = [_without_sentinels(typed) for typed in columns if typed.format.name not in flags]
+    note_changes([typed for typed in columns if noted is None or typed.format.name in noted], notes)
     values, schema, markers = [], [], []
     for typed in columns:
-        column, series = typed.format, typed.values
-        if column.sentinels:
-            is_sentinel = series.cast(pl.Float64).is_in(column.sentinels).fill_null(False)
-            series = without(series, is_sentinel)
-            if column.marker:
-                markers.append(is_sentinel.alias(column.marker))
-        values.append(series.alias(column.name))
+        column = typed.format
+        values.append(typed.values.alias(column.name))
         role: Role = "identifier" if column.identifier else "feature"
         schema.append(Column(column.name, column.kind, role, sources=(column.name,)))
+        if column.marker and column.sentinels:
+            markers.append(typed.changed["sentinel"].alias(column.marker))
         if typed.offsets is not None and column.offset_column:
             values.append(typed.offsets.alias(column.offset_column))
             schema.append(Column(column.offset_column, "number", sources=(column.name,)))
+        for name, side in ((column.below_flag, -1), (column.above_flag, 1)):
+            if name:
+                values.append(_limit_flag(typed, side, name, cells))
+                schema.append(Column(name, "boolean", sources=(column.name,)))
+    about_columns = [*notes.findings, *(finding for typed in columns for finding in typed.findings)]
     return Reading(
         frame=pl.DataFrame({series.name: series for series in values}),
         name=cells.name,
         schema=Schema(tuple(schema)),
-        findings=(
-            *cells.findings,
-            *notes.findings,
-            *(f for typed in columns for f in typed.findings),
-            *findings,
-        ),
+        findings=(*cells.findings, *folded(about_columns), *findings),
         bad_rows=bad,
         notes=notes.series(),
         markers=pl.DataFrame(markers),
         format=format,
     )
+
+
+def _without_sentinels(typed: Typed) -> Typed:
+    if not typed.format.sentinels:
+        return typed
+    coded = typed.values.cast(pl.Float64).is_in(typed.format.sentinels).fill_null(False)
+    return replace(typed, values=without(typed.values, coded), changed={**typed.changed, "sentinel": coded})
+
+
+def _limit_flag(typed: Typed, side: int, name: str, cells: Cells) -> pl.Series:
+    flag = pl.repeat(False, len(typed.values), eager=True) if typed.beyond is None else typed.beyond == side
+    if name in cells.frame.columns:  # The table has been read before, and holds its flags apart.
+        flag |= to_booleans(as_text(cells.frame[name].alias("")))
+    return flag.fill_null(False).alias(name)
 
 
 def _type_sound_rows(
@@ -149,16 +168,15 @@ def _type_sound_rows(
 
 
 def _with_distinct_extras(columns: list[Typed]) -> list[Typed]:
-    """Keep the names of markers and offsets clear of the table's own."""
-    taken = {typed.format.name for typed in columns}
-    renamed = []
-    for typed in columns:
-        column = typed.format
-        if extra := column.marker or column.offset_column:
-            taken.add(extra := unused_name(extra, taken))
-            column = replace(column, marker=extra) if column.marker else replace(column, offset_column=extra)
-        renamed.append(replace(typed, format=column))
-    return renamed
+    """Keep the names of markers, offsets and flags clear of the table's own."""
+    fresh = namer(typed.format.name for typed in columns)
+
+    def renamed(column: ColumnFormat) -> ColumnFormat:
+        fields = ("marker", "offset_column", "below_flag", "above_flag")
+        names: dict[str, Any] = {each: fresh(name) for each in fields if (name := getattr(column, each))}
+        return replace(column, **names)
+
+    return [replace(typed, format=renamed(typed.format)) for typed in columns]
 
 
 def _with_held_offsets(columns: list[Typed]) -> list[Typed]:
@@ -193,6 +211,8 @@ def _with_bad_rows(typed: Typed, bad: pl.Series, context: Context) -> Typed:
         typed,
         values=merged(typed.values, extra.values),
         unreadable=None if typed.unreadable is None else merged(typed.unreadable, nothing),
+        changed={kind: merged(rows, nothing) for kind, rows in typed.changed.items()},
+        beyond=None if typed.beyond is None else merged(typed.beyond, nothing.cast(pl.Int8)),
         offsets=None
         if typed.offsets is None or extra.offsets is None
         else merged(typed.offsets, extra.offsets),

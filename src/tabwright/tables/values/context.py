@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 
@@ -16,6 +18,7 @@ from tabwright.tables.values.dates import EARLIEST_BIRTH_YEAR, EARLIEST_SHORT_YE
 from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, spread_sample
 from tabwright.tables.values.numbers import WrittenNumbers
 
+Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit"]
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -31,6 +34,10 @@ class Typed:
     findings: tuple[Finding, ...] = ()
     tally: pl.DataFrame | None = None
     """Each `value` with its `count`, where typing has counted them already."""
+    changed: Mapping[Change, pl.Series] = field(default_factory=dict)
+    """Which cells gave a value other than the one written, by the kind of change."""
+    beyond: pl.Series | None = None
+    """-1 for a value below a limit, as in `<0.8`, and 1 for one above."""
 
 
 @dataclass(frozen=True)
