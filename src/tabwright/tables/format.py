@@ -6,6 +6,7 @@ from typing import Any
 
 from tabwright.core.record import Record
 from tabwright.core.schema import Kind
+from tabwright.tables.table_layout import Layout
 
 
 class ColumnFormat(Record):
@@ -68,6 +69,7 @@ class TableFormat(Record):
     headerless: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     """The reading options that were given for the training table, and that say how its writer writes."""
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def names(self) -> list[str]:

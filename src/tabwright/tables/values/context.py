@@ -19,6 +19,8 @@ from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, spread_samp
 from tabwright.tables.values.numbers import WrittenNumbers
 
 Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit"]
+KEPT_AS_TEXT = ("mixed_units", "long_numbers", "mixed_values", "codes")
+"""The kinds of finding that say why a column of numbers stays text."""
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
