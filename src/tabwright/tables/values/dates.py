@@ -42,8 +42,10 @@ _DATE = (
     rf"(?:{_BETWEEN}(?<c>[0-9]{{4}}|[0-9]{{1,2}})日?)?(?:(?:t|,? | at |_){_CLOCK}{_ZONE})?$"
 )
 _RESPELLINGS = (
+    # Java, JavaScript and Go follow the offset with the name of the zone.
+    (r"(:[0-9.]+(?:z|(?: | gmt)?[+-][0-9]{2}:?[0-9]{2}))(?: ?\[[^\]]+\]| \([^)]+\)| [a-z]{3,5})$", "$1"),
     (
-        r"^([12][0-9]{3})([01][0-9])([0-3][0-9])t?([0-2][0-9])([0-5][0-9])([0-5][0-9])(z?)$",
+        r"^([12][0-9]{3})([01][0-9])([0-3][0-9])t?([0-2][0-9])([0-5][0-9])([0-5][0-9])(z?|[+-][0-9]{4})$",
         "$1-$2-$3 $4:$5:$6$7",
     ),
     (r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3"),
@@ -61,6 +63,8 @@ class Moments:
     """The date, or the date and time on the local clock."""
     offsets: pl.Series | None = None
     """Hours ahead of UTC, if any were written."""
+    zone: str | None = None
+    """The name of the zone, where a frame or a file stores one."""
 
 
 def iso_moments(text: pl.Series) -> Moments | None:
