@@ -17,6 +17,7 @@ from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.profile import profile
 from tabwright.cli.train import train
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.store.inputs import one_job
 
 _INTERRUPTED = 130
 _WRONG_OPTION = re.compile(r"^(\w+)=(?=.* is wrong: it )")
@@ -53,7 +54,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 on a wrong call and 1 on any other failure."""
     try:
-        app(arguments, prog_name="tabwright")
+        with one_job():
+            app(arguments, prog_name="tabwright")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             print("Stopped. Nothing unfinished was written.", file=sys.stderr)

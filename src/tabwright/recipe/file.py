@@ -20,6 +20,7 @@ from tabwright.recipe.order import check_order
 from tabwright.recipe.other_tables import READ_OPTIONS, OtherTable
 from tabwright.recipe.outline import Address, Outline, outline_of
 from tabwright.recipe.recipe import Recipe
+from tabwright.store.inputs import note_input, remembers_inputs
 from tabwright.tables.urls import is_url
 
 _UNFIT_FOR_COMMENTS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -32,8 +33,10 @@ def step_classes() -> dict[str, type[Step[Any]]]:
     return {name: cls for name, cls in known if isinstance(cls, type) and issubclass(cls, Step)}
 
 
+@remembers_inputs
 def read_recipe(path: str | os.PathLike[str], tables: Mapping[str, Any] | None = None) -> Recipe:
     """Read a recipe file. `tables` takes the place of the paths that it gives."""
+    note_input(Path(path).expanduser())
     try:
         text = Path(path).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:

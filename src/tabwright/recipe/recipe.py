@@ -20,6 +20,7 @@ from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
 from tabwright.recipe.roles import FitOptions
 from tabwright.recipe.runner import Fitting
+from tabwright.store.inputs import remembers_inputs
 from tabwright.tables.frames import as_polars, library_of, like_input
 
 
@@ -91,6 +92,7 @@ class Recipe:
 
         return recipe_html(self)
 
+    @remembers_inputs
     def fit(self, table: Any, target: str | None = None, **options: Any) -> FittedRecipe:
         """Learn from training rows.
 

@@ -17,15 +17,17 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.store.atomic import new_file
+from tabwright.store.inputs import note_input, one_job
 
 FORMAT_VERSION = 1
 LARGEST_UNPACKED = 4 * 2**30
-_MANIFEST, _CONTENT = "manifest.json", "content.json"
+_MANIFEST, _CONTENT, _CHECKSUMS = "manifest.json", "content.json", "checksums.json"
 _MOMENTS: dict[str, Any] = {"datetime": datetime, "date": date, "time": time}
 
 
 def save(saved: Any, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     with (
+        one_job(saved),
         new_file(Path(path), overwrite) as scratch,
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
     ):
@@ -33,10 +35,12 @@ def save(saved: Any, path: str | PathLike[str], *, overwrite: bool = False) -> N
         writer = _Writer(zipped)
         root = writer.encode(saved)
         zipped.writestr(_CONTENT, json.dumps({"records": writer.records, "root": root}, allow_nan=False))
+        zipped.writestr(_CHECKSUMS, json.dumps({each.filename: each.CRC for each in zipped.filelist[1:]}))
         _check_size(path, _unpacked_size(zipped) + writer.cells)  # Or it would be refused on loading.
 
 
 def load(path: str | PathLike[str]) -> Any:
+    note_input(Path(path))
     try:
         with zipfile.ZipFile(path) as zipped:
             _check_size(path, _unpacked_size(zipped))
@@ -50,7 +54,9 @@ def load(path: str | PathLike[str]) -> Any:
             reader = _Reader(zipped, path)
             for name, values in content["records"]:
                 reader.add_record(name, values)
-            return reader.decode(content["root"])
+            saved = reader.decode(content["root"])
+            _check_unedited(path, zipped)
+            return saved
     except FileNotFoundError:
         raise TabwrightError(f"{path} does not exist. Check the path.") from None
     except PermissionError as error:
@@ -62,6 +68,28 @@ def load(path: str | PathLike[str]) -> Any:
         raise TabwrightError(
             f"{path} is damaged, or is not a Tabwright file. Restore it from a copy, or train again."
         ) from error
+
+
+def saved_class(path: Path) -> str | None:
+    """The name of the class that a file holds, without building it. None if the file does not say."""
+    try:
+        with zipfile.ZipFile(path) as zipped:
+            _check_size(path, _unpacked_size(zipped))
+            content = json.loads(zipped.read(_CONTENT))
+        return str(content["records"][content["root"]["record"]][0])
+    except Exception:  # As in `load`, damage can surface as any error.
+        return None
+
+
+def _check_unedited(path: str | PathLike[str], zipped: zipfile.ZipFile) -> None:
+    """A zip's own checksums catch damage, but a tool that edits a member renews them."""
+    written = json.loads(zipped.read(_CHECKSUMS)) if _CHECKSUMS in zipped.namelist() else {}
+    for member, checksum in written.items():
+        if checksum != zipped.getinfo(member).CRC:
+            raise TabwrightError(
+                f"{path} is damaged: its {member} was changed after it was saved. "
+                "Restore it from a copy, or train again."
+            )
 
 
 def _unpacked_size(zipped: zipfile.ZipFile) -> int:

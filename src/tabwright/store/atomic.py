@@ -10,25 +10,33 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tabwright.core.errors import TabwrightError
+from tabwright.store.access import keep_access
+from tabwright.store.inputs import claim_output
 
 _HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE.
 
 
 def check_free(path: Path, overwrite: bool) -> None:
     """Refuse a file that is taken. Call this before long work, so that the refusal comes first."""
-    if path.is_dir():
+    place = _real(path)
+    if place.is_dir():
         raise TabwrightError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and not overwrite:
+    if place.exists() and not place.is_file():
+        raise TabwrightError(f"{path} is a pipe or a device. Name a file, or - for standard output.")
+    claim_output(place, str(path))
+    if place.exists() and not overwrite:
         raise _taken(path)
 
 
 def check_free_folder(path: Path, overwrite: bool) -> None:
-    if path.exists() and not path.is_dir():
+    place = _real(path)
+    if place.exists() and not place.is_dir():
         raise TabwrightError(f"{path} is a file. Name a folder to write.")
-    if path.is_dir() and any(path.iterdir()):
+    claim_output(place, str(path))
+    if place.is_dir() and any(place.iterdir()):
         if not overwrite:
             raise _taken(path)
-        if not any(path.glob("*.tabwright")):
+        if not any(place.glob("*.tabwright")):
             raise TabwrightError(
                 f"{path} holds files but no earlier run, so it is left alone. Name a new folder."
             )
@@ -44,7 +52,8 @@ def new_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
         yield scratch / path.name
         _sync(scratch / path.name)
         check_free(path, overwrite)
-        os.replace(scratch / path.name, path.resolve())
+        keep_access(_real(path), scratch / path.name)
+        os.replace(scratch / path.name, _real(path))
 
 
 @contextmanager
@@ -55,27 +64,29 @@ def new_folder(path: Path, overwrite: bool = False, outdates: Collection[str] = 
     """
     check_free_folder(path, overwrite)
     with _scratch_beside(path) as scratch:
-        fresh = scratch / "new"
+        fresh, place = scratch / "new", _real(path)
         fresh.mkdir()
+        can_swap = keep_access(place, fresh)  # First, since new files take their group and ACL from it.
         yield fresh
         for file in fresh.iterdir():
             _sync(file)
+            keep_access(place / file.name, file)
         check_free_folder(path, overwrite)
-        place = path.resolve()
-        if not place.exists() or not (overwrite or place == Path.cwd()):
+        # A shell that stands in the folder would be left in a deleted one.
+        can_swap = can_swap and not Path.cwd().is_relative_to(place)
+        if not place.exists() or (can_swap and not overwrite):
             try:
                 os.rename(fresh, place)
                 return
             except OSError:  # Another run may have landed meanwhile.
                 check_free_folder(path, overwrite)
-        _replace_folder(fresh, place, outdates)
+        _replace_folder(fresh, place, outdates, can_swap)
 
 
-def _replace_folder(fresh: Path, place: Path, outdates: Collection[str]) -> None:
+def _replace_folder(fresh: Path, place: Path, outdates: Collection[str], can_swap: bool) -> None:
     """In one step where the system can. Otherwise file by file, with the model last."""
     own = sorted(os.listdir(fresh), key=lambda name: name.endswith(".tabwright"))
-    # A shell that stands in the folder would be left in a deleted one.
-    if sys.platform == "linux" and not Path.cwd().is_relative_to(place):
+    if sys.platform == "linux" and can_swap:
         with suppress(OSError, AttributeError):
             shutil.copytree(
                 place,
@@ -86,7 +97,9 @@ def _replace_folder(fresh: Path, place: Path, outdates: Collection[str]) -> None
                 dirs_exist_ok=True,
             )
             rename = ctypes.CDLL(None).renameat2
-            if rename(_HERE, os.fsencode(fresh), _HERE, os.fsencode(place), _EXCHANGE) == 0:
+            folders = (Path(folder) for folder, _, _ in os.walk(fresh))
+            is_alike = all(keep_access(place / folder.relative_to(fresh), folder) for folder in folders)
+            if is_alike and rename(_HERE, os.fsencode(fresh), _HERE, os.fsencode(place), _EXCHANGE) == 0:
                 return
     for name in own:
         os.replace(fresh / name, place / name)
@@ -96,7 +109,7 @@ def _replace_folder(fresh: Path, place: Path, outdates: Collection[str]) -> None
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
-    parent = path.resolve().parent
+    parent = _real(path).parent
     try:
         parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".tabwright-partial-", dir=parent))
@@ -109,6 +122,11 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
             raise
         reason = getattr(error, "strerror", None) or error
         raise TabwrightError(f"Cannot write {path}: {reason}. Fix that, or choose another place.") from error
+
+
+def _real(path: Path) -> Path:
+    """Where a write lands. `absent/../a.csv` does not exist, though it leads to a file that may."""
+    return Path(os.path.realpath(path))
 
 
 def _sync(file: Path) -> None:
