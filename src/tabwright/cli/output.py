@@ -28,17 +28,18 @@ class Output:
 
     def write(self, frame: Any) -> None:
         """`frame` is a Polars frame, or the `Parts` of another engine."""
-        from tabwright.cli.terminal import say
+        from tabwright.cli.terminal import say, show_findings
         from tabwright.engines.parts import Parts
         from tabwright.tables import write_table
         from tabwright.tables.writing_parts import write_parts
 
         if isinstance(frame, Parts):
-            write_parts(
+            findings = write_parts(
                 frame.frames, frame.layout.schema, self.out, table=self.table, overwrite=self.overwrite
             )
         else:
-            write_table(frame, self.out, table=self.table, overwrite=self.overwrite)
+            findings = write_table(frame, self.out, table=self.table, overwrite=self.overwrite)
+        show_findings(findings)
         if self.out != "-":
             place = f"table {self.table!r} of {public_name(self.out)}" if is_url(self.out) else self.out
             say(f"Wrote {counted(frame.height, 'row')} and {counted(frame.width, 'column')} to {place}.")

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from tabwright.profiling.columns import Histogram, short_number
 from tabwright.report.templating import part, templates
-from tabwright.store.atomic import new_file
+from tabwright.store.atomic import check_suffix, new_file
 
 COLOURS = ("#1f6f8b", "#d9772b", "#5a9e4b", "#a0519f", "#c23b4a", "#8a8f98", "#c9ccd1")
 GREY = "#9aa3ad"
@@ -43,6 +43,7 @@ class Chart:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write it as an HTML file of its own."""
+        check_suffix(Path(path), ".html", ".htm")
         with new_file(Path(path), overwrite) as scratch:
             scratch.write_text(f'<!doctype html><meta charset="utf-8">{self._repr_html_()}', "utf-8")
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.store.access import keep_access
 from tabwright.store.inputs import claim_output
 
@@ -26,6 +26,14 @@ def check_free(path: Path, overwrite: bool) -> None:
     claim_output(place, str(path))
     if place.exists() and not overwrite:
         raise _taken(path)
+
+
+def check_suffix(path: Path, *suffixes: str) -> None:
+    """A file's name must not promise a format that it does not hold."""
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(
+            f"Cannot write {path} in the format that it names. End it in {' or '.join(suffixes)}."
+        )
 
 
 def check_free_folder(path: Path, overwrite: bool) -> None:

@@ -1,14 +1,37 @@
 """Text that a spreadsheet would run as a formula is written behind an apostrophe, and read back without."""
 
+from collections import Counter
+
 import polars as pl
 
-_RISKY = r"^('*\s*[=+\-@])"
-_HARMLESS = r"^[+-][0-9.]*$"
+from tabwright.core.errors import counted, quoted
+from tabwright.core.findings import Finding
+
+_RISKY = r"^'*\s*[=+\-@]"
+# A sign before plain words or digits, as in a key or a telephone number, gives a spreadsheet nothing to run.
+_PLAIN = r"^\s*(?:[+\-]+|@)[\w\s.,'%?#@()/\-]*$"
+_CALL_OR_CELL = r"\p{L}[\w.]*\s*\(|\b[A-Za-z]{1,3}[0-9]+\b"
 
 
-def guarded(text: pl.Series) -> pl.Series:
-    risky = text.str.contains(_RISKY) & ~text.str.contains(_HARMLESS)
-    return ("'" + text).zip_with(risky.fill_null(False), text) if risky.any() else text
+def guarded(text: pl.Series) -> tuple[pl.Series, int]:
+    """The text to write, and how many cells were changed."""
+    risky = text.str.contains(_RISKY)
+    if risky.any():
+        risky &= ~text.str.contains(_PLAIN) | text.str.contains(_CALL_OR_CELL)
+    count = int(risky.sum())
+    return ("'" + text).zip_with(risky.fill_null(False), text) if count else text, count
+
+
+def about_guards(counts: Counter[str]) -> list[Finding]:
+    """From the number of guarded cells in each column."""
+    if not (columns := tuple(+counts)):
+        return []
+    message = (
+        f"Wrote an apostrophe before {counted(counts.total(), 'cell')} of {quoted(columns)} that a "
+        "spreadsheet could run as a formula. Tabwright takes it off on reading, but other programs keep it. "
+        ".parquet, .xlsx, .jsonl and databases need no such guard."
+    )
+    return [Finding("guarded_cells", message, columns, serious=True)]
 
 
 def unguarded(text: pl.Series) -> pl.Series:

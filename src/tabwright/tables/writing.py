@@ -3,17 +3,18 @@
 import gzip
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.findings import Finding
 from tabwright.core.schema import UTC_OFFSET_SUFFIX
 from tabwright.store.atomic import check_free, new_file
-from tabwright.tables.formulas import guarded
+from tabwright.tables.formulas import about_guards, guarded
 from tabwright.tables.frames import unnamed_columns
 from tabwright.tables.urls import is_url, public_name
 
@@ -40,8 +41,8 @@ def check_destination(destination: Destination, *, table: str | None = None, ove
 
 def write_table(
     frame: pl.DataFrame, destination: Destination, *, table: str | None = None, overwrite: bool = False
-) -> None:
-    """Write in the format that the extension names. The result appears whole or not at all."""
+) -> list[Finding]:
+    """Write in the format that the extension names, whole or not at all. Gives what to tell the user."""
     check_destination(destination, table=table, overwrite=overwrite)
     if table and is_url(destination):
         from tabwright.tables.database import write_database
@@ -50,13 +51,12 @@ def write_table(
         write_database(
             with_written_offsets(frame) if is_sqlite else frame, str(destination), table, overwrite
         )
-    elif str(destination) == "-":
-        with standard_output() as stream:
-            write_lines(frame, stream, ".csv")
-    else:
-        path = Path(destination).expanduser()
-        with new_file(path, overwrite) as scratch:
-            _write_file(frame, scratch, str(path))
+        return []
+    if str(destination) == "-":
+        return write_standard_output([frame])
+    path = Path(destination).expanduser()
+    with new_file(path, overwrite) as scratch:
+        return _write_file(frame, scratch, str(path))
 
 
 def _is_packed(path: Path) -> bool:
@@ -76,53 +76,63 @@ def format_of(path: Path) -> str:
     return suffix
 
 
-def _write_file(frame: pl.DataFrame, path: Path, name: str) -> None:
+def _write_file(frame: pl.DataFrame, path: Path, name: str) -> list[Finding]:
     suffix = format_of(path)
     if suffix == ".xlsx":
         from tabwright.tables.workbook import write_workbook
 
         write_workbook(with_written_offsets(frame), path, name)
-        return
+        return []
     with opened(path) as file:
         if suffix in LINE_FORMATS:
-            write_lines(frame, file, suffix)
-        elif suffix == ".json":
+            return write_lines([frame], file, suffix)
+        if suffix == ".json":
             with_written_offsets(frame).write_json(file)
         elif suffix == ".parquet":
             frame.write_parquet(file)
         else:
             frame.write_ipc(file)
+    return []
 
 
 def opened(path: Path) -> Any:
     return gzip.open(path, "wb", compresslevel=6) if _is_packed(path) else path.open("wb")
 
 
-@contextmanager
-def standard_output() -> Iterator[IO[Any]]:
+def write_standard_output(frames: Iterable[pl.DataFrame]) -> list[Finding]:
     sys.stdout.flush()
     stream = getattr(sys.stdout, "buffer", sys.stdout)  # A notebook's stdout takes only text.
     try:
-        yield stream
+        findings = write_lines(frames, stream, ".csv")
         stream.flush()
     except OSError as error:
         if "Broken pipe" not in str(error):
             raise TabwrightError(f"Cannot write to standard output: {error}.") from error
         # The reader, such as `head`, has all that it wants. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return []
+    return findings
 
 
-def write_lines(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bool = True) -> None:
-    """Write in one of `LINE_FORMATS`, to which more rows can be added."""
-    frame = with_written_offsets(frame)
-    if suffix in (".jsonl", ".ndjson"):
-        frame.write_ndjson(file)
-        return
-    names = guarded(pl.Series(frame.columns, dtype=pl.String))
-    columns = []
-    for values in unnamed_columns(frame).values():
+def write_lines(frames: Iterable[pl.DataFrame], file: IO[Any], suffix: str) -> list[Finding]:
+    """Write the parts of a table in one of `LINE_FORMATS`."""
+    guards = Counter[str]()
+    for number, frame in enumerate(map(with_written_offsets, frames)):
+        if suffix in (".jsonl", ".ndjson"):
+            frame.write_ndjson(file)
+        else:
+            guards += _write_delimited(frame, file, suffix, header=not number)
+    return about_guards(guards)
+
+
+def _write_delimited(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bool) -> Counter[str]:
+    """Gives the number of guarded cells in each column."""
+    names, _ = guarded(pl.Series(frame.columns, dtype=pl.String))
+    columns, guards = [], Counter[str]()
+    for written, (name, values) in zip(names, unnamed_columns(frame).items(), strict=True):
         if values.dtype in (pl.String, pl.Categorical, pl.Enum):
-            values = guarded(values.cast(pl.String))
+            values, guards[name] = guarded(values.cast(pl.String))
+        guards[name] += header and written != name
         columns.append(values)
     # In a lone column, a gap would be a blank line, which is no row.
     gap = "N/A" if frame.width == 1 else ""
@@ -134,6 +144,7 @@ def write_lines(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bool = 
         datetime_format="%Y-%m-%dT%H:%M:%S%.f",
         time_format="%H:%M:%S%.f",
     )
+    return guards
 
 
 def with_written_offsets(frame: pl.DataFrame) -> pl.DataFrame:

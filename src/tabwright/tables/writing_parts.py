@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
+from tabwright.core.findings import Finding
 from tabwright.core.lazy import as_lazy
 from tabwright.store.atomic import new_file
 from tabwright.tables.urls import is_url
@@ -16,8 +18,8 @@ from tabwright.tables.writing import (
     check_destination,
     format_of,
     opened,
-    standard_output,
     write_lines,
+    write_standard_output,
     write_table,
 )
 
@@ -33,20 +35,22 @@ def write_parts(
     *,
     table: str | None = None,
     overwrite: bool = False,
-) -> None:
+) -> list[Finding]:
     """As `write_table`. A workbook, a JSON array and a database table are put together in memory."""
     check_destination(destination, table=table, overwrite=overwrite)
-    path = Path(destination).expanduser()
+    path, heading = Path(destination).expanduser(), [pl.DataFrame(schema=schema)]
     if str(destination) == "-":
-        with tempfile.TemporaryDirectory() as folder, standard_output() as stream:
-            _append(frames(Path(folder)), schema, stream, ".csv")
-    elif is_url(destination) or (suffix := format_of(path)) in (".xlsx", ".json"):
+        with tempfile.TemporaryDirectory() as folder:
+            return write_standard_output(chain(heading, frames(Path(folder))))
+    if is_url(destination) or (suffix := format_of(path)) in (".xlsx", ".json"):
         with tempfile.TemporaryDirectory() as folder:
             whole = pl.concat(list(frames(Path(folder))))
-        write_table(whole, destination, table=table, overwrite=overwrite)
-    else:
-        with new_file(path, overwrite) as scratch, opened(scratch) as file:
-            (_append if suffix in LINE_FORMATS else _sink)(frames(scratch.parent), schema, file, suffix)
+        return write_table(whole, destination, table=table, overwrite=overwrite)
+    with new_file(path, overwrite) as scratch, opened(scratch) as file:
+        if suffix in LINE_FORMATS:
+            return write_lines(chain(heading, frames(scratch.parent)), file, suffix)
+        _sink(frames(scratch.parent), schema, file, suffix)
+    return []
 
 
 def _sink(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: IO[bytes], suffix: str) -> None:
@@ -65,9 +69,3 @@ def _sink(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: IO[bytes], su
         lazy.sink_ipc(file)
     if failures:
         raise failures[0]
-
-
-def _append(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: IO[bytes], suffix: str) -> None:
-    write_lines(pl.DataFrame(schema=schema), file, suffix)
-    for frame in frames:
-        write_lines(frame, file, suffix, header=False)
