@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from tabwright.assessment.metrics import Metric
 from tabwright.assessment.outcomes import Decision, Outcomes
@@ -56,6 +57,11 @@ def tune(metric: Metric, outcomes: Outcomes) -> Decision:
     return rules[best[len(best) // 2]]
 
 
+def floor_of(values: Floats) -> float:
+    """The least that a model predicts: zero, if the target that it learned was never negative."""
+    return 0.0 if values.min() >= 0 else -np.inf
+
+
 class PredictionBands(Record):
     """Conformal 90% intervals, scaled to the usual error at each size of prediction."""
 
@@ -64,7 +70,8 @@ class PredictionBands(Record):
     below: float
     above: float
     floor: float
-    """Zero if the target was never negative."""
+    digits: int = 12
+    """The significant digits that predictions keep. The rest differ with the size of the batch."""
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "PredictionBands":
@@ -77,8 +84,18 @@ class PredictionBands(Record):
         relative = misses / np.interp(predicted, centres, scales)
         # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
         below, above = np.quantile(relative, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
-        floor = 0.0 if outcomes.truth.min() >= 0 else -np.inf
-        return cls(tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), floor)
+        bands = cls(tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), -np.inf)
+        return bands.for_target(outcomes.truth)
+
+    def for_target(self, values: Floats) -> "PredictionBands":
+        """For a model that learned these values, which may be more than were held out."""
+        spread = np.std(values - values[0])
+        # An offset, as in a Unix time, takes up leading digits that say nothing of the signal.
+        offset = np.log10(np.abs(values).max() / spread) if spread else 0
+        return replace(self, floor=floor_of(values), digits=max(12, int(offset) + 8))
+
+    def rounded(self, values: Floats) -> pl.Series:
+        return pl.Series(values).round_sig_figs(self.digits) if self.digits < 16 else pl.Series(values)
 
     def around(self, predicted: Floats) -> tuple[Floats, Floats]:
         scale = np.interp(predicted, self.predictions, self.scales)

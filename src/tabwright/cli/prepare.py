@@ -30,10 +30,10 @@ def prepare(
 ) -> None:
     """Write model-ready training and test tables, with the recipe fitted on the training rows alone."""
     from tabwright.cli.terminal import progress_bar, show, show_findings
+    from tabwright.jobs.folder import check_run_folder
     from tabwright.jobs.prepare import prepare
-    from tabwright.store.atomic import check_free_folder
 
-    check_free_folder(out, overwrite)
+    check_run_folder(out, "prepare", overwrite, planning["recipe"])
     with progress_bar() as progress:
         progress("Preparing", 0.3)
         prepared = prepare(data, target, read=asdict(reading), test_share=test_share, **planning, **splitting)

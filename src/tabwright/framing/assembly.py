@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, warn_of
 from tabwright.core.operations import Across, Compute
 from tabwright.core.schema import Schema
 from tabwright.core.step import Step, TableStep
@@ -58,7 +58,7 @@ class Assembled:
         """The findings' columns, with the marker and offset columns that reading added beside them."""
         names = [name for finding in findings for name in finding.columns]
         own = self.intake.format.only(names).columns
-        extras = [name for c in own if c.name in names for name in (c.marker, c.offset_column) if name]
+        extras = [name for c in own if c.name in names for name in c.extras]
         return [*names, *(name for name in extras if name in self.fitting.schema)]
 
 
@@ -67,6 +67,7 @@ def assemble(source: Any, framing: Framing) -> Assembled:
     if not isinstance(recipe, Recipe | None):
         raise UsageError("recipe is a tw.Recipe, or the path of a recipe file.")
     reading = read_table(source, read_options(framing.read), target=framing.target)
+    warn_of(reading.findings)
     frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
     schema = reading.schema.updated(Schema.of(reading.markers))
     schema = schema.assign("feature", *(name for name in framing.keep if name in schema))

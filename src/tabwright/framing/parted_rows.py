@@ -67,7 +67,7 @@ def predict_on_spark(
     model: Predictor, frame: Any, options: ReadOptions, tables: Mapping[str, Any] | None
 ) -> Any:
     rows = predict_in_parts(model, of_spark_frame(frame), options, tables)
-    warn_of(rows.findings, stacklevel=4)
+    warn_of(rows.findings)
     return rows.parts.to_frame()
 
 

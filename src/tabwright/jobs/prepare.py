@@ -26,6 +26,7 @@ from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.selection.model import Candidate
 from tabwright.selection.splits import HoldOut
+from tabwright.store.inputs import remembers_inputs
 from tabwright.tables import ReadOptions, read_table
 from tabwright.tables.api import read_options
 from tabwright.tables.writing_parts import write_parts
@@ -44,7 +45,7 @@ class Prepared:
     findings: list[Finding]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        with run_folder(path, self.recipe.to_toml(), overwrite) as folder:
+        with run_folder(path, self.recipe.to_toml(), overwrite, self) as folder:
             self.fitted.save(folder / RECIPE_FILE)
             for name, rows in (("train.parquet", self.train), ("test.parquet", self.test)):
                 if isinstance(rows, Parts):
@@ -53,6 +54,7 @@ class Prepared:
                     rows.write_parquet(folder / name)
 
 
+@remembers_inputs
 def prepare(table: Any, target: str | None = None, **options: Any) -> Prepared:
     """Split the rows, and fit a recipe on the training part alone. The options are in `PrepareSettings`."""
     framing = PrepareSettings(target=target, **options)

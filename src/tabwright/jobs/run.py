@@ -80,7 +80,7 @@ class Run(SavedModel, Record, eq=False):
         if self.bands:
             values = (predicted[:, 0], *self.bands.around(predicted[:, 0]))
             made = [
-                pl.Series(n, v).round_sig_figs(12)
+                self.bands.rounded(v).alias(n)
                 for n, v in zip(("prediction", "low", "high"), values, strict=True)
             ]
         else:

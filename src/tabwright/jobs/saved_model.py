@@ -73,10 +73,10 @@ class SavedModel:
         if Path(path).suffix == ".tabwright":
             archive.save(self, path, overwrite=overwrite)
             return
-        with run_folder(path, self.recipe_text, overwrite) as folder:
+        with run_folder(path, self.recipe_text, overwrite, self) as folder:
             archive.save(self, folder / MODEL_FILE)
             for name, rows in self.row_lists().items():
                 if rows is not None:
-                    write_table(rows, folder / name)
+                    warn_of(write_table(rows, folder / name))
             (folder / "summary.json").write_text(as_json(self.summary), encoding="utf-8")
             (folder / "report.html").write_text(self.report(), encoding="utf-8")

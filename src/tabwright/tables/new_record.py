@@ -32,7 +32,7 @@ def as_row(record: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def _tidy_test(column: ColumnFormat) -> Callable[[Any], bool]:
-    if column.offset_column:
+    if column.offset_column or column.limit_flags:
         return lambda _: False
     if column.kind == "number":
         return lambda v: v is None or (type(v) in (int, float) and v not in column.sentinels)

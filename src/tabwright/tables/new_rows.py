@@ -69,13 +69,13 @@ def read_like(
     for typed in columns:
         if typed.format.name in watched and not typed.format.identifier:
             _compare(typed, notes, ~bad)
-    made = {typed.format.offset_column for typed in columns}
+    made = {name for typed in columns for name in typed.format.extras}
     columns = [
         typed if typed.format.name in watched else replace(typed, findings=())
         for typed in columns
         if typed.format.name not in made
     ]
-    reading = assemble(cells, columns, format, notes, bad, [])
+    reading = assemble(cells, columns, format, notes, bad, [], noted=watched)
     markers = {
         name: reading.markers.get_column(name, default=pl.repeat(False, len(bad), eager=True))
         for column in format.columns
@@ -127,10 +127,10 @@ def _read_column(values: pl.Series, column: ColumnFormat, context: Context) -> T
     if context.options.keep_sentinels:
         column = replace(column, sentinels=())
     typed = convert(values, column, context)
-    if column.offset_column and column.offset_column in context.cells.frame.columns:
+    if column.offset_column and not column.time_zone and column.offset_column in context.cells.frame.columns:
         # The table has been read before, and holds its offsets apart.
         held = context.cells.frame[column.offset_column].cast(pl.Float64, strict=False)
-        return replace(typed, offsets=held)
+        return replace(typed, offsets=held, findings=())
     return typed
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from tabwright.core.errors import UsageError, suggestion
 
-TYPES = ("number", "category", "text", "date", "time", "boolean", "identifier")
+TYPES = ("number", "category", "text", "date", "time", "boolean", "identifier", "duration", "h:mm", "m:ss")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = (".", ",")
+LAYOUT_OPTIONS = ("sheet", "table", "separator", "header_row")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -32,7 +33,7 @@ class ReadOptions:
     missing: Sequence[str] = ()
     """More words and numbers that mean a missing value."""
     not_missing: Sequence[str] = ()
-    """Words that are real values in text columns, though they usually mean a missing one."""
+    """Words that are real values in text columns, and numbers that are no sentinels."""
     keep_sentinels: bool = False
 
     def __post_init__(self) -> None:
@@ -61,9 +62,11 @@ class ReadOptions:
         if self.table and self.query:
             raise UsageError("Give --table or --query, not both.")
 
-    def remembered(self) -> dict[str, Any]:
-        """What a model keeps, to read new files from the same writer."""
-        return {"encoding": self.encoding} if self.encoding else {}
+    def remembered(self, encoding: str | None = None) -> dict[str, Any]:
+        """What a model keeps, to read new files from the same writer. `encoding` is one that was guessed."""
+        given = {name: getattr(self, name) for name in (*LAYOUT_OPTIONS, "decimal", "date_order")}
+        given["encoding"] = self.encoding or encoding
+        return {name: value for name, value in given.items() if value is not None}
 
     @property
     def named_columns(self) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.store.inputs import note_input
 from tabwright.tables import limits
 from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
@@ -49,6 +50,7 @@ def cut(
     path = Path(source).expanduser()
     found = table_files(path) if path.is_dir() else {path.name: path}
     files = [file for file in found.values() if file.is_file()]
+    note_input(*files)
     try:
         if files and all(file.suffix.lower() in _PARQUET for file in files):
             each: list[Any] = [_cut_parquet(file, cells) for file in files]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tabwright.assessment.decisions import floor_of
 from tabwright.assessment.intervals import CROSS_VALIDATION_WIDENING
 from tabwright.assessment.metrics import Metric
 from tabwright.assessment.outcomes import Decision, Outcomes
@@ -130,7 +131,12 @@ def predict_held_out(chosen: Chosen, data: Dataset, fold: Fold, settings: Settin
         ensemble = chosen.bagged()
     else:
         ensemble = chosen.refit(data.take(fold.training), clock, threads, settings.seed)[0]
-    return ensemble.predict(data.frame[fold.held_out], threads)
+    return _as_shipped(ensemble.predict(data.frame[fold.held_out], threads), data, fold)
+
+
+def _as_shipped(predicted: Floats, data: Dataset, fold: Fold) -> Floats:
+    """What `predict` would return, had the model learned from the fold's training rows alone."""
+    return predicted if data.classes else np.maximum(predicted, floor_of(data.y[fold.training]))
 
 
 def score_sealed(chosen: Chosen, data: Dataset, fold: Fold, settings: Settings, clock: Clock) -> Scored:
@@ -192,7 +198,7 @@ def score_strictly(
     def predict(fold: Fold) -> Floats | None:
         ensemble, late = lead.refit(strict.take(fold.training), clock, threads, settings.seed, seeds=1)
         # When it is late, the folds' models stand in, and they saw these rows.
-        return None if late else ensemble.predict(strict.frame[fold.held_out])
+        return None if late else _as_shipped(ensemble.predict(strict.frame[fold.held_out]), strict, fold)
 
     folds, threads = strict_folds(strict, settings.seed), settings.thread_count
     predicted = [each for each in side_by_side(predict, folds, threads) if each is not None]
