@@ -16,7 +16,13 @@ def row_hashes(frame: pl.DataFrame, names: Iterable[str], seed: int = 0) -> NDAr
     columns = [frame.get_column(name).alias(str(place)) for place, name in enumerate(names)]
     # Whole numbers are floats in a file or a part that has a fraction, and must hash alike in all.
     alike = [each.cast(pl.Float64) if each.dtype.is_numeric() else each for each in columns]
-    return pl.DataFrame(alike).hash_rows(seed).to_numpy() if alike else np.zeros(frame.height, np.uint64)
+    hashes = pl.DataFrame(alike).hash_rows(seed).to_numpy() if alike else np.zeros(frame.height, np.uint64)
+    for place, (exact, rounded) in enumerate(zip(columns, alike, strict=True)):
+        if exact.dtype.is_integer() and (rounded.abs() >= 2**53).any():  # Add the digits that a float loses.
+            lost = (exact.cast(pl.Int128) - rounded.cast(pl.Int128)).fill_null(0).cast(pl.Int64, strict=False)
+            mixed = lost.hash(seed + place).to_numpy()
+            hashes = np.where(lost.to_numpy() == 0, hashes, hashes ^ mixed)
+    return hashes
 
 
 def level_numbers(values: pl.Series) -> NDArray[np.int64]:

@@ -34,6 +34,8 @@ class Column(Record):
     """The column of which this flags one level."""
     foreseen: bool = False
     """Whether it was made from later rows, so that not even an earlier row's value may be a feature."""
+    declared: bool = False
+    """Whether its type or an option made it a category, so that no order or spelling is to be guessed."""
 
 
 class Schema(Record):

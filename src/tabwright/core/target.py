@@ -1,5 +1,8 @@
 """The column to predict, and the kind of task that it sets."""
 
+import re
+from collections.abc import Collection
+from decimal import Decimal
 from typing import Any, Literal
 
 from tabwright.core import stats
@@ -20,7 +23,7 @@ MOST_NUMBERED_CLASSES = 10
 class Target(Record):
     column: Column
     classes: tuple[Any, ...] = ()
-    """Ascending. Empty for regression."""
+    """In their declared order, or else ascending. Empty for regression."""
 
     @property
     def name(self) -> str:
@@ -72,10 +75,11 @@ def learn_target(column: Column, task: TaskChoice | None) -> Learning[Target]:
         if not is_number:
             raise TabwrightError(
                 f"The target {column.name!r} does not hold numbers, so it cannot be used for regression. "
-                "Use the task 'classification', or correct the column."
+                "Use the task 'classification', or correct the column. For numbers held as categories, pass "
+                f"--type {column.name + '=number'!r} (types= in Python)."
             )
         return Target(column)
-    undecided = is_number and task is None and column.measure != "nominal"
+    undecided = is_number and task is None and column.measure != "nominal" and not column.declared
     counts = yield stats.counts(col(column), most=MOST_NUMBERED_CLASSES if undecided else MOST_CLASSES)
     if undecided and (counts is None or not _are_class_numbers(counts)):
         return Target(column)
@@ -84,7 +88,14 @@ def learn_target(column: Column, task: TaskChoice | None) -> Learning[Target]:
             f"The target {column.name!r} has over {MOST_CLASSES:,} different values, too many for classes. "
             "Choose another column, or make this one a number."
         )
-    return Target(column, tuple(sorted(counts)))
+    return Target(column, _in_order(counts, column))
+
+
+def _in_order(classes: Collection[Any], column: Column) -> tuple[Any, ...]:
+    places = {level: place for place, level in enumerate(column.order)}
+    if not places and column.declared and all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(c)) for c in classes):
+        return tuple(sorted(classes, key=lambda level: (Decimal(level), level)))
+    return tuple(sorted(classes, key=lambda level: (places.get(level, len(places)), level)))
 
 
 def _are_class_numbers(counts: dict[float, int]) -> bool:

@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import partial
 
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
+from tabwright.core.letter_case import CaseRule, case_matters, case_rule, loose_levels
 from tabwright.core.record import Record
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
@@ -21,7 +23,8 @@ TYPO_RARITY = 10
 
 _SPACES = re.compile(SPACES)
 _JOINT = re.compile(r"(?<=[^\W\d_])[ _-](?=[^\W\d_])")
-_CASED_CODE = re.compile(r"[a-z][A-Z][A-Za-z]?|([A-Z])(?!\1)(?i:\1)")  # mW beside MW; Aa beside AA and aa.
+_ANSWERS = frozenset("fmnty")
+"""Initials of a sex, or of yes and no, which people type in either case."""
 _LINKS = frozenset(("of", "and", "the", "for", "&"))
 _DOTTED = re.compile(r"[^\W\d_]{2,3}\.")
 _SHORT_FORMS = frozenset(("st", "rd", "ave", "blvd", "ln", "hwy", "sq", "dept", "ltd", "corp", "inc", "univ"))
@@ -47,20 +50,25 @@ class Merge(Record):
     reason: str
 
 
-def spelling_merges(counts: Mapping[str, int]) -> dict[str, str]:
-    """What the default rules would change, given each value's number of rows.
+def spelling_merges(counts: Mapping[str, int], name: str = "") -> dict[str, str]:
+    """What the default rules would change, given each value's number of rows and the column's name.
 
     >>> spelling_merges({"Low Fat": 50, "Regular": 28, "LF": 3, "reg": 1, "low fat": 1})
     {'low fat': 'Low Fat', 'LF': 'Low Fat', 'reg': 'Regular'}
     """
-    return {merge.value: merge.into for merge in find_merges(counts)}
+    return {merge.value: merge.into for merge in find_merges(counts, case_rule(name, counts))}
 
 
 def find_merges(
-    counts: Mapping[str, int], abbreviations: bool = True, typos: bool = False, keep: Container[str] = ()
+    counts: Mapping[str, int],
+    case: CaseRule,
+    abbreviations: bool = True,
+    typos: bool = False,
+    keep: Container[str] = (),
 ) -> list[Merge]:
     """Each rule in turn works on the levels that the rules before it leave."""
-    rules: list[tuple[str, Callable[[Mapping[str, int]], dict[str, str]]]] = [("case or spaces", _variants)]
+    rules: list[tuple[str, Callable[[Mapping[str, int]], dict[str, str]]]]
+    rules = [("case or spaces", partial(_variants, case=case))]
     rules += [("abbreviation", _abbreviations)] * abbreviations + [("typo", _typos)] * typos
     merges: list[Merge] = []
     for reason, rule in rules:
@@ -82,7 +90,7 @@ def _tidy(value: str) -> str:
     return _SPACES.sub(" ", value).strip(" ")
 
 
-def _variants(counts: Mapping[str, int]) -> dict[str, str]:
+def _variants(counts: Mapping[str, int], case: CaseRule) -> dict[str, str]:
     groups = defaultdict(list)
     for value in counts:
         key = _tidy(value).casefold()
@@ -93,7 +101,7 @@ def _variants(counts: Mapping[str, int]) -> dict[str, str]:
         if len(group) == 1:
             continue
         group.sort(key=lambda value: (value != _tidy(value), -counts[value], value))
-        is_cased = _case_matters([_tidy(v) for v in group if 5 * counts[v] >= counts[group[0]]])
+        is_cased = case == "exact" or _are_codes({value: counts[value] for value in group})
         firsts: dict[str, str] = {}
         for value in group:
             if (first := firsts.setdefault(_tidy(value) if is_cased else "", value)) != value:
@@ -101,10 +109,13 @@ def _variants(counts: Mapping[str, int]) -> dict[str, str]:
     return found
 
 
-def _case_matters(spellings: list[str]) -> bool:
-    """Whether the common spellings are codes, which no slip of the shift key would give."""
-    odd = {s for s in spellings if s.isalnum() and s not in (s.lower(), s.upper(), s.title(), s.capitalize())}
-    return len(odd) > 1 or any(map(_CASED_CODE.fullmatch, spellings))
+def _are_codes(spellings: Mapping[str, int]) -> bool:
+    """A lone letter that is common in both cases is two codes."""
+    common = {
+        _tidy(value) for value, rows in spellings.items() if rows >= max(5, max(spellings.values()) / 10)
+    }
+    letters = [value for value in common if len(value) == 1 and value.lower() not in _ANSWERS]
+    return len(letters) > 1 or case_matters({_tidy(value) for value in spellings})
 
 
 def _abbreviations(counts: Mapping[str, int]) -> dict[str, str]:
@@ -216,14 +227,16 @@ class Spellings(Record):
     """The values that remain."""
     merges: tuple[Merge, ...]
     proposed: tuple[Merge, ...]
+    case: CaseRule = "ignored"
 
 
 class MergeSpellings(ColumnStep[Spellings]):
     """Give one spelling to values that mean the same: the most common, or the one written out in full.
 
     Values that differ in case or spaces are merged, in new rows too. So are initials and short prefixes that
-    have exactly one expansion, except in a column of codes. Typos are only proposed, since both values can be
-    real. An unseen value is left as it is.
+    have exactly one expansion, except in a column of codes. Keys and codes, such as `ab-12` and `mW`, are
+    never merged by case. Typos are only proposed, since both values can be real. An unseen value is left as
+    it is.
 
     >>> demo(MergeSpellings(), fat=["Low Fat", "Low Fat", "low fat ", "LF", "Regular", "reg"])
     {'fat': ['Low Fat', 'Low Fat', 'Low Fat', 'Low Fat', 'Regular', 'Regular']}
@@ -244,7 +257,8 @@ class MergeSpellings(ColumnStep[Spellings]):
     def learn(self, column: Column, context: Context) -> Learning[Spellings]:
         counts = yield stats.counts(col(column))
         keep = {*self.keep, *map(str, column.order)}
-        merges = find_merges(counts, self.abbreviations, self.typos, keep)
+        case = case_rule(column.name, counts)
+        merges = find_merges(counts, case, self.abbreviations, self.typos, keep)
         left = _merged(counts, merges)
         typos = {} if self.typos else _typos(left)
         proposed = [Merge(value, into, "typo") for value, into in typos.items() if value not in keep]
@@ -255,16 +269,21 @@ class MergeSpellings(ColumnStep[Spellings]):
             context.note(
                 "typos", f"in {column.name!r}, could merge {_listed(proposed)}. {advice}", column.name
             )
-        return Spellings(tuple(left), tuple(merges), tuple(proposed))
+        return Spellings(tuple(left), tuple(merges), tuple(proposed), case)
 
     def apply(self, x: Expr, state: Spellings) -> Expr:
         exact = {level: level for level in state.levels} | {m.value: m.into for m in state.merges}
-        meanings = defaultdict(set)
-        for value, level in exact.items():
-            meanings[_tidy(value).lower()].add(level)
-        loose = {key: levels.pop() for key, levels in meanings.items() if len(levels) == 1}
-        tidied = trimmed(x).lower().lookup(loose, default=x, type="text")
-        ambiguous = {value: level for value, level in exact.items() if _tidy(value).lower() not in loose}
+        words, rivals = loose_levels({_tidy(value) for value in exact}, state.case)
+        loose = _sole_meanings((_tidy(v).lower(), level) for v, level in exact.items() if _tidy(v) in words)
+        cased = _sole_meanings((_tidy(v), level) for v, level in exact.items() if _tidy(v) not in words)
+        tidied = trimmed(x).lower().lookup(loose, default=x, type="text") if loose else x
+        if cased := {rival: rival for rival in sorted(rivals)} | cased:
+            tidied = trimmed(x).lookup(cased, default=tidied, type="text")
+        ambiguous = {
+            value: level
+            for value, level in exact.items()
+            if _tidy(value).lower() not in loose and _tidy(value) not in cased
+        }
         return x.lookup(ambiguous, default=tidied, type="text") if ambiguous else tidied
 
     def explain(self, state: Spellings) -> Rows:
@@ -273,6 +292,13 @@ class MergeSpellings(ColumnStep[Spellings]):
             for merges, applied in ((state.merges, True), (state.proposed, False))
             for merge in merges
         ]
+
+
+def _sole_meanings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    meanings = defaultdict(set)
+    for key, level in pairs:
+        meanings[key].add(level)
+    return {key: levels.pop() for key, levels in meanings.items() if len(levels) == 1}
 
 
 def _listed(merges: list[Merge], most: int = 5) -> str:

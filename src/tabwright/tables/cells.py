@@ -1,6 +1,6 @@
 """A table that has been found and split, before its columns are typed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -8,7 +8,9 @@ import polars as pl
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import unused_name
+from tabwright.tables.declared import Declared
 from tabwright.tables.frames import unnamed_columns
+from tabwright.tables.table_layout import Layout
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,24 @@ class Cells:
     headerless: bool = False
     stored_numbers: frozenset[str] = frozenset()
     """Cells such as 1.234 that a workbook held as numbers, so that their point is no thousands mark."""
+    dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
+    """The types that the source gave its columns, if it has types."""
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+    """The columns that the source declares to be categories."""
+    layout: Layout = field(default_factory=Layout)
 
     def columns(self) -> dict[str, pl.Series]:
         return unnamed_columns(self.frame)
+
+    def as_given(self, name: str | None) -> pl.Series | None:
+        """A column as a source with types held it, before any tidying."""
+        if name not in self.dtypes or name not in self.frame.columns:
+            return None
+        cells, dtype = self.frame.get_column(name).alias(""), self.dtypes[name]
+        if not (dtype.is_integer() or dtype in (pl.Categorical, pl.Enum)):
+            return cells if cells.dtype == dtype or dtype.is_float() else None
+        given = cells.cast(dtype, strict=False)  # The files of a folder can differ in their types.
+        return given if given.null_count() == cells.null_count() else cells
 
     def row_positions(self) -> pl.Series:
         if self.positions is None:

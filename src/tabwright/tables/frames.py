@@ -1,8 +1,9 @@
-"""Polars, pandas and Arrow tables to Polars, and back. Values are taken as given."""
+"""Polars, pandas and Arrow tables, and lists of dicts, to Polars, and back. Values are taken as given."""
 
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date, timedelta
 from os import PathLike
 from typing import Any
 
@@ -24,12 +25,22 @@ def library_of(table: object) -> str | None:
     return None
 
 
+def is_records(table: object) -> bool:
+    """Whether it is a list of dicts, one for each row."""
+    return isinstance(table, list | tuple) and bool(table) and all(isinstance(row, Mapping) for row in table)
+
+
+def is_frame(table: object) -> bool:
+    """Whether it is a table in memory, of any kind that `named_columns` takes."""
+    return bool(library_of(table)) or is_records(table) or hasattr(table, "__arrow_c_stream__")
+
+
 def as_polars(table: Any) -> pl.DataFrame:
     if isinstance(table, pl.DataFrame):
         return table
     if isinstance(table, pl.LazyFrame):
         return table.collect()
-    if library_of(table) in ("pandas", "pyarrow"):
+    if library_of(table) in ("pandas", "pyarrow") or is_records(table):
         names, columns = named_columns(table)
         if len(set(names)) < len(names):
             repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
@@ -38,7 +49,9 @@ def as_polars(table: Any) -> pl.DataFrame:
     if hasattr(table, "__arrow_c_stream__") and not type(table).__name__.endswith(("Series", "Array")):
         return pl.DataFrame(table)
     remedy = " Read the file with tw.read first." if isinstance(table, str | PathLike) else ""
-    raise UsageError(f"Expected a Polars, pandas or Arrow table, not {type(table).__name__}.{remedy}")
+    raise UsageError(
+        f"Expected a Polars, pandas or Arrow table, or a list of dicts, not {type(table).__name__}.{remedy}"
+    )
 
 
 def index_hint(source: Any, name: str) -> str:
@@ -51,13 +64,19 @@ def named_columns(table: Any) -> tuple[list[str], list[pl.Series]]:
     """A table's names and columns apart, since pandas and Arrow allow a name to repeat."""
     match library_of(table):
         case "pandas":
-            names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in table.columns]
-            return names, [_from_pandas(values) for _, values in table.items()]
+            return pandas_names(table), [from_pandas(values) for _, values in table.items()]
         case "pyarrow":
             return list(table.column_names), [pl.Series(values) for values in table.columns]
+        case _ if is_records(table):
+            keys = dict.fromkeys(key for row in table for key in row)
+            return list(map(str, keys)), [series_of([row.get(key) for row in table]) for key in keys]
         case _:
             frame = as_polars(table)
             return frame.columns, list(unnamed_columns(frame).values())
+
+
+def pandas_names(table: Any) -> list[str]:
+    return [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in table.columns]
 
 
 def unnamed_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:
@@ -95,19 +114,19 @@ def like_input(
         case "pyarrow":
             return frame.to_arrow()
         case _:
-            return frame
+            return frame.to_dicts() if is_records(original) else frame
 
 
-def _from_pandas(values: Any) -> pl.Series:
+def from_pandas(values: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow for all but plain numbers, and refuses mixed objects."""
     dtype = values.dtype
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(values.array.__arrow_array__())
     if dtype.name == "category":
         codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64)
-        return _from_pandas(dtype.categories.to_series()).gather(codes.set(codes < 0, None))
+        return from_pandas(dtype.categories.to_series()).gather(codes.set(codes < 0, None))
     if zone := getattr(dtype, "tz", None):
-        instants = _from_pandas(values.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        instants = from_pandas(values.dt.tz_convert(None)).dt.replace_time_zone("UTC")
         try:
             return instants.dt.convert_time_zone(str(zone))
         except pl.exceptions.PolarsError:  # Polars has only named zones, and no fixed offsets.
@@ -140,8 +159,8 @@ def _from_objects(values: Any) -> pl.Series:
 def series_of(items: list[Any]) -> pl.Series:
     """Python values as a column: of their own type where they share one, and otherwise as text."""
     types = set(map(type, items)) - {type(None)}
-    if any(issubclass(each, np.number | np.bool_) for each in types):
-        items = [item.item() if isinstance(item, np.generic) else item for item in items]
+    if not types <= {str, bool, int, float, date} or (float in types and not types <= {int, float}):
+        items = [plain_value(item) for item in items]
         types = set(map(type, items)) - {type(None)}
     if types <= {str}:
         return pl.Series(items, dtype=pl.String)
@@ -150,12 +169,31 @@ def series_of(items: list[Any]) -> pl.Series:
     if len(types) == 1 and types <= {bool, int, float, bytes}:
         with suppress(OverflowError, TypeError):  # Whole numbers can be too long for any integer type.
             return pl.Series(items)
-    if {each.__name__ for each in types} in ({"date"}, {"timedelta"}):
+    if types in ({date}, {timedelta}):
         return pl.Series(items)
     return pl.Series([None if item is None else _spelt(item) for item in items], dtype=pl.String)
 
 
+def plain_value(value: Any) -> Any:
+    """A scalar of NumPy, pandas or Arrow as Python's own, with None for each of their missing values."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        # In nanoseconds, `item` would give a bare number.
+        is_day = value.dtype == np.dtype("M8[D]")
+        return value.item() if is_day else value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, np.generic):
+        value = value.item()
+    elif type(value).__module__.startswith("pyarrow") and hasattr(value, "as_py"):
+        value = value.as_py()
+    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
+        return None
+    return value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value
+
+
 def _spelt(item: object) -> str:
+    if isinstance(item, timedelta):
+        return str(item.total_seconds())
     if isinstance(item, list | dict):
         return json.dumps(item, ensure_ascii=False, default=str)
     return str(item).lower() if isinstance(item, bool) else str(item)

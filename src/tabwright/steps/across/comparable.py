@@ -33,8 +33,8 @@ def _spelt_as_numbers(values: pl.Series) -> pl.Series:
     """`7`, `7.0` and `"007"` all as `7`. Text keeps every digit, which floats would not."""
     if values.dtype.is_integer() or values.dtype == pl.Boolean:
         return values.cast(pl.Int128).cast(pl.String)
-    text = pl.first().cast(pl.String).str.strip_chars().str.to_lowercase()
-    text = text.replace({"true": "1", "false": "0"})
+    text = pl.first().cast(pl.String).str.strip_chars()
+    text = text.str.to_lowercase().replace_strict({"true": "1", "false": "0"}, default=text)
     number = text.cast(pl.Float64, strict=False)
     whole = pl.coalesce(
         text.cast(pl.Int128, strict=False),

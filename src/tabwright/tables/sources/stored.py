@@ -1,18 +1,31 @@
 """Tables whose columns have types already: frames, Parquet, Arrow and the results of queries."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.tables import limits
 from tabwright.tables.cells import Cells, distinct_names
-from tabwright.tables.frames import series_of
+from tabwright.tables.declared import Declared, declared_by, declared_in
+from tabwright.tables.frames import named_columns, series_of
 from tabwright.tables.values.cell_text import as_text
 
 
-def from_columns(name: str, names: list[str], columns: list[pl.Series], tidy_names: bool = True) -> Cells:
+def from_frame(table: Any) -> Cells:
+    return from_columns("the table", *named_columns(table), tidy_names=False, declared=declared_in(table))
+
+
+def from_columns(
+    name: str,
+    names: list[str],
+    columns: list[pl.Series],
+    tidy_names: bool = True,
+    declared: Mapping[str, Declared] | None = None,
+) -> Cells:
+    """`declared` has the categories that the columns' own types do not show, by the names given."""
     flat = [pair for each in zip(names, columns, strict=True) for pair in _flattened(name, *each, depth=0)]
     if not flat:
         raise TabwrightError(f"{name} has no columns. Check that it was saved in full.")
@@ -24,7 +37,13 @@ def from_columns(name: str, names: list[str], columns: list[pl.Series], tidy_nam
     for column, values in plain.items():
         if values.dtype == pl.String and (long := values.str.len_bytes() > limits.LONGEST_CELL).any():
             raise limits.cell_too_long(name, f"row {long.arg_true()[0] + 1} of {column!r}")
-    return Cells(name, pl.DataFrame(plain), findings=tuple(findings))
+    dtypes = {new: values.dtype for new, (_, values) in zip(names, flat, strict=True)}
+    categories = {
+        new: own
+        for new, old in zip(names, written, strict=True)
+        if (own := declared_by(dtypes[new], (declared or {}).get(old)))
+    }
+    return Cells(name, pl.DataFrame(plain), findings=tuple(findings), dtypes=dtypes, declared=categories)
 
 
 def _flattened(source: str, name: str, values: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:

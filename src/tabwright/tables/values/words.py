@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
+
+from tabwright.core.letter_case import CaseRule, case_matters, loose_levels
 
 BOOLEAN_PAIRS = (
     ("true", "false"),
@@ -41,55 +44,74 @@ def _spaced(word: str) -> str:
     return " ".join(unicodedata.normalize("NFC", word).split())
 
 
-def _folded(word: str) -> str:
+def _plain(word: str) -> str:
     return (
         _spaced(unicodedata.normalize("NFKC", word) if _FULL_WIDTH.search(word) else word)
-        .casefold()
         .translate(_STRAIGHT)
         .removesuffix(".")
     )
 
 
-def respellings(counts: Mapping[str, int]) -> dict[str, str]:
+def _folded(word: str) -> str:
+    return _plain(word).casefold()
+
+
+def respellings(counts: Mapping[str, int], rule: CaseRule = "words") -> dict[str, str]:
     """Map each variant of a value to its commonest spelling.
 
-    >>> respellings({"Low Fat": 90, "low  fat": 3, "Mb": 40, "MB": 30})
+    >>> respellings({"Low Fat": 90, "low  fat": 3, "MW": 40, "mW": 1})
     {'low  fat': 'Low Fat'}
     """
-    spellings: dict[str, list[str]] = {}
-    for word in sorted(counts, key=lambda word: (-counts[word], word)):
-        spellings.setdefault(_folded(word), []).append(word)
+    spellings = _grouped(sorted(counts, key=lambda word: (-counts[word], word)), _folded)
+    groups: list[list[str]] = []
+    for group in (group for group in spellings.values() if len(group) > 1):
+        is_cased = rule == "exact" or case_matters({_plain(word) for word in group})
+        groups += _grouped(group, _plain).values() if is_cased else [group]
     return {
         variant: usual
-        for usual, *variants in spellings.values()
+        for usual, *variants in groups
         for variant in variants
         if _is_variant(_spaced(variant), _spaced(usual), counts[variant] / counts[usual])
     }
 
 
+def _grouped(words: Iterable[str], key: Callable[[str], Any]) -> dict[Any, list[str]]:
+    groups: dict[Any, list[str]] = {}
+    for word in words:
+        groups.setdefault(key(word), []).append(word)
+    return groups
+
+
 def _is_variant(word: str, usual: str, ratio: float) -> bool:
-    """In short codes, such as the genotypes `Aa` and `aa`, case has a meaning unless it is very rare."""
+    """In short codes, such as `a` and `A`, case has a meaning unless it is very rare."""
     if word == usual or word.lower() in _SURE_BOOLEANS:
         return True
     return ratio <= (0.1 if len(word) <= 2 else 0.5)
 
 
-def nearest_known(words: Iterable[str], known: Sequence[str]) -> dict[str, str]:
+def nearest_known(words: Iterable[str], known: Sequence[str], rule: CaseRule = "words") -> dict[str, str]:
     """The known category that each new spelling stands for. `known` has the commonest first.
 
-    >>> nearest_known(["BASIC", "501.0", "gold"], ["basic", "00501"])
+    >>> nearest_known(["BASIC", "501.0", "gold", "mW", "ab-12"], ["basic", "00501", "MW", "AB-12"])
     {'BASIC': 'basic', '501.0': '00501'}
     """
-    by_spelling = {_folded(word): word for word in reversed(known)}
-    by_meaning: dict[object, list[str]] = {}
-    for word in known:
-        by_meaning.setdefault(_meaning(word), []).append(word)
+    by_spelling, by_meaning = _grouped(known, _folded), _grouped(known, _meaning)
     matches = {}
     for word in words:
         same = by_meaning.get(meaning, []) if (meaning := _meaning(word)) is not None else []
-        if match := by_spelling.get(_folded(word), same[0] if len(same) == 1 else None):
-            matches[word] = match
+        if alike := by_spelling.get(_folded(word)):
+            same = _spelt_like(_plain(word), _grouped(alike, _plain), rule)[:1]
+        if len(same) == 1:
+            matches[word] = same[0]
     return matches
+
+
+def _spelt_like(word: str, known: dict[str, list[str]], rule: CaseRule) -> list[str]:
+    """Among known levels that differ from the word at most in case."""
+    if word in known and rule != "ignored":
+        return known[word]
+    loose, rivals = loose_levels(known, rule)
+    return next(iter(known.values())) if loose and word not in rivals else []
 
 
 def _meaning(word: str) -> bool | str | None:
