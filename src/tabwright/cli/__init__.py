@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from tabwright.cli.export import export
 from tabwright.cli.labels import labels
 from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
+from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8
 from tabwright.cli.profile import profile
 from tabwright.cli.train import train
 from tabwright.core.errors import TabwrightError, UsageError
@@ -52,14 +54,17 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 on success, 2 on a wrong call and 1 on any other failure."""
+    """Exit with 0 on success, 2 on a wrong call, 128 plus a signal's number, and 1 on any other failure."""
+    use_utf8()
     try:
-        with one_job():
+        with ending_as_on_interrupt() as received, plain_warnings(), one_job():
             app(arguments, prog_name="tabwright")
     except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
+        if stop.code != _INTERRUPTED:
+            raise
+        with suppress(OSError):  # After SIGHUP, the terminal is gone.
             print("Stopped. Nothing unfinished was written.", file=sys.stderr)
-        raise
+        sys.exit(128 + received[0] if received else _INTERRUPTED)
     except BrokenPipeError:
         # The reader has had enough. Python would complain again when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,12 +5,14 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
+from tabwright.core.errors import TabwrightError
 from tabwright.core.lazy import as_lazy
 from tabwright.engines import parts
 from tabwright.engines.parts import Deal, Label, Made, Parts, View, Work, packed, stacked, unpacked
@@ -26,14 +28,28 @@ class Streaming:
         return FileParts(self, ((number, make()) for number, make in enumerate(makers)))
 
 
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        raise TabwrightError(
+            f"Cannot keep the streamed rows in the temporary folder{folder}: {error.strerror or error}. Free "
+            "some space there, set TMPDIR to a larger disk, or work in memory with --engine local."
+        ) from error
+
+
 class FileParts(Parts):
     engine: Streaming
 
     def __init__(self, engine: Streaming, made: Iterable[tuple[int, Made]]) -> None:
-        self.folder, labels = Path(tempfile.mkdtemp(prefix="tabwright-parts-")), {}
+        with _needing_room():
+            self.folder, labels = Path(tempfile.mkdtemp(prefix="tabwright-parts-")), {}
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         for number, part in made:
-            (self.folder / str(number)).write_bytes(packed(part[0]))
+            with _needing_room():
+                (self.folder / str(number)).write_bytes(packed(part[0]))
             labels[number] = Label.of(part)
         super().__init__(engine, labels)
 
@@ -47,10 +63,12 @@ class FileParts(Parts):
 
     def regroup(self, deal: Deal, work: Work) -> Parts:
         sizes: dict[int, list[int]] = defaultdict(list)
-        with tempfile.TemporaryDirectory(prefix="tabwright-parts-") as folder:
+        with _needing_room():
+            scratch = tempfile.TemporaryDirectory(prefix="tabwright-parts-")
+        with scratch as folder:
             for _, frame, start in self._each(None):
                 for bucket, rows in deal(frame, start).items():
-                    with Path(folder, str(bucket)).open("ab") as file:
+                    with _needing_room(), Path(folder, str(bucket)).open("ab") as file:
                         sizes[bucket].append(file.write(packed(rows)))
 
             def whole(bucket: int) -> pl.DataFrame:
