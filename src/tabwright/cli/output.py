@@ -1,10 +1,11 @@
 """The table that a command writes."""
 
-import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from tabwright.core.errors import UsageError, counted
+from tabwright.core.errors import counted
+from tabwright.store.inputs import note_input
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.urls import is_url, public_name
 
@@ -20,10 +21,8 @@ class Output:
         self.out, self.table, self.overwrite = out, out_table or reading.table, overwrite
         names_the_output = is_url(out) and not out_table and not is_url(data)
         self.reading = replace(reading, table=None) if names_the_output else reading
-        if is_url(out) and _database_of(out) == _database_of(data) and not out_table and not reading.query:
-            raise UsageError(
-                "The output would replace the table that is read. Name another with --out-table."
-            )
+        if not is_url(data):
+            note_input(Path(data).expanduser())  # So that the refusal does not suggest --overwrite.
         check_destination(out, table=self.table, overwrite=overwrite)
 
     def write(self, frame: Any) -> None:
@@ -43,9 +42,3 @@ class Output:
         if self.out != "-":
             place = f"table {self.table!r} of {public_name(self.out)}" if is_url(self.out) else self.out
             say(f"Wrote {counted(frame.height, 'row')} and {counted(frame.width, 'column')} to {place}.")
-
-
-def _database_of(place: str) -> str:
-    """A SQLite file is one database, by its path or by its URL."""
-    path = place.removeprefix("sqlite:///")
-    return public_name(path) if is_url(path) else os.path.realpath(path)

@@ -30,7 +30,7 @@ def check_destination(destination: Destination, *, table: str | None = None, ove
     if is_url(destination):
         if not table:
             raise UsageError(f"Name the table to write in {public_name(str(destination))} with --table.")
-        from tabwright.tables.database import check_table_free
+        from tabwright.tables.database_writing import check_table_free
 
         check_table_free(str(destination), table, overwrite)
     elif str(destination) != "-":
@@ -45,13 +45,12 @@ def write_table(
     """Write in the format that the extension names, whole or not at all. Gives what to tell the user."""
     check_destination(destination, table=table, overwrite=overwrite)
     if table and is_url(destination):
-        from tabwright.tables.database import write_database
+        from tabwright.tables.database_writing import write_database
 
         is_sqlite = str(destination).startswith("sqlite")  # It has no type for a time with a zone.
-        write_database(
+        return write_database(
             with_written_offsets(frame) if is_sqlite else frame, str(destination), table, overwrite
         )
-        return []
     if str(destination) == "-":
         return write_standard_output([frame])
     path = Path(destination).expanduser()
