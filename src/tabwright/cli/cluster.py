@@ -27,10 +27,10 @@ def cluster(
 ) -> None:
     """Find and describe the groups in a table that has no labels."""
     from tabwright.cli.terminal import progress_bar, show, show_findings
+    from tabwright.jobs.folder import check_run_folder
     from tabwright.report import plain
-    from tabwright.store.atomic import check_free_folder
 
-    check_free_folder(out, overwrite)
+    check_run_folder(out, "cluster", overwrite, planning["recipe"])
     with progress_bar() as progress:
         from tabwright.jobs.cluster import cluster
 

@@ -47,9 +47,10 @@ def show_run(summary: Summary, folder: Path) -> None:
     about_columns = {
         name for finding in summary.findings for name in finding.columns if finding.kind == "leak"
     }
-    notes = [f for f in summary.findings if not f.serious and f.message not in summary.excluded.values()]
+    vital = [f for f in summary.findings if f.serious or f.changed]
+    notes = [f for f in summary.findings if f not in vital and f.message not in summary.excluded.values()]
     notes.sort(key=lambda finding: finding.kind == "wrong_labels")  # Most noisy tables have this one.
-    show_findings([*notes[:_MOST_LINES], *(finding for finding in summary.findings if finding.serious)])
+    show_findings([*notes[:_MOST_LINES], *vital])
     show()
     show(
         f"A {summary.task} model of {summary.target!r}, from {counted(summary.rows['used'], 'row')} and "

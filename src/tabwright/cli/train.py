@@ -86,12 +86,12 @@ def train(
 ) -> None:
     """Find a good model, score it honestly and save it."""
     from tabwright.cli.terminal import progress_bar
+    from tabwright.jobs.folder import check_run_folder
     from tabwright.report import plain
-    from tabwright.store.atomic import check_free_folder
 
     costs = _costs(cost)
     if out:
-        check_free_folder(out, overwrite)
+        check_run_folder(out, "train", overwrite, planning["recipe"])
     with progress_bar() as progress:
         from tabwright.cli.results import show_run
         from tabwright.jobs.train import train

@@ -13,7 +13,7 @@ from tabwright.core import selectors
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
-from tabwright.core.schema import Schema, series
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, Schema, series
 from tabwright.core.step import Step
 from tabwright.steps.scales import recognise_order
 from tabwright.steps.spellings import spelling_merges
@@ -47,6 +47,9 @@ class Style:
 def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
     findings = []
     for column in schema.features:
+        # A date's parts are those of its local time, even where the offset never changes.
+        if column.name.endswith(UTC_OFFSET_SUFFIX) and column.name.removesuffix(UTC_OFFSET_SUFFIX) in schema:
+            continue
         values = series(frame, column.name)
         if column.kind == "other":
             why = "holds nested or binary values"

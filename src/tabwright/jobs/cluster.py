@@ -24,6 +24,7 @@ from tabwright.models import Baseline
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.selection.model import matrix_of
+from tabwright.store.inputs import remembers_inputs
 from tabwright.training.choosing import screen
 from tabwright.training.portfolio import DENSE
 
@@ -43,6 +44,7 @@ class ClusterSettings(Framing):
             raise UsageError(f"--clusters is from 2 to {MOST_ASKED}.")
 
 
+@remembers_inputs
 def cluster(table: Any, **options: Any) -> Clusters:
     """Find the groups in a table that has no labels, or say that there are none.
 

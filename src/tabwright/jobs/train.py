@@ -19,6 +19,7 @@ from tabwright.jobs.wrong_labels import found_in_training
 from tabwright.models.learner import Examples
 from tabwright.selection.clock import Clock, Progress
 from tabwright.selection.tournament import Entry
+from tabwright.store.inputs import remembers_inputs
 from tabwright.training.choosing import Chosen, choose, judging_of, screen
 from tabwright.training.describing import SECONDS_TO_DESCRIBE, Description, use_of
 from tabwright.training.partly_labelled import about_self_training
@@ -35,6 +36,7 @@ _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
 
 
+@remembers_inputs
 def train(table: Any, target: str, *, progress: Progress | None = None, **options: Any) -> Run:
     """Find a good model of `target`, and score it honestly.
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
@@ -30,7 +30,12 @@ class BoostedTrees(Predictor, eq=False):
     def _booster(self) -> Any:
         import lightgbm
 
-        return lightgbm.Booster(model_str=self.text)
+        try:
+            return lightgbm.Booster(model_str=self.text)
+        except lightgbm.basic.LightGBMError as error:
+            raise TabwrightError(
+                "The model's trees are damaged or were edited. Restore it from a copy, or train again."
+            ) from error
 
     def predict(self, x: Floats) -> Floats:
         x, threads = _rejoined(x, self.categories), 0 if len(x) > 15_000 else 1  # 0 is every core.

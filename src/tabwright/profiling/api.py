@@ -3,17 +3,20 @@
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, suggestion
+from tabwright.core.findings import warn_of
 from tabwright.core.target import TaskChoice
 from tabwright.engines.local import LocalTable
 from tabwright.profiling.advice import advised
 from tabwright.profiling.table import Profile, profile_of
 from tabwright.recipe.runner import Fitting
+from tabwright.store.inputs import remembers_inputs
 from tabwright.tables import read_table
 from tabwright.tables.api import read_options
 
 _CELLS = 20_000_000
 
 
+@remembers_inputs
 def profile(
     table: Any, /, target: str | None = None, *, task: TaskChoice | None = None, **read: Any
 ) -> Profile:
@@ -24,6 +27,7 @@ def profile(
     'Impute'
     """
     reading = read_table(table, read_options(read), target=target)
+    warn_of(reading.findings)
     if target is not None and target not in reading.schema:
         raise TabwrightError(
             f"{reading.name} has no column {target!r}. {suggestion(target, reading.schema.names)}"

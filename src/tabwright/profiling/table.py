@@ -18,7 +18,8 @@ from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.geometry import Geometry, geometry_of
 from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, GapPattern, Relations, gap_patterns
-from tabwright.store.atomic import new_file
+from tabwright.store.atomic import check_suffix, new_file
+from tabwright.store.inputs import one_job
 
 if TYPE_CHECKING:
     from tabwright.report.drawing import Chart
@@ -68,7 +69,8 @@ class Profile(Record, eq=False):
         """Write the page, or the facts if the path ends in `.json`."""
         from tabwright.report.plain import as_json
 
-        with new_file(Path(path), overwrite) as scratch:
+        check_suffix(Path(path), ".html", ".htm", ".json")
+        with one_job(self), new_file(Path(path), overwrite) as scratch:
             scratch.write_text(as_json(self) if scratch.suffix.lower() == ".json" else self.report(), "utf-8")
 
     def _repr_html_(self) -> str:
