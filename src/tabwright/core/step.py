@@ -62,6 +62,11 @@ class Step(Options, Generic[S]):
         """Whether it reads `context.target`."""
         return False
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether what it learns includes training rows, which a saved file would then hold."""
+        return False
+
     scales: ClassVar[bool] = False
     rebalances: ClassVar[bool] = False
     drops_unknown: ClassVar[bool] = False

@@ -17,6 +17,8 @@ from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
 """Lines that are optional in LightGBM's format, and make up half of its size."""
+_RANGES, _RANGE = re.compile(r"\nfeature_infos=.*"), re.compile(r"\[\S*\]")
+"""Each column's extremes, which are single rows' values, and which prediction does not read."""
 
 
 class BoostedTrees(Predictor, eq=False):
@@ -107,7 +109,8 @@ class Boosting(Learner):
                 break
         # The text ends with tables of importance and settings, which prediction does not need.
         text = booster.model_to_string(num_iteration=best).partition("\nfeature_importances:")[0]
-        trees = BoostedTrees(_BOOKKEEPING.sub("", text), rows.classes, categories)
+        text = _RANGES.sub(lambda ranges: _RANGE.sub("[0:1]", ranges[0]), _BOOKKEEPING.sub("", text))
+        trees = BoostedTrees(text, rows.classes, categories)
         return trees, {"rounds": best} if held else {}
 
     def _settings(self, rows: Examples, effort: Effort) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Kernel ridge regression that learns which columns matter: the mean of a Gaussian process."""
 
+import hashlib
+from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
@@ -22,11 +25,13 @@ from tabwright.models.similarity import (
 )
 
 _BATCH = 320
+_BLOCK = 4096
+_MOST_NEIGHBOURS = 6000
 _LEAST_NOISE = 3e-4
 
 
 class Kernel(SplineLearner):
-    """Kernel ridge regression with a learned distance. The saved model holds projected training rows."""
+    """Kernel ridge regression with a learned distance. It predicts by similarity to saved centres."""
 
     shape: Shape = "smooth"
     rotates: bool = False
@@ -35,12 +40,18 @@ class Kernel(SplineLearner):
     """Gradient steps spent on learning the distance."""
     centres: Annotated[int, Field(ge=2)] = 2500
     """With more training rows than this, the solution is built on a sample of them."""
+    stores_rows: bool = True
+    """Whether the centres are training rows. If not, each is a blend of five, which is a little less exact."""
     smoothing: Positive = 1.0
     """Multiplies the learned noise."""
 
     name = "kernel"
     always_squashes = True
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.stores_rows
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
         classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]
@@ -49,12 +60,16 @@ class Kernel(SplineLearner):
         projection, noise = self._learn_distance(rows.x, targets, effort)
         points = project(rows.x, projection).astype(np.float32)
         noises = max(noise * self.smoothing, _LEAST_NOISE) / rows.weight
-        if len(points) <= self.centres:
+        if self.stores_rows and len(points) <= self.centres:
             centres = points
             coefficients, left_out = solve_exactly(points, targets, noises, self.shape, classifies)
         else:
-            chosen = np.random.default_rng(effort.seed).choice(len(points), self.centres // 2, replace=False)
-            centres = points[chosen]
+            count = min(self.centres // 2, 2 * len(points))
+            centres = (
+                points[np.random.default_rng(effort.seed).choice(len(points), count, replace=False)]
+                if self.stores_rows
+                else blended_centres(points, targets, count, effort.seed)
+            )
             coefficients, left_out = solve_on(
                 centres, points, targets, noises, self.shape, classifies, effort
             )
@@ -129,6 +144,25 @@ def solve_exactly(
     return coefficients, targets - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
 
 
+def blended_centres(
+    points: NDArray[np.float32], targets: Floats, count: int, seed: int
+) -> NDArray[np.float32]:
+    """Points that lie among the rows without being any: each is a random blend of several alike rows."""
+    # The rows seed the draw, so that no reader of the model can repeat it and solve for them.
+    random = np.random.default_rng([seed, *hashlib.sha256(points.tobytes()).digest()])
+    pool = random.permutation(len(points))[:_MOST_NEIGHBOURS]
+    pool = pool[np.unique(points[pool], axis=0, return_index=True)[1]]
+    points, size = points[pool], min(LEAST_ROWS, len(pool))
+    # Rows of one class, or with like targets, make a centre that could be a row of that kind.
+    places = np.hstack([points, targets[pool] * 0.5 * np.sqrt(points.var(axis=0).sum())], dtype=np.float32)
+    anchors = np.resize(random.permutation(len(pool)), count)
+    nearest = np.argpartition(squared_distances(places[anchors], places), size - 1, axis=1)[:, :size]
+    # Plain means would huddle inwards, and repeat. These weights keep the rows' own spread.
+    weights = random.normal(0, 1.2 / size**0.5, nearest.shape)
+    weights += (1 - weights.sum(axis=1, keepdims=True)) / size
+    return np.einsum("ij,ijk->ik", weights.astype(np.float32), points[nearest])
+
+
 def solve_on(
     centres: NDArray[np.float32],
     points: NDArray[np.float32],
@@ -139,28 +173,41 @@ def solve_on(
     effort: Effort,
 ) -> tuple[Floats, Floats]:
     """The same by Nystroem's method, whose time is linear in the rows."""
-    from scipy.linalg import lapack
+    from scipy.linalg import blas, cho_solve, lapack
 
-    whiten = lapack.strtri(_factor(similarity(centres, centres, shape), np.float32(1e-3)), lower=True)[0].T
-    blocks = [slice(start, start + 4096) for start in range(0, len(points), 4096)]
+    whiten = lapack.strtri(_factor(similarity(centres, centres, shape), np.float32(2e-4)), lower=True)[0]
+
+    @lru_cache(1)
+    def weighted_features(start: int) -> tuple[NDArray[np.float32], Floats]:
+        """A column for each row of a block, and the rows' weights."""
+        rows = slice(start, start + _BLOCK)
+        near = similarity(points[rows], centres, shape).T
+        features = blas.strmm(1.0, whiten, near, lower=True, overwrite_b=True)
+        # What the centres cannot express of a row is partly noise to them, as in FITC.
+        unexplained = np.maximum(1 - np.einsum("ij,ij->j", features, features), 0)
+        roots = (noise[rows] + 0.3 * unexplained) ** -0.5
+        features *= roots.astype(np.float32)
+        return features, roots[:, None]
+
+    starts = range(0, len(points), _BLOCK)
     gram, moments = np.zeros((len(centres), len(centres))), np.zeros((len(centres), targets.shape[1]))
-    roots = (noise**-0.5).astype(np.float32)[:, None]
-    for block in blocks:
+    for start in starts:
         if effort.is_spent:
             raise OutOfTime
-        features = similarity(points[block], centres, shape) @ whiten * roots[block]
-        gram += features.T @ features
-        moments += features.T @ (targets[block] * roots[block]).astype(np.float32)
-    back = lapack.dtrtri(_factor(gram, 1.0), lower=True)[0].T
-    coefficients = whiten @ (back @ (back.T @ moments))
+        features, roots = weighted_features(start)
+        gram += features @ features.T
+        moments += features @ (targets[start : start + _BLOCK] * roots).astype(np.float32)
+    lower = _factor(gram, 1.0)
+    solved = cho_solve((lower, True), moments, check_finite=False)
     if not leave_out:
-        return coefficients, targets
-    left_out, leverage = targets.copy(), (whiten @ back.astype(np.float32))
-    for block in blocks:
-        near = similarity(points[block], centres, shape)
-        own = np.minimum(((near @ leverage * roots[block]) ** 2).sum(axis=1, keepdims=True), 0.99)
-        left_out[block] -= (targets[block] - near @ coefficients) / (1 - own)
-    return coefficients, left_out
+        return whiten.T @ solved, targets
+    left_out, back = targets.copy(), lapack.strtri(lower.astype(np.float32), lower=True)[0]
+    for start in reversed(starts):
+        (features, roots), rows = weighted_features(start), slice(start, start + _BLOCK)
+        leverage = np.minimum((blas.strmm(1.0, back, features, lower=True) ** 2).sum(axis=0), 0.999)
+        fitted = features.T @ solved.astype(np.float32) / roots
+        left_out[rows] -= (targets[rows] - fitted) / (1 - leverage[:, None])
+    return whiten.T @ solved, left_out
 
 
 def _factor(matrix: NDArray[Any], diagonal: Any) -> NDArray[Any]:

@@ -159,6 +159,11 @@ class Learner(Options):
     flexibility: ClassVar[tuple[str, Sequence[float]] | None] = None
     """The option for a validation curve, with values from stiff to flexible."""
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether a saved model would hold prepared training rows."""
+        return False
+
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
         """Fit on tidy rows: every class is present, and a numeric target is standardised."""
         raise NotImplementedError
@@ -260,4 +265,5 @@ def _tidying_values(learner: Learner, rows: Examples) -> _Tidying:
         x = inputs.apply(some.x, is_complete=some.is_complete)
         return Examples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
 
-    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, y.max()), tidy
+    limit = math.inf if scale == "plain" else y.max()
+    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), tidy

@@ -46,7 +46,7 @@ class Neighbours(Learner):
 
     name = "knn"
     simplicity = 3
-    counts_votes = True
+    counts_votes = holds_rows = True
     flexibility = ("k", (60, 20, 5, 1))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:

@@ -21,6 +21,7 @@ class SVM(Learner):
     """How quickly similarity fades. By default, one over the total variance of the columns."""
 
     name = "svm"
+    holds_rows = True
     flexibility = ("cost", (0.1, 1.0, 10.0, 100.0))
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:

@@ -12,6 +12,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
@@ -124,6 +125,23 @@ def tables_read(stages: Sequence[Stage], origins: Mapping[str, TableOrigin]) -> 
             wanted[name] = used & set(origin.schema.names)
             operations += [stage.operation for stage in origin.stages]
     return dict(reversed(wanted.items()))
+
+
+def saved_copies(
+    stages: Sequence[Stage], frames: Mapping[str, pl.DataFrame], origins: Mapping[str, TableOrigin]
+) -> OpenTables:
+    """What a fitted recipe keeps of its other tables: only the columns that new rows need."""
+    kept = OpenTables({}, {}, [])
+    for name, columns in tables_read(stages, origins).items():
+        origin = origins[name]
+        prepared = origin.stages[-1].after if origin.stages else origin.schema
+        kept.frames[name] = only(frames[name], [c.name for c in prepared if columns.issuperset(c.sources)])
+        kept.origins[name] = replace(
+            origin,
+            snapshot=only(origin.snapshot, [each for each in origin.schema.names if each in columns]),
+            format=origin.format and origin.format.only(columns),
+        )
+    return kept
 
 
 def open_for_new_rows(

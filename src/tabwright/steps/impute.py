@@ -65,6 +65,10 @@ class Impute(ColumnStep[Filling]):
     def learns(self) -> bool:
         return self.method == "random" or (self.method != "constant" and self.donors is None)
 
+    @property
+    def holds_rows(self) -> bool:
+        return self.method == "random"
+
     def validate(self) -> None:
         learned = ("median", "mean", "mode", "random")
         goes_with(self, "method", value="constant", by=learned, donors=learned)

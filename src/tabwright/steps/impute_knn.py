@@ -63,6 +63,7 @@ class ImputeKNN(BlockStep[Donors]):
     """Past this many training rows, or 20 million cells, the donors are a random sample."""
 
     accepts = MIXED
+    holds_rows = True
 
     def suits(self, column: Column) -> bool:
         return super().suits(column) and (self.distance != "euclidean" or column.kind == "number")

@@ -141,6 +141,8 @@ class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
     max_rows: Annotated[int, Field(ge=2, le=10_000)] = 2000
     """Learn from a random sample of this many rows. Time grows with its cube."""
 
+    holds_rows = True
+
     def validate(self) -> None:
         goes_with(self, "kernel", degree="polynomial")
 
