@@ -36,6 +36,8 @@ class Column(Record):
     """Whether it was made from later rows, so that not even an earlier row's value may be a feature."""
     declared: bool = False
     """Whether its type or an option made it a category, so that no order or spelling is to be guessed."""
+    time_zone: str | None = None
+    """The zone of a frame's times, to which those of new rows are converted."""
 
 
 class Schema(Record):
@@ -43,7 +45,12 @@ class Schema(Record):
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Schema":
-        return cls(tuple(Column(s.name, kind_of(s), sources=(s.name,)) for s in frame.iter_columns()))
+        return cls(
+            tuple(
+                Column(s.name, kind_of(s), sources=(s.name,), time_zone=getattr(s.dtype, "time_zone", None))
+                for s in frame.iter_columns()
+            )
+        )
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

@@ -18,6 +18,7 @@ from tabwright.framing.assembly import Assembled, assemble
 from tabwright.framing.settings import Framing
 from tabwright.selection.dataset import Dataset
 from tabwright.selection.unlabelled import Unlabelled
+from tabwright.tables.values.context import KEPT_AS_TEXT
 
 LEAST_ROWS = 10
 _FEW_TO_GUESS, _SHARE_TO_GUESS, _MOST_TO_GUESS = 50, 0.25, 20_000
@@ -81,9 +82,13 @@ def frame_problem(source: Any, framing: Framing) -> Problem:
         )
     try:
         target = replace(fitting, table=LocalTable(frame)).target()
+    except UsageError:
+        raise
     except TabwrightError as error:
-        raise type(error)(f"{name}: {error}") from None
+        raise _kept_as_text(assembled, framing.target) or TabwrightError(f"{name}: {error}") from None
     values = series(frame, target.name).unique().sort()
+    if len(target.classes) > max(frame.height / 2, 2) and (cause := _kept_as_text(assembled, target.name)):
+        raise cause
     _check_target(target, values, frame.height, name)
     data = as_dataset(frame, fitting.schema, target, assembled, findings)
     findings += _about_classes(data, framing)
@@ -130,6 +135,15 @@ def _keep(
         rows[kind] = lost
         findings.append(Finding(kind, f"Set aside {counted(lost, 'row')} with {lack}."))
     return frame.filter(mask) if lost else frame
+
+
+def _kept_as_text(assembled: Assembled, target: str) -> TabwrightError | None:
+    """Why a target that looks like numbers is text, which explains its many classes."""
+    for finding in assembled.reading.findings:
+        if finding.kind in KEPT_AS_TEXT and target in finding.columns:
+            name = assembled.reading.name
+            return TabwrightError(f"{name}: the target cannot be read as numbers. {finding.message}")
+    return None
 
 
 def _check_target(target: Target, values: pl.Series, rows: int, name: str) -> None:

@@ -27,6 +27,8 @@ class Cells:
     findings: tuple[Finding, ...] = ()
     separator: str | None = None
     """None unless the source is delimited text."""
+    encoding: str | None = None
+    """That of a text file, where it had to be guessed."""
     headerless: bool = False
     stored_numbers: frozenset[str] = frozenset()
     """Cells such as 1.234 that a workbook held as numbers, so that their point is no thousands mark."""

@@ -1,8 +1,11 @@
 """Whole numbers that are too long to compute with, and that stand for things rather than amounts."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from tabwright.core.expr import LARGEST_WHOLE
+from tabwright.core.schema import named
 from tabwright.tables.identifiers import is_named_like_measure
 from tabwright.tables.values.missing import spread_sample
 from tabwright.tables.values.numbers import ends
@@ -36,3 +39,8 @@ def are_long_codes(name: str, values: pl.Series, *, repeating: bool = False) -> 
 
 def long_codes_in(frame: pl.DataFrame) -> list[str]:
     return [values.name for values in frame.iter_columns() if are_long_codes(values.name, values)]
+
+
+def codes_as_text(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    casts = [named(name).cast(pl.String) for name in names]
+    return frame.with_columns(casts) if casts else frame

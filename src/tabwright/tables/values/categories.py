@@ -1,18 +1,38 @@
 """Typing a column that holds no numbers or dates: booleans, categories or free text."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
+from tabwright.core.letter_case import case_rule
 from tabwright.core.schema import Kind, is_free_text
+from tabwright.tables.declared import NOMINAL
 from tabwright.tables.format import ColumnFormat
-from tabwright.tables.values.context import Context, Typed
-from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, spread_sample, without
+from tabwright.tables.values.cell_text import as_text
+from tabwright.tables.values.context import Change, Context, Typed
+from tabwright.tables.values.missing import ALWAYS_MISSING, SPACES, blanked, spread_sample, without
 from tabwright.tables.values.words import are_booleans, respellings, to_booleans
 
 MOST_SPELLINGS = 200_000
+
+
+def infer_declared(cells: pl.Series, context: Context, is_target: bool) -> Typed:
+    """A column that its type or an option makes a category. Its levels stay as they are written."""
+    declared = context.cells.declared.get(context.name)
+    if declared is None:
+        return replace(infer_words(as_text(cells), context, is_target, "category", False), declared=NOMINAL)
+    order = declared.order
+    if declared.is_ordinal and not order and cells.dtype.is_numeric():
+        order = tuple(cells.drop_nulls().unique().sort())
+    listed = as_text(pl.Series(order)).str.strip_chars(SPACES).unique(maintain_order=True)
+    values = blanked(as_text(cells), context.given_missing | {""})
+    if order and not values.drop_nulls().is_in(listed.implode()).all():  # Files that differ in their levels.
+        listed = listed.clear()
+    column = ColumnFormat(context.name, "category")
+    return Typed(values, column, declared=declared._replace(order=tuple(listed)))
 
 
 def infer_words(
@@ -34,7 +54,7 @@ def infer_words(
             f"{quoted(extra)} in the target {name!r} is read as missing. "
             f"If it is a class, pass --not-missing {extra[0]} (not_missing= in Python)."
         )
-        findings.append(Finding("missing_target", message, (name,)))
+        findings.append(Finding("missing_target", message, (name,), changed=True))
     if kind is None and not is_target and _are_booleans(tally["tidy"].drop_nulls()):
         meanings = to_booleans(tally["tidy"])
         true, neither = (tally["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
@@ -44,15 +64,15 @@ def infer_words(
         )
 
     kind = kind or ("text" if is_free_text(blanked(sample, words)) and not is_target else "category")
-    if kind == "category" and merge and (variants := _variants(tally)):
+    respelt: dict[Change, pl.Series] = {}
+    if kind == "category" and merge and (variants := _variants(tally, name)):
+        rare = tally.filter(pl.col("tidy").is_in(list(variants)))
+        respelt["spelling"] = cells.is_in(rare["written"].implode()).fill_null(False)
         tally = tally.with_columns(pl.col("tidy").replace(variants))
-        examples = ", ".join(f"{old!r} as {new!r}" for old, new in sorted(variants.items())[:3])
-        message = f"In {name!r}, read {counted(len(variants), 'rare spelling')} as the usual one: {examples}."
-        findings.append(Finding("spelling", message, (name,)))
     changed = tally.filter(pl.col("written").ne_missing(pl.col("tidy")))
     values = cells.replace(changed["written"], changed["tidy"]) if len(changed) else cells
     column = ColumnFormat(name, kind, missing_words=extra)
-    return Typed(values, column, findings=tuple(findings), tally=_totals(tally))
+    return Typed(values, column, findings=tuple(findings), tally=_totals(tally), changed=respelt)
 
 
 def _are_booleans(words: pl.Series) -> bool:
@@ -67,12 +87,13 @@ def _totals(tally: pl.DataFrame) -> pl.DataFrame:
     return tally.drop_nulls().group_by(value="tidy").agg(pl.col("count").sum())
 
 
-def _variants(tally: pl.DataFrame) -> dict[str, str]:
-    totals = _totals(tally)
+def _variants(tally: pl.DataFrame, name: str) -> dict[str, str]:
+    totals = _totals(tally).sort("count", "value", descending=[True, False])
+    rule = case_rule(name, totals["value"])
     if len(totals) > 1000:  # Spare Python the words that have nothing like them.
         letters = pl.col("value").str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\W+", "")
         totals = totals.filter(letters.is_duplicated())
-    return respellings(dict(totals.iter_rows()))
+    return respellings(dict(totals.iter_rows()), rule)
 
 
 def _missing_classes(classes: pl.Series, context: Context, name: str) -> tuple[str, ...]:

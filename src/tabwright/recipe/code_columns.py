@@ -1,0 +1,49 @@
+"""Steps compute in floats, so a frame's long codes, such as 1234567890123456789, reach them as text."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from tabwright.core.context import Context
+from tabwright.core.operations import Block
+from tabwright.core.schema import Column, named
+from tabwright.core.step import Step, TableStep
+from tabwright.engines.parts import Parts
+from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.runner import Rows
+from tabwright.tables.long_codes import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
+
+
+def take_codes(
+    source: pl.DataFrame | Parts, steps: Sequence[Step[Any]], spared: Collection[str | None]
+) -> tuple[pl.DataFrame | Parts, dict[str, pl.DataType]]:
+    """The table with its long codes as text, and the types that they had."""
+    types = source.layout.schema if isinstance(source, Parts) else source.schema
+    names = [name for name, dtype in types.items() if dtype in LONG_TYPES and name not in spared]
+    if not names or all(
+        isinstance(step, TableStep) for step in steps
+    ):  # These compare whole numbers exactly.
+        return source, {}
+    sample, gap = source, source.height // ROWS_JUDGED + 1
+    if isinstance(sample, Parts):
+        sample = sample.collect(lambda frame, start: frame.gather_every(gap, -start % gap), names)
+    codes = {name: types[name] for name in long_codes_in(sample) if name in names}
+    if isinstance(source, Parts):
+        return source.map(lambda frame, _: (codes_as_text(frame, codes), ())) if codes else source, codes
+    return codes_as_text(source, codes), codes
+
+
+def give_back(rows: Rows, fitted: FittedRecipe, codes: Mapping[str, pl.DataType]) -> Rows:
+    """The codes that no step reads pass through in their own type, as they do for new rows."""
+    read = {source for stage, op in fitted.plan() for source in stage.before.sources_of(op.reads)}
+    types = {name: dtype for name, dtype in codes.items() if name in fitted.outputs and name not in read}
+    if not types:
+        return rows
+    block = Block(
+        list(types),
+        [Column(name, "number") for name in types],
+        (),
+        lambda frame: frame.select(named(name).cast(dtype) for name, dtype in types.items()),
+    )
+    return rows.run(block, Context("", fitted.outputs))
