@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError
 from tabwright.tables import limits
+from tabwright.tables.arrow_types import any_zone
 from tabwright.tables.cells import Cells
 from tabwright.tables.sources import faults
 from tabwright.tables.sources.stored import from_columns
@@ -41,11 +41,7 @@ def shape_of(name: str, scan: pl.LazyFrame) -> tuple[int, int]:
 @contextmanager
 def opening(name: str) -> Iterator[None]:
     try:
-        yield
+        with any_zone():
+            yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        if "unable to parse time zone" in str(error):
-            raise TabwrightError(
-                f"{name} has times in a zone that Polars cannot read, such as a bare +05:30. "
-                "Save them in UTC, or in a named zone such as Asia/Kolkata."
-            ) from None
         raise faults.damaged(name, error) from None
