@@ -16,7 +16,8 @@ _AS_WRITTEN = "To keep a column as written, pass --type COLUMN=category (types= 
 _WORDING: dict[Change, tuple[str, str]] = {
     "sentinel": (
         "as missing, for a code that lies far from the other values",
-        "To keep such codes, pass --keep-sentinels (keep_sentinels=True in Python).",
+        "To keep such codes, pass --keep-sentinels, or --not-missing COLUMN=CODE for one (keep_sentinels= or "
+        "not_missing= in Python).",
     ),
     "spelling": (
         "with a rare spelling as the usual one",
@@ -71,8 +72,10 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
     """Where many columns have a like finding, the first speaks for them all."""
     alike: dict[object, list[Finding]] = {}
     for position, finding in enumerate(findings):
-        # Each identifier's finding is the reason why that column is left out.
-        apart = finding.kind == "identifier" or len(finding.columns) != 1 or finding.serious
+        # An identifier's finding is the reason why its column is left out, and each missing word has its own.
+        apart = (
+            finding.kind in ("identifier", "possible_missing") or len(finding.columns) != 1 or finding.serious
+        )
         alike.setdefault(position if apart else finding.kind, []).append(finding)
     kept = []
     for first, *others in alike.values():

@@ -14,7 +14,7 @@ from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, namer
 from tabwright.core.threads import side_by_side
 from tabwright.tables.cells import Cells
 from tabwright.tables.changes import folded, note_changes
-from tabwright.tables.describing import described, doubtful_words
+from tabwright.tables.describing import described, doubtful_codes, doubtful_words
 from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
@@ -80,7 +80,10 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         cells.headerless,
         options.remembered(),
     )
-    return assemble(cells, columns, format, notes, bad, doubtful_words(format))
+    reading = assemble(
+        cells, columns, format, notes, bad, [*doubtful_codes(columns, target), *doubtful_words(format)]
+    )
+    return replace(reading, findings=tuple(folded(reading.findings)))
 
 
 def in_parallel(job: Callable[[Any], Typed], columns: list[Any], height: int) -> list[Typed]:
@@ -116,12 +119,16 @@ def assemble(
             if name:
                 values.append(_limit_flag(typed, side, name, cells))
                 schema.append(Column(name, "boolean", sources=(column.name,)))
-    about_columns = [*notes.findings, *(finding for typed in columns for finding in typed.findings)]
     return Reading(
         frame=pl.DataFrame({series.name: series for series in values}),
         name=cells.name,
         schema=Schema(tuple(schema)),
-        findings=(*cells.findings, *folded(about_columns), *findings),
+        findings=(
+            *cells.findings,
+            *notes.findings,
+            *(f for typed in columns for f in typed.findings),
+            *findings,
+        ),
         bad_rows=bad,
         notes=notes.series(),
         markers=pl.DataFrame(markers),

@@ -16,7 +16,7 @@ from tabwright.tables.format import ColumnFormat
 from tabwright.tables.options import ReadOptions, setting_for
 from tabwright.tables.values.dates import EARLIEST_BIRTH_YEAR, EARLIEST_SHORT_YEAR, WrittenDates
 from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, spread_sample
-from tabwright.tables.values.numbers import WrittenNumbers
+from tabwright.tables.values.numbers import WrittenNumbers, finite
 
 Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit"]
 KEPT_AS_TEXT = ("mixed_units", "long_numbers", "mixed_values", "codes")
@@ -38,6 +38,8 @@ class Typed:
     """Each `value` with its `count`, where typing has counted them already."""
     changed: Mapping[Change, pl.Series] = field(default_factory=dict)
     """Which cells gave a value other than the one written, by the kind of change."""
+    suspects: tuple[float, ...] = ()
+    """Numbers that were kept, though they may be codes for a missing value."""
     beyond: pl.Series | None = None
     """-1 for a value below a limit, as in `<0.8`, and 1 for one above."""
 
@@ -55,13 +57,25 @@ class Habits:
         return [each for each in samples if each.str.contains(pattern).sum() * 2 > len(each)]
 
     @cached_property
-    def decimal(self) -> str | None:
+    def _decimal_votes(self) -> Counter[str]:
+        """How many columns show each decimal mark."""
         votes = Counter[str]()
         for sample in self._samples(r"^\D{0,5}\d"):
             written = WrittenNumbers(sample)
             if written.readable >= 0.8 * len(sample):
                 votes.update(written.votes().keys())
-        return _clear_winner(votes, share=0.75)
+        return votes
+
+    @property
+    def decimal(self) -> str | None:
+        return _clear_winner(self._decimal_votes, share=0.75)
+
+    @cached_property
+    def shows_point(self) -> bool:
+        """Whether some column has decimal points, or fractions that are stored as numbers."""
+        columns = self.cells.columns().values()
+        stored = (spread_sample(each, 300) for each in columns if each.dtype.is_float())
+        return bool(self._decimal_votes["."]) or any((finite(each) % 1 != 0).any() for each in stored)
 
     @cached_property
     def date_order(self) -> str | None:

@@ -12,12 +12,15 @@ from tabwright.tables.values.cell_text import as_text, lost
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.date_columns import from_moments, from_stored_dates, to_dates
 from tabwright.tables.values.dates import iso_moments, times_of_day
+from tabwright.tables.values.durations import seconds
+from tabwright.tables.values.marks import unmarked
 from tabwright.tables.values.missing import blanked, blanked_among_values, without
 from tabwright.tables.values.numbers import (
     LIKE_THOUSANDS,
     WrittenNumbers,
     are_whole,
     finite,
+    is_money,
     shows_decimal_point,
     to_numbers,
 )
@@ -97,29 +100,59 @@ def _to_words(cells: pl.Series, column: ColumnFormat, context: Context) -> Typed
     return Typed(text, column)
 
 
+def with_unit(typed: Typed, written: WrittenNumbers, unit: str) -> Typed:
+    """A unit is the column's if most values have it. Zeros need none, as in a list of prices."""
+    if not unit:
+        return typed
+    marked = written.rows_in(unit)
+    if marked.sum() > (written.rows_in("") & (typed.values != 0)).sum():
+        return replace(typed, format=replace(typed.format, unit=unit))
+    return replace(typed, changed={"stray_unit": marked})
+
+
 def _to_numbers(text: pl.Series, column: ColumnFormat, context: Context, trained: bool) -> Typed:
     numbers = to_numbers(text)
-    findings: tuple[Finding, ...] = ()
-    if numbers.null_count() > text.null_count() or text.str.contains(LIKE_THOUSANDS).any():
-        written = context.written_numbers(text, column.multipliers if trained else None)
-        decimal = context.decimal_mark(written, column.decimal)
-        units = written.units()
-        unit = column.unit or (max(units, key=units.__getitem__) if units and not trained else "")
-        if trained and not unit and len(units) == 1:
-            unit = next(iter(units))  # The same numbers, now shown with their unit.
+    if column.duration:
+        numbers = seconds(text, column.duration).fill_null(numbers)
+    elif numbers.null_count() > text.null_count() or text.str.contains(LIKE_THOUSANDS).any():
+        marks = unmarked(text, column if trained else None)
+        return marks.onto(_from_written(marks.text, column, context, trained), trained)
+    return replace(_numbers_like(numbers, column, context, trained), unreadable=lost(text, numbers))
+
+
+def _from_written(text: pl.Series, column: ColumnFormat, context: Context, trained: bool) -> Typed:
+    written = context.written_numbers(text, column.multipliers if trained else None)
+    decimal = context.decimal_mark(written, column.decimal)
+    units = written.units()
+    if trained:
+        numbers, strays = _in_trained_unit(written, decimal, column)
+    else:
+        unit = max(units, key=units.__getitem__, default="")
         numbers = to_numbers(written.plain(decimal, unit))
-        if unit == "%" and not column.unit and column.high is not None and 0 < column.high <= 1:
-            # Training had fractions of 1, which a spreadsheet now shows as per cents.
-            shares = (written.plain(decimal, unit) + "e-2").cast(pl.Float64, strict=False)
-            numbers = shares.zip_with(written.rows_in("%").fill_null(False), numbers.cast(pl.Float64))
-        if not trained:
-            column = replace(column, decimal=decimal, unit=unit, multipliers=written.multipliers)
-        if not column.decimal:
-            findings = assumed_thousands(written, decimal, context)
-        if trained and (column.low, column.high) == (0, 1) and column.whole:
-            numbers = numbers.fill_null(to_booleans(text).cast(numbers.dtype))
+        column = replace(column, decimal=decimal, multipliers=written.multipliers)
+    findings = () if column.decimal else assumed_thousands(written, decimal, context)
     typed = _numbers_like(numbers, column, context, trained)
-    return replace(typed, unreadable=lost(text, numbers), findings=findings)
+    typed = replace(typed, unreadable=lost(text, numbers), findings=findings)
+    return replace(typed, changed={"stray_unit": strays}) if trained else with_unit(typed, written, unit)
+
+
+def _in_trained_unit(
+    written: WrittenNumbers, decimal: str, column: ColumnFormat
+) -> tuple[pl.Series, pl.Series]:
+    """The numbers, and which of them have a unit that training did not name."""
+    units = [] if column.unit else list(written.units())
+    # CR and DR are signs, and training did not show which is negative.
+    signs = written.rows_in(*{"cr", "dr"}.intersection(units))
+    plain = without(written.plain(decimal, column.unit or None), signs)
+    numbers = to_numbers(plain)
+    if "%" in units and column.high is not None and 0 < column.high <= 1:
+        # Training had fractions of 1, which a spreadsheet now shows as per cents.
+        shares = (plain + "e-2").cast(pl.Float64, strict=False)
+        numbers = shares.zip_with(written.rows_in("%"), numbers.cast(pl.Float64))
+    if (column.low, column.high) == (0, 1) and column.whole:
+        numbers = numbers.fill_null(to_booleans(written.text).cast(numbers.dtype))
+    # A spreadsheet adds a currency or a per cent sign to the same numbers. Other units were typed in.
+    return numbers, written.rows_in(*(unit for unit in units if unit != "%" and not is_money(unit))) & ~signs
 
 
 def _numbers_like(numbers: pl.Series, column: ColumnFormat, context: Context, trained: bool) -> Typed:

@@ -18,10 +18,10 @@ LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 """A plain number whose point could be a thousands mark."""
 
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|CNY|RMB|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|RUB|KRW|HKD|SGD"
-_CURRENCY = rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₦₱]|{_CODES}|Rs\.?|kr\.?|zł"
+CURRENCY = rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₦₱]|{_CODES}|Rs\.?|kr\.?|zł"
 _CURRENCY_NAMES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "jpy": "¥"}
 _SHAPE = re.compile(
-    rf"(?P<sign>[+-])? ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>[+-])?(?P<bracket>\()?"
+    rf"(?P<sign>[+-])? ?(?P<currency>{CURRENCY})? ?(?P<late_sign>[+-])?(?P<bracket>\()?"
     r"(?P<digits>[.,]?[09](?:[09.,' ]*[09])?\.?)(?P<exponent>[eE][+-]?[09]+)?(?(bracket)\))"
     r"(?P<suffix>[^09]*)"
 )
@@ -94,7 +94,7 @@ def understand(shape: str, multipliers: bool = False) -> Shape | None:
 def _suffix_meaning(suffix: str, currency: str, multipliers: bool) -> tuple[int, str] | None:
     """The power of ten and the unit that follow the digits."""
     words = suffix.strip()
-    if not currency and (money := re.search(rf"(?:{_CURRENCY})$", words)):
+    if not currency and (money := re.search(rf"(?:{CURRENCY})$", words)):
         currency, words = money[0], words[: money.start()].strip()
     currency = _CURRENCY_NAMES.get(currency.lower(), currency)
     powers = _POWERS | _DOUBTFUL_POWERS if multipliers or currency else _POWERS
@@ -109,6 +109,10 @@ def _suffix_meaning(suffix: str, currency: str, multipliers: bool) -> tuple[int,
         # Case tells mW from MW and Mb from MB, but nothing in Kg or Years.
         return 0, unit if len(unit) <= 3 and unit[0] in "mM" else unit.lower()
     return None
+
+
+def is_money(unit: str) -> bool:
+    return bool(re.fullmatch(rf"(?:{CURRENCY})(?:/.*)?", unit))
 
 
 class WrittenNumbers:
@@ -154,8 +158,9 @@ class WrittenNumbers:
                 units[shape.unit] += self.counts[each]
         return units
 
-    def rows_in(self, unit: str) -> pl.Series:
-        return self.shapes.is_in([each for each, shape in self.meanings.items() if shape.unit == unit])
+    def rows_in(self, *units: str) -> pl.Series:
+        shapes = [each for each, shape in self.meanings.items() if shape.unit in units]
+        return self.shapes.is_in(shapes).fill_null(False)
 
     def plain(self, decimal: str, unit: str | None = None) -> pl.Series:
         """Each number as a program would write it. Null for other text, and for units other than `unit`."""

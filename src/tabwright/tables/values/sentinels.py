@@ -7,13 +7,20 @@ import polars as pl
 
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
+from tabwright.tables.identifiers import words_of
 from tabwright.tables.values.missing import spread_sample
 from tabwright.tables.values.numbers import ends
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-9(\.9+)?|-999\.25")
 _OTHER_CODES = re.compile(
-    r"-[2-9]00|-[1-9]0{3,}|-?(8{3,}|7{3,}|9{2,}[78])|-3276[78]|32767|65535|-?214748364[78]"
+    r"-[2-9]00|-[1-9]0{3,}|-?(8{3,}|7{3,}|9{2,}[678])|-3276[78]|32767|65535|-?214748364[78]"
 )
+_SURVEY_CODES = re.compile(r"-[178]|-?(77|88|9[678])")
+"""Common as real values too, so only their distance from the others makes them sentinels."""
+_LONGEST_RUN = 4
+_NEVER_NEGATIVE = {"age", "count", "years", "weight", "height", "children", "hours", "days", "rooms", "edad"}
+_OFTEN_NEGATIVE = {"temp", "temperature", "change", "diff", "difference", "delta", "offset", "floor", "net"}
+_OFTEN_NEGATIVE |= {"profit", "balance", "margin", "growth", "delay", "lat", "lon", "latitude", "longitude"}
 _CAN_BE_NOTHING = re.compile(
     r"SF$|(?i:area|price|fare|cost|amount|charge|fee|tax|sales|income|balance|count)"
 )
@@ -32,7 +39,7 @@ def find_sentinels(numbers: pl.Series) -> tuple[float, ...]:
 
 
 def _looks_like_code(value: float) -> bool:
-    return any(pattern.fullmatch(f"{value:.15g}") for pattern in (_NINES, _OTHER_CODES))
+    return any(pattern.fullmatch(f"{value:.15g}") for pattern in (_NINES, _OTHER_CODES, _SURVEY_CODES))
 
 
 def _codes_from(end: float, numbers: pl.Series) -> list[float]:
@@ -42,26 +49,96 @@ def _codes_from(end: float, numbers: pl.Series) -> list[float]:
     distinct = numbers.drop_nulls().unique().cast(pl.Float64).sort(descending=end > 0).to_numpy()
     if distinct[0] != end:
         return []
-    for size in range(1, min(4, len(distinct) - 1)):
-        code, rest = float(distinct[size - 1]), distinct[size:]
+    for size in range(1, min(_LONGEST_RUN + 1, len(distinct) - 1)):
+        code, run = float(distinct[size - 1]), distinct[:size].tolist()
         if not _looks_like_code(code) or code * end < 0:
             break
-        if _stands_apart(code, int((numbers == code).sum()), rest):
-            return [float(each) for each in distinct[:size]]
+        if _stands_apart(run, int(numbers.cast(pl.Float64).is_in(run).sum()), distinct[size:]):
+            return run
     return []
 
 
-def _stands_apart(code: float, count: int, rest: np.ndarray) -> bool:
-    nines = bool(_NINES.fullmatch(f"{code:.15g}"))
-    if count < 2 and not ((nines and abs(code) > 900) or (nines and code <= -99)):
+def _stands_apart(run: list[float], count: int, rest: np.ndarray) -> bool:
+    code = run[-1]
+    if count < 2 and not (_NINES.fullmatch(f"{code:.15g}") and (code > 900 or code <= -99)):
         return False
-    if code > 0 and np.mean([f"{value:.15g}".endswith("9") for value in rest[:100]]) > 0.5:
-        return False  # Prices: 19, 49, 199, 999.
-    # A code at the other end must not hide this one.
-    others = rest[:-1] if len(rest) > 2 and _looks_like_code(rest[-1]) else rest
+    if code > 0 and _are_prices(rest):
+        return False
+    # Codes at the other end must not hide these.
+    others = rest
+    while len(others) > max(2, len(rest) - _LONGEST_RUN) and _looks_like_code(others[-1]):
+        others = others[:-1]
     if abs(code - rest[0]) > 2 * abs(others[0] - others[-1]):
         return True
-    return bool(code < 0 <= rest[0] and len(rest) >= 10)  # The only negative value among many.
+    is_plain_code = not _SURVEY_CODES.fullmatch(f"{code:.15g}")
+    return bool(is_plain_code and code < 0 <= rest[0] and len(rest) >= 10)  # The only negatives among many.
+
+
+def _are_prices(distinct: np.ndarray) -> bool:
+    """As in 19, 49, 199 and 999."""
+    return bool(np.mean([f"{value:.15g}".endswith("9") for value in distinct[:100]]) > 0.5)
+
+
+def suspect_codes(name: str, numbers: pl.Series) -> tuple[float, ...]:
+    """Values that may be codes, though they lie too near the others to be sure: -1 among ages."""
+    low, high = ends(numbers)
+    words = set(words_of(name))
+    could_be_low = low < 0 and _could_be_code(low) and words.isdisjoint(_OFTEN_NEGATIVE)
+    could_be_high = high > 0 and _could_be_code(high)
+    if not could_be_low and not could_be_high:
+        return ()
+    distinct, counts = np.unique(numbers.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
+    found = _low_suspects(distinct, counts, not words.isdisjoint(_NEVER_NEGATIVE)) if could_be_low else []
+    if could_be_high:
+        found += _high_suspects(distinct[len(found) :][::-1], counts[len(found) :][::-1])
+    return tuple(sorted(found))
+
+
+def _could_be_code(value: float) -> bool:
+    return _looks_like_code(value) or value in (-6, -5, -4, -3, -2, 8, 9)
+
+
+def _is_spike(count: int, neighbours: np.ndarray) -> bool:
+    return count >= max(5, 4 * neighbours[:3].max())
+
+
+def _low_suspects(distinct: np.ndarray, counts: np.ndarray, never_negative: bool) -> list[float]:
+    size = int((distinct < 0).sum())
+    run, rest = distinct[:size].tolist(), distinct[size:]
+    if size > _LONGEST_RUN or len(rest) < 2 or not all(map(_could_be_code, run)):
+        return []
+    if not any(map(_looks_like_code, run)):
+        return []
+    if never_negative:
+        return run
+    gap, step = rest[0] - run[-1], np.median(np.diff(rest[:10]))
+    is_scale = run == (-rest[::-1]).tolist()  # From -2 to 2, with no middle.
+    is_apart = gap >= 2 * step and not is_scale and (counts[:size].sum() > 1 or gap >= 4 * step)
+    return run if is_apart or (len(rest) >= 10 and _is_spike(counts[size - 1], counts[size:])) else []
+
+
+def _high_suspects(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The values are in descending order."""
+    for size in range(1, min(_LONGEST_RUN + 1, len(distinct) - 1)):
+        code, rest, count = distinct[size - 1], distinct[size:], counts[:size].sum()
+        if not _could_be_code(code) or distinct[0] == 8 or _are_prices(rest):
+            break
+        gap, span = code - rest[0], rest[0] - rest[-1]
+        is_scale = len(rest) == span + 1 <= 11  # Answers from 1 to 5, or from 0 to 10.
+        if code < 10:
+            is_apart = is_scale and gap >= 3 and count > 1
+        else:
+            is_apart = (
+                gap > 2 * span if count == 1 and is_scale else count > 1 and gap > span / 2 and len(rest) > 4
+            )
+            is_apart |= (
+                gap > 2 * np.median(-np.diff(rest[:10]))
+                and _is_spike(count, counts[size:])
+                and len(rest) >= 10
+            )
+        if is_apart:
+            return distinct[:size].tolist()
+    return []
 
 
 def impossible_zeros(name: str, numbers: pl.Series) -> Finding | None:

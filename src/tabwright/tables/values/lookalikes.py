@@ -1,0 +1,48 @@
+"""Codes that would pass for numbers."""
+
+import polars as pl
+
+from tabwright.tables.identifiers import is_named_like_code, words_of
+from tabwright.tables.options import setting_for
+from tabwright.tables.values.context import Context
+
+_NUMBERED_WORDS = {"version", "release", "section", "clause", "chapter", "code", "id", "icd", "sku", "wbs"}
+
+
+def are_keys(name: str, text: pl.Series, readable: pl.Series) -> bool:
+    """Whether these are telephone numbers, or whole numbers that share a column with codes such as `C5363`."""
+    if is_named_like_code(name) and text.str.contains(r"[0-9] [0-9]|^\+|^\(").any():
+        return True
+    codes = text.filter(~readable & text.str.contains("[0-9]"))
+    if codes.is_empty():
+        return False
+    digits_only = text.filter(readable).str.contains("^[0-9]{3,}$").all()
+    return is_named_like_code(name) or (digits_only and codes.n_unique() >= 3)
+
+
+def are_numbered(name: str, cells: pl.Series) -> bool:
+    """Whether the name says that 3.10 is not 3.1, or that 12E3 is not 12,000, and there are such values."""
+    if words_of(name)[-1] not in _NUMBERED_WORDS:
+        return False
+    if cells.str.contains(r"^[0-9]+[eE][0-9]+$").any():
+        return True
+    # A program that pads decimals with zeros pads them all alike.
+    decimals = cells.str.extract(r"^[0-9]+[.,]([0-9]+)$").drop_nulls()
+    return decimals.str.contains("[1-9]0+$").any() and decimals.str.len_bytes().n_unique() > 1
+
+
+def first_list(text: pl.Series, context: Context) -> str | None:
+    """A value such as `1,10`, if the column lists the choices of a question and has no decimal commas."""
+    if setting_for(context.name, context.options.decimal):
+        return None
+    lists = text.filter(text.str.contains(r"^[0-9]{1,3}(?:, ?[0-9]{1,2})+$")).unique(maintain_order=True)
+    if lists.is_empty():
+        return None
+    items = lists.str.extract_all("[0-9]+")
+    # No list has a choice twice, or a later one that starts with 0. Sooner or later, decimals do.
+    if (items.list.n_unique() < items.list.len()).any() or text.str.contains(r",0|[0-9]\.[0-9]|^-").any():
+        return None
+    if (items.list.len() > 2).any() or lists.str.contains(" ").any():
+        return lists[0]
+    are_cents = text.str.contains(r",[0-9]{2}$").all()
+    return lists[0] if context.habits.shows_point and not are_cents else None
