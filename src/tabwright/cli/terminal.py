@@ -30,7 +30,7 @@ def say(text: str, style: str = "") -> None:
 def show_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         say(
-            f"{'Warning' if finding.serious else 'Note'}: {finding.message}",
+            f"{'Warning' if finding.serious else 'Note'}: {finding.unmasked or finding.message}",
             "yellow" if finding.serious else "",
         )
 

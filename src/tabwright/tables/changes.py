@@ -45,8 +45,8 @@ def note_changes(columns: Sequence[Typed], notes: Notes) -> None:
             name = typed.format.name
             written = as_text(notes.cells.frame[name].alias("").gather(rows)).str.strip_chars()
             values = as_text(typed.values.gather(rows))
-            values = "'" + values + "'" if typed.values.dtype == pl.String else values
-            notes.add(rows, f"{name}: '" + written + "' read as " + values.fill_null("missing"))
+            read = "'" + values + "'" if typed.values.dtype == pl.String else values
+            notes.add(rows, f"{name}: '" + written + "' read as " + read.fill_null("missing"))
             by_examples.setdefault(_examples(written, values), []).append(name)
             total += len(rows)
             names.append(name)
@@ -64,7 +64,7 @@ def note_changes(columns: Sequence[Typed], notes: Notes) -> None:
 def _examples(written: pl.Series, values: pl.Series) -> str:
     firsts = sorted(written.arg_unique().head(3), key=lambda row: written[row])
     return ", ".join(
-        shown(written[row]) + (f" as {values[row][:60]}" if values[row] else "") for row in firsts
+        shown(written[row]) + (f" as {shown(values[row])}" if values[row] else "") for row in firsts
     )
 
 

@@ -45,7 +45,7 @@ class ColumnFormat(Record):
     """The usual offset in hours, where times are held as UTC instants."""
     offset_column: str | None = None
     time_zone: str | None = None
-    """The named zone of the training times, where they had one."""
+    """The zone into which new times are put. None for plain times, and for those of several places."""
 
     categories: tuple[str, ...] = ()
     """Commonest first. Identifiers and free text keep none."""

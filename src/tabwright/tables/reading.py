@@ -23,6 +23,7 @@ from tabwright.tables.sources import load
 from tabwright.tables.values.cell_text import as_text
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.conversion import convert
+from tabwright.tables.values.date_columns import with_held_offsets
 from tabwright.tables.values.inference import infer
 from tabwright.tables.values.missing import without
 from tabwright.tables.values.words import to_booleans
@@ -79,6 +80,7 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         tuple(options.not_missing),
         cells.headerless,
         options.remembered(),
+        cells.layout,
     )
     reading = assemble(
         cells, columns, format, notes, bad, [*doubtful_codes(columns, target), *doubtful_words(format)]
@@ -194,7 +196,7 @@ def _with_held_offsets(columns: list[Typed]) -> list[Typed]:
         in_utc = column.utc_offset is not None and not column.offset_column
         if in_utc and name in by_name and by_name[name].format.kind == "number":
             offsets = by_name.pop(name).values.cast(pl.Float64)
-            by_name[column.name] = replace(typed, format=replace(column, offset_column=name), offsets=offsets)
+            by_name[column.name] = with_held_offsets(typed, name, offsets)
     return list(by_name.values())
 
 

@@ -126,8 +126,10 @@ def _likely_layout(name: str, text: pl.Series, short: pl.Series) -> str:
     elif text.str.contains(":.*[:.,]").any():
         in_hours = False
     else:
-        # Timesheets count in round minutes, and a clock may run a little past midnight.
+        # Timesheets count in quarters of an hour, and a clock may run a little past midnight.
         first = short.str.extract("([0-9]+):").cast(pl.Int64, strict=False)
-        is_round = short.n_unique() > 2 and short.str.contains("[05]$").all()
-        in_hours = is_round or (0 < (first > 23).sum() <= 0.05 * len(first) and (first < 30).all())
+        is_round = short.n_unique() >= 8 and short.str.contains("(?:00|15|30|45)$").all()
+        late = short.filter(first > 23)
+        is_clock = (late == "24:00").all() or (len(late) <= 0.05 * len(short) and (first < 30).all())
+        in_hours = is_round or (len(late) > 0 and is_clock)
     return HOURS_FIRST if in_hours or words & _HOUR_WORDS else MINUTES_FIRST

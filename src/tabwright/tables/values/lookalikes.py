@@ -7,10 +7,11 @@ from tabwright.tables.options import setting_for
 from tabwright.tables.values.context import Context
 
 _NUMBERED_WORDS = {"version", "release", "section", "clause", "chapter", "code", "id", "icd", "sku", "wbs"}
+_UNLIKE_LIST = r",0|[0-9]\.[0-9]|^[^0-9\p{L}].*[0-9]|,[0-9]+[^0-9,]+$"
 
 
 def are_keys(name: str, text: pl.Series, readable: pl.Series) -> bool:
-    """Whether these are telephone numbers, or whole numbers that share a column with codes such as `C5363`."""
+    """Whether these are telephone numbers, or whole numbers beside codes such as `C5363`."""
     if is_named_like_code(name) and text.str.contains(r"[0-9] [0-9]|^\+|^\(").any():
         return True
     codes = text.filter(~readable & text.str.contains("[0-9]"))
@@ -39,10 +40,13 @@ def first_list(text: pl.Series, context: Context) -> str | None:
     if lists.is_empty():
         return None
     items = lists.str.extract_all("[0-9]+")
-    # No list has a choice twice, or a later one that starts with 0. Sooner or later, decimals do.
-    if (items.list.n_unique() < items.list.len()).any() or text.str.contains(r",0|[0-9]\.[0-9]|^-").any():
+    # No list has a choice twice, a sign, a unit or a padded choice. Sooner or later, decimals do.
+    if (items.list.n_unique() < items.list.len()).any() or text.str.contains(_UNLIKE_LIST).any():
         return None
+    later = items.list.slice(1).explode().unique()
+    if len(lists) >= 10 and later.is_in(text.str.extract("^([0-9]+)").implode()).sum() * 3 < len(later):
+        return None  # As in 21,5: what follows the comma never comes first.
     if (items.list.len() > 2).any() or lists.str.contains(" ").any():
         return lists[0]
-    are_cents = text.str.contains(r",[0-9]{2}$").all()
-    return lists[0] if context.habits.shows_point and not are_cents else None
+    like_decimals = text.str.contains(",[0-9]{2}$").all() or lists.str.starts_with("0").any()
+    return lists[0] if not like_decimals and context.habits.shows_point else None

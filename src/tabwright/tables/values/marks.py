@@ -11,7 +11,7 @@ import polars as pl
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.values.context import Change, Typed
 from tabwright.tables.values.missing import blanked_among_values
-from tabwright.tables.values.numbers import CURRENCY
+from tabwright.tables.values.numbers import CURRENCY, WrittenNumbers, is_money
 
 NO_AMOUNT = rf"^(?:({CURRENCY})\s*[-–—−]{{1,2}}|[-–—−]{{1,2}}\s*({CURRENCY}))$"
 """Zero, as the accounting format of a spreadsheet shows it."""
@@ -87,11 +87,12 @@ def _without_sides(found: Unmarked, trained: ColumnFormat | None) -> Unmarked:
     if not marked.any():
         return found
     credit = marked & _has(text, _CREDIT)
-    side = trained.negative_side if trained else _negative_side(text, credit, marked & ~credit)
+    amounts = text.str.replace(_SIDE, "${1}${2}").zip_with(marked, text)
+    debit = marked & ~credit
+    side = trained.negative_side if trained else _negative_side(text, amounts, credit, debit)
     if not side:
         return found
-    negative = credit if side == "CR" else marked & ~credit
-    amounts = text.str.replace(_SIDE, "${1}${2}").zip_with(marked, text)
+    negative = credit if side == "CR" else debit
     return replace(
         found,
         text=("-" + amounts).zip_with(negative, amounts),
@@ -100,16 +101,17 @@ def _without_sides(found: Unmarked, trained: ColumnFormat | None) -> Unmarked:
     )
 
 
-def _negative_side(text: pl.Series, credit: pl.Series, debit: pl.Series) -> str | None:
+def _negative_side(text: pl.Series, amounts: pl.Series, credit: pl.Series, debit: pl.Series) -> str | None:
     """A mark on some amounts sets them against the others. With both marks, debits are negative."""
     if credit.any() and debit.any():
         return "DR"
-    amounts = text.filter(_has(text, "[1-9]"))
-    # In India, Cr is also ten million; and db is also decibels. Sums of money show their cents.
-    is_sure = _has(text.filter(credit | debit), r"CR|(?i:dr)").all()
-    if not is_sure and (not _has(amounts, r"[.,][0-9]{2}(\D*)$").all() or _has(amounts, r"(?i)l").any()):
+    # In India, Cr is also ten million, beside Lac; and db is also decibels. Sums of money show their cents.
+    counted = _has(amounts, "[1-9]")
+    is_sure = _has(text.filter(credit | debit), "CR|(?i:dr)").all()
+    has_cents = _has(amounts.filter(counted), r"[.,][0-9]{2}\D*$").all()
+    if not (is_sure or has_cents) or not all(map(is_money, WrittenNumbers(amounts).units())):
         return None
-    return "CR" if credit.any() and not _has(amounts, _SIDE).all() else "DR"
+    return "CR" if credit.any() and (counted & ~credit).any() else "DR"
 
 
 def _without_flags(found: Unmarked, trained: ColumnFormat | None) -> Unmarked:

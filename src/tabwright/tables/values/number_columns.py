@@ -76,7 +76,7 @@ def written_numbers(cells: pl.Series, context: Context, is_target: bool) -> Type
             return None
         cause = f"has leading zeros, as in {first(text.str.contains(_PADDED))}"
         return stays_text("codes", cause, f"To read it as numbers, {as_number}.")
-    if example := first_list(text, context):
+    if example := first_list(cells, context):
         remedy = f"If the comma is a decimal mark, pass --decimal {name + '=,'!r} (decimal= in Python)."
         return stays_text("codes", f"seems to list codes, as in {shown(example)}", remedy)
     units = written.units()

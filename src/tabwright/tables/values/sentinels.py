@@ -113,7 +113,8 @@ def _low_suspects(distinct: np.ndarray, counts: np.ndarray, never_negative: bool
         return run
     gap, step = rest[0] - run[-1], np.median(np.diff(rest[:10]))
     is_scale = run == (-rest[::-1]).tolist()  # From -2 to 2, with no middle.
-    is_apart = gap >= 2 * step and not is_scale and (counts[:size].sum() > 1 or gap >= 4 * step)
+    is_telling = counts[:size].sum() > 1 or counts.sum() >= 20 or (gap >= 4 * step and step == 1)
+    is_apart = gap >= 2 * step and is_telling and not is_scale
     return run if is_apart or (len(rest) >= 10 and _is_spike(counts[size - 1], counts[size:])) else []
 
 
