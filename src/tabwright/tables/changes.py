@@ -19,10 +19,7 @@ _WORDING: dict[Change, tuple[str, str]] = {
         "To keep such codes, pass --keep-sentinels, or --not-missing COLUMN=CODE for one (keep_sentinels= or "
         "not_missing= in Python).",
     ),
-    "spelling": (
-        "with a rare spelling as the usual one",
-        "To keep a column as written, pass --type COLUMN=text (types= in Python).",
-    ),
+    "spelling": ("with a rare spelling as the usual one", _AS_WRITTEN),
     "limit": ("beyond a limit as the limit itself", _AS_WRITTEN),
     "credit_debit": ("marked CR or DR as negative", f"The other amounts are positive. {_AS_WRITTEN}"),
     "flagged": ("with a flag or a footnote as the number alone", _AS_WRITTEN),

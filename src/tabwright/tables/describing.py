@@ -8,6 +8,7 @@ import polars as pl
 
 from tabwright.core.errors import counted, quoted
 from tabwright.core.findings import Finding
+from tabwright.core.letter_case import case_rule
 from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.identifiers import identifier_reason, is_named_like_code
 from tabwright.tables.options import ReadOptions
@@ -18,7 +19,11 @@ from tabwright.tables.values.sentinels import find_sentinels, impossible_zeros, 
 
 
 def described(
-    typed: Typed, options: ReadOptions, target: str | None, distinct_rows: Callable[[], int]
+    typed: Typed,
+    options: ReadOptions,
+    target: str | None,
+    distinct_rows: Callable[[], int],
+    names: Sequence[str],
 ) -> Typed:
     """Add what new rows will be compared with, and what the user should know."""
     column, values = replace(typed.format, had_gaps=typed.values.has_nulls()), typed.values
@@ -26,14 +31,15 @@ def described(
     findings = list(typed.findings)
     reason = "--type says so" if given == "identifier" else None
     if not given and name != target:
-        reason = identifier_reason(name, values, column.kind, distinct_rows)
+        reason = identifier_reason(name, values, column.kind, distinct_rows, names)
     if reason:
         column = replace(column, identifier=True)
         findings.append(Finding("identifier", f"{name!r} is an identifier: {reason}.", (name,)))
     elif column.kind == "category":
         tally = values.drop_nulls().alias("value").value_counts() if typed.tally is None else typed.tally
         tally = tally.sort("count", "value", descending=[True, False])
-        column = replace(column, categories=tuple(tally["value"].to_list()))
+        categories = tuple(tally["value"].to_list())
+        column = replace(column, categories=categories, case=case_rule(name, categories))
     elif column.kind == "date" and values.count():
         column = _with_range(column, values.dt.date().cast(pl.Int32))
     elif column.kind == "number" and values.count():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
 from typing import Any
 
+from tabwright.core.letter_case import CaseRule
 from tabwright.core.record import Record
 from tabwright.core.schema import Kind
 from tabwright.tables.table_layout import Layout
@@ -49,6 +50,8 @@ class ColumnFormat(Record):
 
     categories: tuple[str, ...] = ()
     """Commonest first. Identifiers and free text keep none."""
+    case: CaseRule = "ignored"
+    """Where a new value may differ in case from one of the categories."""
     pooled: bool = False
     """Whether rare categories were left off that list, so that a saved model does not name them."""
 

@@ -45,6 +45,8 @@ class Reading:
     markers: pl.DataFrame
     """Where the sentinels were, for each column that has true gaps as well."""
     format: TableFormat
+    given_target: pl.Series | None = None
+    """The target as a source with types held it, before any tidying."""
 
 
 def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | None = None) -> Reading:
@@ -60,9 +62,10 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
     notes = Notes(cells)
     bad = notes.add_bad_rows(bad_rows, "not to be trained on")
     sound = cells.frame.filter(~bad) if bad_rows else cells.frame
+    names = cells.frame.columns
     distinct_rows = cache(lambda: sound.hash_rows().n_unique() if sound.width > 1 else sound.height)
     columns = in_parallel(
-        lambda typed: described(typed, options, target, distinct_rows), columns, sound.height
+        lambda typed: described(typed, options, target, distinct_rows, names), columns, sound.height
     )
     columns = _with_distinct_extras(columns)
     if bad_rows:
@@ -79,13 +82,13 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         tuple(options.missing),
         tuple(options.not_missing),
         cells.headerless,
-        options.remembered(),
+        options.remembered(cells.encoding),
         cells.layout,
     )
     reading = assemble(
         cells, columns, format, notes, bad, [*doubtful_codes(columns, target), *doubtful_words(format)]
     )
-    return replace(reading, findings=tuple(folded(reading.findings)))
+    return replace(reading, findings=tuple(folded(reading.findings)), given_target=cells.as_given(target))
 
 
 def in_parallel(job: Callable[[Any], Typed], columns: list[Any], height: int) -> list[Typed]:
@@ -111,7 +114,8 @@ def assemble(
         column = typed.format
         values.append(typed.values.alias(column.name))
         role: Role = "identifier" if column.identifier else "feature"
-        schema.append(Column(column.name, column.kind, role, sources=(column.name,)))
+        own = Column(column.name, column.kind, role, sources=(column.name,))
+        schema.append(typed.declared.applied_to(own) if typed.declared else own)
         if column.marker and column.sentinels:
             markers.append(typed.changed["sentinel"].alias(column.marker))
         if typed.offsets is not None and column.offset_column:

@@ -12,6 +12,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
 from tabwright.tables.cells import Cells, shown
+from tabwright.tables.declared import Declared
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.options import ReadOptions, setting_for
 from tabwright.tables.values.dates import EARLIEST_BIRTH_YEAR, EARLIEST_SHORT_YEAR, WrittenDates
@@ -38,6 +39,8 @@ class Typed:
     """Each `value` with its `count`, where typing has counted them already."""
     changed: Mapping[Change, pl.Series] = field(default_factory=dict)
     """Which cells gave a value other than the one written, by the kind of change."""
+    declared: Declared | None = None
+    """Set where the source or an option says that it is a category."""
     suspects: tuple[float, ...] = ()
     """Numbers that were kept, though they may be codes for a missing value."""
     beyond: pl.Series | None = None

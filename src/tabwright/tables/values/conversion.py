@@ -92,10 +92,12 @@ def assumed_thousands(written: WrittenNumbers, decimal: str, context: Context) -
 
 
 def _to_words(cells: pl.Series, column: ColumnFormat, context: Context) -> Typed:
-    text = blanked(as_text(cells), context.missing_words.union(column.missing_words))
+    # A known level outranks a word that usually means a missing value.
+    words = context.missing_words.difference(column.categories) | context.given_missing
+    text = blanked(as_text(cells), words.union(column.missing_words))
     if column.categories:
         new = text.filter(~text.is_in(column.categories)).drop_nulls().unique()
-        if len(new) and (matches := nearest_known(new, column.categories)):
+        if len(new) and (matches := nearest_known(new, column.categories, column.case)):
             text = text.replace(matches)
     return Typed(text, column)
 

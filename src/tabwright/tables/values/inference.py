@@ -8,11 +8,13 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import Kind, kind_of
+from tabwright.tables.declared import NOMINAL
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.identifiers import words_of
+from tabwright.tables.long_codes import are_long_codes
 from tabwright.tables.values import conversion
-from tabwright.tables.values.categories import infer_words
-from tabwright.tables.values.cell_text import as_text, is_mostly, lost
+from tabwright.tables.values.categories import infer_declared, infer_words
+from tabwright.tables.values.cell_text import as_text, lost
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.date_columns import from_moments, from_written_dates
 from tabwright.tables.values.dates import WrittenDates, iso_moments, times_of_day
@@ -20,7 +22,7 @@ from tabwright.tables.values.durations import HOURS_FIRST, MINUTES_FIRST, are_du
 from tabwright.tables.values.lookalikes import are_numbered
 from tabwright.tables.values.marks import NO_AMOUNT, unmarked
 from tabwright.tables.values.missing import blanked, blanked_among_values, spread_sample
-from tabwright.tables.values.number_columns import plain_numbers, written_numbers
+from tabwright.tables.values.number_columns import is_mostly, plain_numbers, written_numbers
 from tabwright.tables.values.numbers import (
     WrittenNumbers,
     are_whole,
@@ -37,17 +39,22 @@ _POSTAL_NAME = re.compile(r"(?:^|[_ ])(?:zip|plz)$|(?:zip|post|postal)[_ ]?code$
 
 def infer(cells: pl.Series, context: Context, is_target: bool = False) -> Typed:
     given = context.options.types.get(context.name)
-    if given is None and not is_target and _holds_postcodes(context.name, cells):
+    is_declared = context.name in context.cells.declared
+    if given is None and (is_declared or (not is_target and _holds_postcodes(context.name, cells))):
         given = "category"
+    if given == "category":
+        return infer_declared(cells, context, is_target)
     if given and given in _VALUE_TYPES:
         return _as_told(cells, given, context)
     if given:
         kind: Kind = "text" if given == "text" else "category"
-        return infer_words(as_text(cells), context, is_target, kind, merge=given == "category")
+        return infer_words(as_text(cells), context, is_target, kind, merge=False)
     if cells.dtype == pl.String:
         typed = _from_text(cells, context, is_target)
     else:
         typed = conversion.convert(cells, ColumnFormat(context.name, kind_of(cells)), context, trained=False)
+    if typed.unreadable is None and are_long_codes(context.name, typed.values, repeating=True):
+        return replace(infer_words(as_text(typed.values), context, is_target, "category"), declared=NOMINAL)
     if typed.format.kind == "number" and not is_target and (form := _date_form(context.name, typed.values)):
         message = (
             f"Read {context.name!r} as dates, written as {form}. "

@@ -11,7 +11,7 @@ from tabwright.tables.cells import shown
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.options import setting_for
 from tabwright.tables.values import conversion
-from tabwright.tables.values.cell_text import is_mostly, lost
+from tabwright.tables.values.cell_text import lost
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.lookalikes import are_keys, first_list
 from tabwright.tables.values.marks import unmarked
@@ -116,6 +116,21 @@ def written_numbers(cells: pl.Series, context: Context, is_target: bool) -> Type
     typed = Typed(conversion.without_given_numbers(numbers, context), column, lost(text, numbers))
     typed = replace(typed, findings=conversion.assumed_thousands(written, decimal, context))
     return marks.onto(conversion.with_unit(typed, written, next(iter(units), "")), trained=False)
+
+
+def is_mostly(text: pl.Series, readable: pl.Series) -> bool:
+    """Whether the cells that do not fit are slips or stand-ins, and not a part of what the column says."""
+    strays = text.filter(~readable).drop_nulls()
+    if len(strays) <= 0.02 * text.count():
+        return True
+    kinds = strays.n_unique()
+    values = text.filter(readable).n_unique()
+    if len(strays) <= 0.1 * text.count() and values >= 10 * kinds:
+        return True
+    # A few words among many values, such as "absent" among marks; but not 1, 2, 3, "more".
+    wordy = not strays.str.contains("[0-9]").any()
+    enough = values >= (4 if len(strays) == 1 else 10 * kinds)
+    return (wordy or len(strays) == 1) and kinds <= 3 and enough and len(strays) * 2 <= text.count()
 
 
 def _mixes_shares(bare: pl.Series, per_cents: pl.Series) -> bool:

@@ -127,13 +127,14 @@ def _high_suspects(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
         gap, span = code - rest[0], rest[0] - rest[-1]
         is_scale = len(rest) == span + 1 <= 11  # Answers from 1 to 5, or from 0 to 10.
         if code < 10:
-            is_apart = is_scale and gap >= 3 and count > 1
+            # Counts thin out towards their largest value, and answers do not.
+            is_apart = is_scale and gap >= 3 and count > 1 and counts[size] >= 0.02 * counts.sum()
         else:
             is_apart = (
                 gap > 2 * span if count == 1 and is_scale else count > 1 and gap > span / 2 and len(rest) > 4
             )
             is_apart |= (
-                gap > 2 * np.median(-np.diff(rest[:10]))
+                gap > 4 * np.median(-np.diff(rest[:10]))
                 and _is_spike(count, counts[size:])
                 and len(rest) >= 10
             )
