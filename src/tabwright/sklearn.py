@@ -11,12 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.core.frames import only
 from tabwright.core.schema import unused_name
 from tabwright.core.step import RowStep
 from tabwright.jobs.train import train
 from tabwright.recipe.recipe import Recipe
-from tabwright.tables.frames import as_polars, like_input
+from tabwright.tables.frames import as_polars, is_records, library_of, like_input, series_of
 
 __all__ = ["RecipeTransformer", "TabwrightClassifier", "TabwrightRegressor"]
 
@@ -35,7 +36,9 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
         """Columns with no names are called x0, x1 and so on, as elsewhere in scikit-learn."""
         if not reset:
             check_is_fitted(self)
-        if not _is_frame(X):
+        if is_records(X):
+            X = as_polars(X)
+        elif not _is_frame(X):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         columns = as_polars(X).iter_columns() if _is_frame(X) else map(_series, X.T)
@@ -54,6 +57,8 @@ def _series(values: Any) -> pl.Series:
     plain = [v if isinstance(same := v == v, bool | np.bool_) and same else None for v in values.tolist()]
     if any(isinstance(value, str) for value in plain):
         return pl.Series(plain, dtype=pl.String, strict=False)
+    if any(isinstance(value, int | np.integer) and abs(int(value)) > LARGEST_WHOLE for value in plain):
+        return series_of(plain)
     has_dates = any(isinstance(value, date) for value in plain)
     return pl.Series(plain, dtype=None if has_dates else pl.Float64, strict=False)
 
@@ -62,6 +67,13 @@ def _with(frame: pl.DataFrame, name: str, values: Any) -> tuple[pl.DataFrame, st
     check_consistent_length(frame, values)
     name = unused_name(name, frame.columns)
     return frame.with_columns(_series(values).alias(name)), name
+
+
+def _declaring(frame: pl.DataFrame, X: Any) -> Any:
+    """`frame`, which starts with the columns of `X`, with any categories that only pandas can declare."""
+    columns = zip(frame.columns, X.items(), strict=False) if library_of(X) == "pandas" else ()
+    declared = {name: values.array for name, (_, values) in columns if values.dtype.name == "category"}
+    return like_input(frame, X, declared) if declared else frame
 
 
 class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
@@ -111,8 +123,11 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
         frame, target, recipe = self._frame(X, reset=True), None, self._recipe()
         if y is not None and any(step.supervised for step in recipe.steps):
             frame, target = _with(frame, "target", column_or_1d(y))
+        task = "classification" if str(getattr(y, "dtype", "")) == "category" else None
         # On a copy, since a recipe keeps the tables that it opens, and `fit` may not change a parameter.
-        fitted, prepared = recipe.with_steps(recipe.steps).fit_transform(frame, target, seed=self.seed)
+        fitted, prepared = recipe.with_steps(recipe.steps).fit_transform(
+            _declaring(frame, X), target, task=task, seed=self.seed
+        )
         for stage in fitted.stages:
             changes_rows = isinstance(stage.step, RowStep) and stage.after is stage.before
             if changes_rows or not getattr(stage.operation, "keeps_rows", True):
@@ -122,7 +137,7 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
                     "TabwrightClassifier or TabwrightRegressor instead."
                 )
         self.fitted_ = fitted
-        return prepared
+        return as_polars(prepared)
 
     def _output(self, prepared: pl.DataFrame, X: Any) -> Any:
         features = only(prepared, self.get_feature_names_out().tolist())
@@ -145,7 +160,7 @@ class _Trained(_OnTables):
         self.budget, self.candidates, self.model, self.recipe = budget, candidates, model, recipe
         self.metric, self.keep, self.threads, self.seed = metric, keep, threads, seed
 
-    def _train(self, frame: pl.DataFrame, y: Any, sample_weight: Any, task: str) -> Self:
+    def _train(self, X: Any, frame: pl.DataFrame, y: Any, sample_weight: Any, task: str) -> Self:
         frame, target = _with(frame, "target", y)
         weight, counted = None, np.ones(len(y), bool)
         if sample_weight is not None:
@@ -160,7 +175,9 @@ class _Trained(_OnTables):
             options["recipe"] = Recipe(self.recipe)
         try:
             # The caller's own splitter says how rows relate, so no stricter score is sought.
-            self.run_ = train(frame, target, task=task, weight=weight, independent=True, **options)
+            self.run_ = train(
+                _declaring(frame, X), target, task=task, weight=weight, independent=True, **options
+            )
         except TabwrightError as error:
             raise InvalidInput(str(error)) from None
         return self
@@ -182,7 +199,7 @@ class TabwrightClassifier(ClassifierMixin, _Trained):  # type: ignore[misc]
         frame, y = self._frame(X, reset=True), self._target(y)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
-        return self._train(frame, positions, sample_weight, "classification")
+        return self._train(X, frame, positions, sample_weight, "classification")
 
     def predict(self, X: Any) -> Any:
         positions = self._predictions(X).get_column("prediction").to_numpy()
@@ -202,7 +219,7 @@ class TabwrightRegressor(RegressorMixin, _Trained):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = self._frame(X, reset=True)
-        return self._train(frame, self._target(y).astype(np.float64), sample_weight, "regression")
+        return self._train(X, frame, self._target(y).astype(np.float64), sample_weight, "regression")
 
     def predict(self, X: Any) -> Any:
         return self._predictions(X).get_column("prediction").to_numpy(writable=True)

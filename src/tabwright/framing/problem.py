@@ -11,6 +11,7 @@ from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.expr import col
 from tabwright.core.findings import Finding
 from tabwright.core.frames import level_numbers, only
+from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.target import Target
 from tabwright.engines.local import LocalTable
@@ -32,15 +33,13 @@ class Problem:
     assembled: Assembled
     data: Dataset
     classes: pl.Series
-    """As the file has them."""
+    """In the type and spelling that the source has."""
+    labels: list[str]
+    """The classes as tidy text."""
     rows: dict[str, int]
     findings: list[Finding]
     row_numbers: pl.Series
     """Which data row of the file each row of `data` is, from 1. Missing if the recipe made other rows."""
-
-    @property
-    def labels(self) -> list[str]:
-        return self.classes.cast(pl.String).to_list()
 
 
 def unlabelled_problem(source: Any, framing: Framing) -> Problem:
@@ -51,7 +50,7 @@ def unlabelled_problem(source: Any, framing: Framing) -> Problem:
             f"{assembled.reading.name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
         )
     data = as_dataset(frame, assembled.fitting.schema, None, assembled, findings)
-    return Problem(assembled, data, pl.Series(), rows, findings, frame[_ROW])
+    return Problem(assembled, data, pl.Series(), [], rows, findings, frame[_ROW])
 
 
 def _read_rows(
@@ -95,8 +94,12 @@ def frame_problem(source: Any, framing: Framing) -> Problem:
     data = replace(
         data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, framing.seed)
     )
-    classes = values if target.classes else values.clear()
-    return Problem(assembled, data, classes, rows, findings, frame[_ROW])
+    places = LocalTable(values.to_frame(target.name)).values(target.as_number())
+    classes = values.gather(places.arg_sort()) if target.classes else values.clear()
+    labels = classes.cast(pl.String).to_list()
+    return Problem(
+        assembled, data, _as_given(classes, assembled, target.name), labels, rows, findings, frame[_ROW]
+    )
 
 
 def usable_rows(
@@ -135,6 +138,20 @@ def _keep(
         rows[kind] = lost
         findings.append(Finding(kind, f"Set aside {counted(lost, 'row')} with {lack}."))
     return frame.filter(mask) if lost else frame
+
+
+def _as_given(classes: pl.Series, assembled: Assembled, target: str) -> pl.Series:
+    """Each class as the source most often held it, so that a prediction equals the user's own label."""
+    given, read = assembled.reading.given_target, assembled.reading.frame
+    operations = (stage.operation for stage in assembled.intake.assembly.stages)
+    is_remade = any(isinstance(each, Compute) and target in each.outputs for each in operations)
+    if given is None or is_remade or classes.is_empty() or series(read, target).dtype != classes.dtype:
+        return classes
+    pairs = pl.DataFrame({"read": series(read, target), "given": given})
+    counts = pairs.group_by("read", "given", maintain_order=True).len()
+    usual = counts.sort("len", descending=True, maintain_order=True).unique("read", keep="first")
+    found = classes.to_frame("read").join(usual, on="read", how="left", maintain_order="left")["given"]
+    return classes if found.has_nulls() else found.alias(classes.name)
 
 
 def _kept_as_text(assembled: Assembled, target: str) -> TabwrightError | None:

@@ -88,10 +88,12 @@ def _ranked(problem: Problem, parts: Sequence[tuple[Dataset, Sequence[Fold], Flo
 
 def _table(problem: Problem, rows: Positions, found: Doubts) -> pl.DataFrame:
     data, order = problem.data, found.ranking
-    suggested = found.suggested[order]
+    suggested, classes = found.suggested[order], problem.classes.alias("")
     columns = {
-        "label": data.frame.get_column(data.target.name).alias("").gather(rows),
-        "suggested": problem.classes.alias("").gather(suggested) if data.classes else suggested,
+        "label": classes.gather(data.y[rows])
+        if data.classes
+        else data.frame.get_column(data.target.name).alias("").gather(rows),
+        "suggested": classes.gather(suggested) if data.classes else suggested,
         "doubt": found.doubt[order].round(4),
         "suspect": found.is_suspect[order],
     }

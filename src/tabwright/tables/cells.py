@@ -32,6 +32,8 @@ class Cells:
     headerless: bool = False
     stored_numbers: frozenset[str] = frozenset()
     """Cells such as 1.234 that a workbook held as numbers, so that their point is no thousands mark."""
+    files_from_1904: frozenset[str] = frozenset()
+    """The workbooks that count their days from 1904, named as in `files` where there are several."""
     dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
     """The types that the source gave its columns, if it has types."""
     declared: Mapping[str, Declared] = field(default_factory=dict)

@@ -13,6 +13,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.memory import blank
 from tabwright.core.threads import side_by_side
+from tabwright.tables.arrow_types import any_zone, from_arrow
 
 
 def library_of(table: object) -> str | None:
@@ -47,7 +48,8 @@ def as_polars(table: Any) -> pl.DataFrame:
             raise TabwrightError(f"The table has more than one column named {quoted(repeated)}. Rename them.")
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
     if hasattr(table, "__arrow_c_stream__") and not type(table).__name__.endswith(("Series", "Array")):
-        return pl.DataFrame(table)
+        with any_zone():
+            return pl.DataFrame(table)
     remedy = " Read the file with tw.read first." if isinstance(table, str | PathLike) else ""
     raise UsageError(
         f"Expected a Polars, pandas or Arrow table, or a list of dicts, not {type(table).__name__}.{remedy}"
@@ -66,7 +68,7 @@ def named_columns(table: Any) -> tuple[list[str], list[pl.Series]]:
         case "pandas":
             return pandas_names(table), [from_pandas(values) for _, values in table.items()]
         case "pyarrow":
-            return list(table.column_names), [pl.Series(values) for values in table.columns]
+            return list(table.column_names), [from_arrow(values) for values in table.columns]
         case _ if is_records(table):
             keys = dict.fromkeys(key for row in table for key in row)
             return list(map(str, keys)), [series_of([row.get(key) for row in table]) for key in keys]
@@ -121,7 +123,9 @@ def from_pandas(values: Any) -> pl.Series:
     """Polars' own conversion needs pyarrow for all but plain numbers, and refuses mixed objects."""
     dtype = values.dtype
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(values.array.__arrow_array__())
+        return from_arrow(values.array.__arrow_array__())
+    if dtype.name.startswith("period"):
+        return from_pandas(values.dt.start_time)
     if dtype.name == "category":
         codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64)
         return from_pandas(dtype.categories.to_series()).gather(codes.set(codes < 0, None))
@@ -188,6 +192,8 @@ def plain_value(value: Any) -> Any:
         value = value.as_py()
     if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
         return None
+    if type(value).__name__ == "Period":
+        return value.start_time
     return value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value
 
 

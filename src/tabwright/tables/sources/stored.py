@@ -8,6 +8,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.tables import limits
+from tabwright.tables.arrow_types import ordinary
 from tabwright.tables.cells import Cells, distinct_names
 from tabwright.tables.declared import Declared, declared_by, declared_in
 from tabwright.tables.frames import named_columns, series_of
@@ -49,7 +50,7 @@ def from_columns(
 def _flattened(source: str, name: str, values: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
     if depth > limits.DEEPEST_NESTING:
         raise limits.nested_too_deeply(source)
-    if values.dtype == pl.Struct:
+    if (values := ordinary(values)).dtype == pl.Struct:
         for field in values.struct.unnest().iter_columns():
             yield from _flattened(source, f"{name}.{field.name}", field, depth + 1)
     else:
