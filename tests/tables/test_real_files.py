@@ -28,7 +28,10 @@ def test_every_file_has_its_rows(real_data, real):
         expected[path.name] = len(path.read_text().splitlines()) - 1
     assert len(expected) > 40
     assert {name: real(name).frame.height for name in expected} == expected
-    assert [name for name in expected if real(name).bad_rows.any()] == ["google_play_store.csv"]
+    assert {name for name in expected if real(name).bad_rows.any()} == {
+        "google_play_store.csv",
+        "algerian_fires.csv",
+    }
 
 
 @pytest.mark.parametrize(
@@ -60,6 +63,19 @@ def test_every_file_has_its_rows(real_data, real):
 )
 def test_kinds_and_gaps(real, file, column, kind, gaps):
     assert (real(file).schema[column].kind, real(file).frame[column].null_count()) == (kind, gaps)
+
+
+def test_regions_under_their_own_titles(real):
+    fires = real("algerian_fires.csv")
+    regions = ["Bejaia Region Dataset"] * 122 + ["Sidi-Bel Abbes Region Dataset"] * 122
+    assert fires.frame["section"].to_list() == regions
+    assert set(fires.frame["Classes"]) == {"fire", "not fire"}
+    assert [note[:9] for note in fires.notes.filter(fires.bad_rows)] == ["line 171 "]
+
+
+def test_a_survey_with_two_header_rows(real):
+    answers = real("steak_survey.csv").frame["How do you like your steak prepared?"]
+    assert set(answers.drop_nulls()) == {"Rare", "Medium rare", "Medium", "Medium Well", "Well"}
 
 
 def test_particulars(real):

@@ -1,5 +1,7 @@
 """Rows whose cells have slid into the neighbouring columns, though they have the right number of fields."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,8 @@ from tabwright.tables.values.dates import WrittenDates, times_of_day
 from tabwright.tables.values.missing import ALWAYS_MISSING, blanked, blanked_among_values, spread_sample
 from tabwright.tables.values.numbers import WrittenNumbers
 from tabwright.tables.values.words import to_booleans
+
+_TWO_NUMBERS = r"^[-+]?[0-9.,]+[ ;\t]+[-+]?[0-9.,]+$"
 
 
 def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
@@ -39,7 +43,18 @@ def _shifted_rows(cells: Cells, columns: list[Typed]) -> list[int]:
         # The slide may start at any column, and runs to the end of the row.
         before, after = (np.cumsum(each[:, ::-1], axis=1) for each in (in_place, moved))
         shifted |= ((before >= 2) & (after * 3 < before)).any(axis=1)
-    return [int(row) for row in suspects[shifted]]
+    return [int(row) for row in suspects[shifted | _lost_separator(text, columns, in_place)]]
+
+
+def _lost_separator(text: list[pl.Series], columns: list[Typed], misfits: np.ndarray) -> np.ndarray:
+    """Rows in which one cell holds two numbers, as `14.6 9` does, and a later one is empty to make up."""
+    lost = np.zeros(len(misfits), dtype=bool)
+    gaps = misfits & np.column_stack([each.is_null().to_numpy() for each in text])
+    for index, pair in enumerate(pairwise(columns)):
+        if all(each.format.kind == "number" for each in pair):
+            is_pair = text[index].str.contains(_TWO_NUMBERS).fill_null(False).to_numpy()
+            lost |= is_pair & misfits[:, index] & gaps[:, index + 1 :].any(axis=1)
+    return lost
 
 
 def _suspects(columns: list[Typed]) -> np.ndarray:

@@ -10,7 +10,7 @@ class Layout(Record):
     """The columns that were made from section titles."""
     title_line: int = 0
     """How many lines above each header its section's title stood, or 0 if none did."""
-    bare_total: bool = False
-    """Whether the last row was a total with no label."""
+    has_total: bool = False
+    """Whether the table ended in a total, or in a row that may be one."""
     is_settled: bool = False
     """Whether most files of a folder are laid out so, which outweighs weak signs in one of them."""

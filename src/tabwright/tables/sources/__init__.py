@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.store.inputs import note_input
 from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
 from tabwright.tables.frames import library_of, named_columns
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.sources.files import combined, from_bytes, is_table_file, table_files
+from tabwright.tables.sources.folders import read_alike
 from tabwright.tables.sources.stored import from_columns
 from tabwright.tables.urls import is_url
 
@@ -42,11 +44,13 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
     if source == "":  # As a path, it would be the current folder.
         raise UsageError("The path of the table is empty. Name a file, a folder or a database URL.")
     if str(source) == "-":
+        note_input(Path("/dev/stdin"))  # It may be a redirected file.
         return from_bytes("standard input", sys.stdin.buffer.read(), options, expected)
     path = Path(source).expanduser()
     try:
         if path.is_dir():
-            parts = {name: _from_file(file, options, expected) for name, file in table_files(path).items()}
+            files = table_files(path)
+            parts = read_alike(files, lambda name, *how: _from_file(files[name], *how), options, expected)
             return combined(str(path), parts)
         return _from_file(path, options, expected)
     except FileNotFoundError:
@@ -60,6 +64,7 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
 
 
 def _from_file(path: Path, options: ReadOptions, expected: TableFormat | None) -> Cells:
+    note_input(path)
     with path.open("rb", buffering=0) as file:
         if file.seekable():
             if file.read(len(_SQLITE)) == _SQLITE:

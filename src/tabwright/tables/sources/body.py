@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabwright.tables.sources.grid import Grid, Row
+from tabwright.tables.sources.grid import Grid, Row, texts
 from tabwright.tables.values.missing import MISSING_AMONG_VALUES
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -17,6 +17,10 @@ VALUE = (
 )
 """Roughly: a number, a date, a time or a boolean. The same pattern serves Python and Polars."""
 _VALUE = re.compile(VALUE)
+PAGE_NUMBER = (
+    r"(?:page|seite|p[aá]gina|blatt|strona|sida|side)(?: no)?[.:]? *\d+(?: *(?:/|[a-z]{1,3} ) *\d+)?"
+)
+_RULE = re.compile(r":?[-=_+–—─═┼*~ ]+:?")
 
 
 def is_value(cell: str | None) -> bool:
@@ -25,6 +29,10 @@ def is_value(cell: str | None) -> bool:
 
 def is_word(cell: str | None) -> bool:
     return cell is not None and not is_value(cell) and cell.lower() not in MISSING_AMONG_VALUES
+
+
+def is_rule(row: Row) -> bool:
+    return all(map(_RULE.fullmatch, texts(row)))
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,9 @@ class Body:
         count = min(height - first, max(5, min(60, 50_000 // grid.cells.width)))
         picks = np.unique(np.linspace(first, height - 1, count).astype(int))
         rows = [tuple((cell or "").strip() or None for cell in row) for row in grid.cells[picks].rows()]
+        rows = [row for row in rows if not is_rule(row)] or rows
+        if has_header and first < 30:
+            rows = _without_headers(rows, [grid.row(index) for index in range(min(height, 10))])
         filled = sorted(sum(cell is not None for cell in row) for row in rows)
         usual = filled[len(filled) * 2 // 3]
         rows = [row for row in rows if sum(cell is not None for cell in row) * 2 > usual] or rows
@@ -73,3 +84,13 @@ class Body:
             word = ~value & ~column.str.to_lowercase().is_in(list(MISSING_AMONG_VALUES))
             balance += (word.cast(pl.Int8) - value.cast(pl.Int8)).fill_null(0).to_numpy()
         return balance > 0
+
+
+def _without_headers(rows: list[Row], top: list[Row]) -> list[Row]:
+    """In a short table, the header's later rows and its repeats can outweigh the records."""
+    header = max((row for row in top if not is_rule(row)), key=lambda row: len(texts(row)), default=None)
+    if not any(map(is_value, header or ())) and rows.count(header or ()) * 2 <= len(rows):
+        rows = [row for row in rows if row != header]
+    has_values = [any(map(is_value, row)) for row in rows]
+    labels = has_values.index(True) if True in has_values else 0
+    return rows[labels:] if labels <= 3 and len(rows) - labels > 1 and all(has_values[labels:]) else rows

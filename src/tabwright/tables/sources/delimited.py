@@ -64,7 +64,8 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
     cut = _LINE.match(data, SAMPLE_BYTES)
     head = data[: cut.end()] if cut else data
     scores: dict[str, float] = {}
-    for separator in SEPARATORS + " ":
+    fitting = [separator for separator in SEPARATORS if b'"' in head and _is_valid(name, head, separator)]
+    for separator in fitting or SEPARATORS + " ":
         if separator.encode() not in head or (separator == " " and scores):
             continue
         rows = [row for row, *_ in islice(_records(name, head, 0, 1, separator, 0), 200) if any(row)]
@@ -91,6 +92,17 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
         )
     # With no separator in sight, use a character that is absent, so that each line is one cell.
     return max(scores, key=scores.__getitem__, default="\x1f" if head.strip(b", \r\n") else ",")
+
+
+def _is_valid(name: str, head: bytes, separator: str) -> bool:
+    """Whether text is a table by RFC 4180, with quotes only around cells. It may be cut short in one."""
+    cells = rb'(?:(?:"[^"]*+(?:""[^"]*+)*+(?:"|\Z)|[^"%b\r\n]*+)(?:[%b\r\n]|\Z))*+' % (
+        (separator.encode(),) * 2
+    )
+    if not re.fullmatch(cells, head):
+        return False
+    widths = {len(row) for row, *_ in islice(_records(name, head, 0, 1, separator, 0), 20) if row}
+    return len(widths) == 1 and widths != {1}
 
 
 def _is_one_column(head: bytes) -> bool:
@@ -144,8 +156,8 @@ def _records(
 
 def _swallowed_rows(lines: list[str], row: list[str], separator: str, width: int) -> bool:
     """Whether a cell that spans lines is really whole rows, between a stray quote and a later inch mark."""
-    whole_rows = all(len(_loose_fields(text, separator)) == width for text in lines)
-    return width > 2 and whole_rows and (len(row) != width or len(lines) > 2)
+    is_ragged = width > 2 and len(row) != width  # Otherwise the record is valid, and is read as it stands.
+    return is_ragged and all(len(_loose_fields(text, separator)) == width for text in lines)
 
 
 def _loose_fields(text: str, separator: str) -> list[str]:

@@ -13,9 +13,11 @@ from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import TableFormat
 from tabwright.tables.formulas import unguarded
 from tabwright.tables.options import ReadOptions
+from tabwright.tables.remembered import encoding_for
 from tabwright.tables.sources import faults, packed
 from tabwright.tables.sources.columnar import from_columnar, is_columnar
 from tabwright.tables.sources.delimited import split
+from tabwright.tables.sources.folders import folded, read_alike
 from tabwright.tables.sources.layout import find_table
 from tabwright.tables.sources.records import from_json
 from tabwright.tables.sources.stored import stacked
@@ -26,7 +28,12 @@ TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq",
 _MOST_WRAPPINGS = 3
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{\[]|\]\s*$))')
-_MARKUP_START = re.compile(rb"\s*<(?:\?xml|!doctype|html|table)|%PDF", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    rb"\s*<(?:\?xml|!doctype|!--|(?:html|head|body|meta|style|link|title|script|table|tr)\b[^>]*+>(?![,;|]|\t<\w+>\t))"
+    rb"|%PDF|MIME-Version:",
+    re.IGNORECASE,
+)
+_HTML_TABLE = re.compile(rb"<table\b[^<>]*+>\s*<(?:tr|thead|tbody|col|caption)", re.IGNORECASE)
 
 
 def is_table_file(path: PurePath) -> bool:
@@ -67,14 +74,12 @@ def from_bytes(
 
         return from_workbook(name, data, options, expected)
     if (members := packed.members(name, data, packed_size, is_table_file, options.table)) is not None:
-        inside = replace(options, table=None)
-        parts = {
-            member: from_bytes(
-                f"{name}/{member}", content, inside, expected, packed_size // len(members), depth + 1
-            )
-            for member, content in members.items()
-        }
-        return combined(name, parts)
+
+        def read(member: str, options: ReadOptions, expected: TableFormat | None) -> Cells:
+            share = packed_size // len(members)
+            return from_bytes(f"{name}/{member}", members[member], options, expected, share, depth + 1)
+
+        return combined(name, read_alike(members, read, replace(options, table=None), expected))
     if options.sheet is not None:
         raise TabwrightError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
     suffix = _format_suffix(name)
@@ -82,8 +87,8 @@ def from_bytes(
         return from_columnar(name, data, packed_size)
     if suffix in (".parquet", ".arrow", ".feather") and b"\0" in data[:1000]:
         raise faults.damaged(name, f"it does not start as a {suffix} file does")
-    data, findings = to_utf8(name, data, options.encoding)
-    if _MARKUP_START.match(data):
+    data, findings = to_utf8(name, data, encoding_for(data, options, expected))
+    if _is_document(data, suffix):
         raise TabwrightError(
             f"{name} is a web page or a document, not a table. Save its table as CSV or .xlsx."
         )
@@ -99,6 +104,12 @@ def from_bytes(
     return replace(
         cells, frame=pl.DataFrame(dict(zip(names, map(unguarded, cells.columns().values()), strict=True)))
     )
+
+
+def _is_document(data: bytes, suffix: str) -> bool:
+    """Many sites export a piece of a web page under the name of a workbook. A CSV cell may hold HTML too."""
+    may_be_html = suffix in (".xls", ".xlsx", ".htm", ".html") or data[:100].lstrip().startswith(b"<")
+    return bool(_DOCUMENT.match(data) or (may_be_html and _HTML_TABLE.search(data, 0, 1 << 16)))
 
 
 def combined(name: str, parts: dict[str, Cells]) -> Cells:
@@ -134,7 +145,7 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
     findings = [
         Finding("files", f"Read {len(parts):,} files in {name} as one table: {quoted(parts, most=3)}.")
     ]
-    findings += [finding for part in parts.values() for finding in part.findings]
+    findings += folded(parts.values())
     return replace(
         first,
         name=name,
@@ -143,6 +154,7 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
         files=files,
         stored_numbers=frozenset().union(*(part.stored_numbers for part in parts.values())),
         bad_rows=bad_rows,
+        layout=max((part.layout for part in parts.values()), key=lambda layout: len(layout.sections)),
         findings=tuple(findings),
     )
 

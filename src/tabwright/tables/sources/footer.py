@@ -1,50 +1,40 @@
-"""Rows among and below the data that are not records: totals, footnotes and repeats of the header."""
+"""Rows among and below the data that are not records: totals, comments and footnotes."""
 
 import re
 
 import numpy as np
-import polars as pl
 
 from tabwright.tables.sources.body import Body, is_value, is_word
-from tabwright.tables.sources.grid import Grid, Row
-from tabwright.tables.values.numbers import WrittenNumbers
+from tabwright.tables.sources.grid import Grid
+from tabwright.tables.sources.totals import NAMED_TOTAL, TOTAL, is_total
+from tabwright.tables.table_layout import Layout
 
 MOST_FOOTER_ROWS = 100
-_TOTAL = (
-    r"(?:grand |sub[- ]?)?totals?|sum|summe|gesamt|gesamtsumme|totale|totaal|total général|合计|合計|итого"
-)
-_SUMMARY = re.compile(rf"(?i)(?:{_TOTAL}|average|avg|mean|median|count|min|max|all|overall)(?: ?\(.*\))?:?")
-_NAMED_TOTAL = rf"(?i)^(?:(?:{_TOTAL})\b.{{0,40}}|.{{0,40}} (?:sub)?total:?)$"
-_NOTE = re.compile(
+NOTE = re.compile(
     r"(?i)[*†©#]|\(?\d+ (rows?|records?)\b|[\[(]?\d[\])] |[-=_`~]{3}|\x1a|page \d|end of\b"
     r"|\w[\w ]{0,25}:(\s|$)"
     r"|(sources?|notes?|footnotes?|generated|exported|printed|created|downloaded|confidential|copyright)\b"
 )
 
 
-def footer_start(grid: Grid, body: Body) -> int:
+def footer_start(grid: Grid, body: Body, layout: Layout) -> int:
     """The number of rows that are left without the totals and notes at the bottom."""
     end = grid.cells.height
     floor = max(1, end - MOST_FOOTER_ROWS)
-    while end > floor and (_is_note(grid, end - 1, body) or _is_total(grid, end - 1, body)):
+    while end > floor and (_is_note(grid, end - 1, body) or is_total(grid, end - 1, body, layout)):
         end -= 1
     return end
 
 
-def interruptions(grid: Grid, body: Body, filled: np.ndarray, header: list[Row]) -> np.ndarray:
-    """The rows within the data that repeat the header, or hold a subtotal or a comment."""
+def interruptions(grid: Grid, body: Body, filled: np.ndarray) -> np.ndarray:
+    """The rows within the data that hold a subtotal or a comment."""
     found = set()
-    for names in header:
-        index, name = next((i, name) for i, name in enumerate(names) if name is not None)
-        if sum(cell is not None for cell in names) > 1 or index in body.valued:
-            same = (grid.cells.to_series(index) == name).arg_true().head(100_000)
-            found |= {row for row in same if grid.row(row) == names}
     always = [i for i in body.used if sum(row[i] is None for row in body.rows) * 3 < len(body.rows)]
     # A gap or two is ordinary in a wide table, and a subtotal leaves more.
     sparse = np.flatnonzero(filled < body.usual_filled - len(body.used) // 8)
     for index in body.used[:3] if len(sparse) else ():
         cells = grid.cells.to_series(index).gather(sparse).str.strip_chars()
-        for row in sparse[cells.str.contains(_NAMED_TOTAL).fill_null(False).to_numpy()].tolist():
+        for row in sparse[cells.str.contains(NAMED_TOTAL).fill_null(False).to_numpy()].tolist():
             cut = grid.row(row)
             if sum(map(is_word, cut)) == 1 and any(
                 cut[i] is None for i in always if i not in body.valued or i < index
@@ -67,7 +57,7 @@ def _is_note(grid: Grid, index: int, body: Body) -> bool:
     cells = [(i, cell) for i, cell in enumerate(row) if cell is not None]
     column, text = cells[0]
     above = [cell for each in body.rows if each != row and (cell := each[column]) is not None]
-    marked = bool(_NOTE.match(text)) and sum(bool(_NOTE.match(cell)) for cell in above) * 2 <= len(above)
+    marked = bool(NOTE.match(text)) and sum(bool(NOTE.match(cell)) for cell in above) * 2 <= len(above)
     longest = max((len(cell.split()) for cell in above), default=0)
     is_prose = len(text.split()) >= max(4, longest + 2)
     if len(body.used) == 1:
@@ -77,72 +67,11 @@ def _is_note(grid: Grid, index: int, body: Body) -> bool:
         return (marked or is_prose) and (is_narrow or body.is_heading(row))
     if is_value(text) or column > body.used[0]:
         return False
-    after_gap = grid.positions[index] - grid.positions[index - 1] > 1 and _is_compact(grid, index)
-    is_bare_total = re.fullmatch(rf"(?i)(?:{_TOTAL}):?", text) and text not in above
+    after_gap = grid.follows_gap(index) and _is_compact(grid, index)
+    is_bare_total = re.fullmatch(rf"(?i)(?:{TOTAL}):?", text) and text not in above
     return marked or is_prose or bool(after_gap or is_bare_total) or (column in body.valued and is_word(text))
 
 
 def _is_compact(grid: Grid, end: int) -> bool:
     """Whether the rows follow one another with no lines between, so that a gap has a meaning."""
     return bool(np.median(np.diff(grid.positions[max(0, end - 20) : end + 1])) == 1)
-
-
-def _is_total(grid: Grid, index: int, body: Body) -> bool:
-    row = grid.row(index)
-    words = [(i, cell) for i, cell in enumerate(row) if cell is not None and is_word(cell)]
-    if len(words) > 3 or not any(map(is_value, row)) or index < 2:
-        return False
-    has_gaps = any(row[i] is None and all(each[i] for each in body.rows if each != row) for i in body.used)
-    if not words:
-        return row[body.used[0]] is None and has_gaps and _compared(grid, index, body) == "sum"
-    column, label = words[0]
-    is_summary = _SUMMARY.fullmatch(label)
-    if not is_summary and not re.match(_NAMED_TOTAL, label):
-        return False
-    if len(words) > 1:  # As in "Total, all regions".
-        return bool(is_summary) and _compared(grid, index, body) == "sum" and not _recurs(grid, index, column)
-    if column in body.valued:
-        return True
-    if _recurs(grid, index, column):
-        return False
-    # "Total" is also a company, and "Max" a name.
-    verdict = _compared(grid, index, body)
-    is_total = re.fullmatch(rf"(?i)(?:{_TOTAL}):?", label)
-    return (
-        verdict == "sum"
-        or (bool(is_total) and (has_gaps or verdict != "ordinary"))
-        or (bool(is_summary) and verdict == "mean")
-    )
-
-
-def _recurs(grid: Grid, index: int, column: int) -> bool:
-    """Whether a label is one of its column's categories."""
-    labels = grid.cells.to_series(column)
-    return (labels.head(index) == labels[index]).any()
-
-
-def _compared(grid: Grid, index: int, body: Body) -> str:
-    """Whether a row's numbers are the `sum` or `mean` of those above, `outside` them, or `ordinary`."""
-    verdicts = []
-    row = grid.row(index)
-    for column in [i for i in body.valued if is_value(row[i])][:6]:
-        written = WrittenNumbers(grid.cells.to_series(column).head(index + 1).str.strip_chars())
-        decimal = "," if written.votes()[","] > written.votes()["."] else "."
-        numbers = written.plain(decimal).cast(pl.Float64, strict=False).to_numpy()
-        above, last = numbers[:-1][np.isfinite(numbers[:-1])], numbers[-1]
-        if len(above) < 2 or not np.isfinite(last) or np.abs(above).max() > 1e290:
-            continue
-        # A line of averages may have a line of totals above it.
-        stretches = (above, above[:-1])
-        if last and any(
-            np.isclose(each.sum(), last, rtol=0.002, atol=0) for each in stretches if len(each) > 1
-        ):
-            verdicts.append("sum")
-        elif any(np.isclose(each.mean(), last, rtol=0.005, atol=0) for each in stretches):
-            verdicts.append("mean")
-        else:
-            verdicts.append("ordinary" if above.min() <= last <= above.max() else "outside")
-    for verdict in ("sum", "mean"):
-        if verdicts and verdicts.count(verdict) * 2 >= len(verdicts):
-            return verdict
-    return "outside" if "outside" in verdicts else "ordinary"

@@ -1,11 +1,13 @@
 """Everything in a text file or on a sheet, before the table has been found in it."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 Row = tuple[str | None, ...]
+_BREAK = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class Grid:
     def row(self, index: int) -> Row:
         return tuple((cell or "").strip() or None for cell in self.cells.row(index))
 
+    def follows_gap(self, index: int) -> bool:
+        """Whether lines were left out above a row. The lines of a quoted cell are no gap."""
+        step = int(self.positions[index]) - int(self.positions[index - 1])
+        if step == 1 or self.widths is None:
+            return step > 1
+        return step > 1 + sum(len(_BREAK.findall(cell or "")) for cell in self.cells.row(index - 1))
+
     def filled(self) -> np.ndarray:
         """How many cells of each row hold something."""
         counts = np.full(self.cells.height, self.cells.width, dtype=np.int32)
@@ -43,6 +52,10 @@ class Grid:
             if column.has_nulls():
                 counts[column.is_null().arg_true().to_numpy()] -= 1
         return counts
+
+
+def texts(row: Row) -> list[str]:
+    return [cell for cell in row if cell is not None]
 
 
 def usual_width(widths: np.ndarray) -> int:

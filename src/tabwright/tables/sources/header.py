@@ -1,21 +1,30 @@
 """Finding the column names among titles, group labels and units."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
 
-from tabwright.tables.sources.body import Body, is_value, is_word
-from tabwright.tables.sources.grid import Grid, Row
-from tabwright.tables.values.numbers import ATTACHED_UNITS
+from tabwright.tables.cells import name_key
+from tabwright.tables.format import TableFormat
+from tabwright.tables.sources.body import PAGE_NUMBER, Body, is_rule, is_value, is_word
+from tabwright.tables.sources.grid import Grid, Row, texts
+from tabwright.tables.sources.labels import (
+    MOST_LABEL_ROWS,
+    NO_OPTION,
+    comes_again,
+    is_known,
+    is_plainly_labels,
+    is_units,
+    is_unlike_records,
+)
 
 MOST_TITLE_ROWS = 200
 _FACT = re.compile(
     r"(?i)(export|generat|creat|print|updat|prepar|download)ed\b|(report|source|author|title)\b"
 )
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[$€£#-]|[A-Z]{3}|\S{1,6}/\S{1,8}|(?i:units?|counts?|number|text|date|string|int|float|percent"
-    r"|y{2,4}\Wm+\Wd+|deg\w*|dollars|euros|metres|meters|seconds|minutes|hours)"
-)
+_PAGE_NUMBER = re.compile(PAGE_NUMBER, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,59 +35,107 @@ class Header:
     """The rows from which the names were taken."""
     data_start: int
 
+    @property
+    def top(self) -> int:
+        return self.rows[0] if self.rows else self.data_start
+
 
 def find_header(grid: Grid, body: Body) -> Header:
     height = grid.cells.height
     top = next((i for i in range(min(height, MOST_TITLE_ROWS)) if _starts_table(grid, i, body)), 0)
     first = grid.row(top)
+    above = grid.row(top - 1) if top and not grid.follows_gap(top) and not is_rule(grid.row(top - 1)) else ()
     if height > 1 and _is_data(first, body):
-        above = grid.row(top - 1) if top else None
-        if above and _count(above) > 1 and not any(map(is_value, above)) and _adjacent(grid, top - 1):
+        is_partial = len(texts(above)) > 1 and not any(map(is_value, above))
+        if is_partial and not _counts_under(above, first, body):
             return Header(above, (top - 1,), top)  # A header that names only a few columns.
-        if not (above and len(body.used) == 1):
+        if not (_counts_off(first, body) or (top and len(body.used) == 1)):
             return Header(None, (), top)
     header = Header(first, (top,), top + 1)
-    if top and _adjacent(grid, top - 1) and _needs_groups(first, body) and _labels_groups(grid.row(top - 1)):
-        header = Header(_joined(grid.row(top - 1), first), (top - 1, top), top + 1)
-    while header.data_start < min(height - 1, top + 4):
-        index, names = header.data_start, header.names
-        assert names is not None
-        below = grid.row(index)
-        fills_gaps = any(names[i] is None and below[i] is not None for i in body.valued[1:])
-        if _is_rule(below) or (_is_units(below, body) and not fills_gaps):
-            header = Header(names, header.rows, index + 1)
-        elif _is_more_names(below, names, body) and not _stands_in(grid, index, body):
-            if not _needs_groups(names, body):
-                header = Header(names, header.rows, index + 1)
-            elif _needs_groups(below, body):
-                header = Header(_joined(names, below), (*header.rows, index), index + 1)
-            else:
-                header = Header(below, (index,), index + 1)
-        else:
+    if above and _needs_groups(first, body) and _labels_groups(above):
+        header = Header(_joined(above, first), (top - 1, top), top + 1)
+    while header.data_start < min(height, top + 1 + MOST_LABEL_ROWS):
+        if not (longer := _with_next_row(grid, header, body)):
             break
+        header = longer
     return header
 
 
-def header_at(grid: Grid, index: int, body: Body) -> Header:
-    """The header in a row that is known to hold the names. Only units can stand between it and the data."""
-    below = grid.row(index + 1) if index + 2 < grid.cells.height else None
-    skipped = below is not None and (_is_rule(below) or _is_units(below, body))
-    return Header(grid.row(index), (index,), index + 1 + skipped)
+def header_like(grid: Grid, body: Body, expected: TableFormat) -> Header:
+    """A few new rows show too little to judge a header by, but the trained names are known."""
+    known, height = name_counter(expected), grid.cells.height
+    best = max(range(min(height, MOST_TITLE_ROWS)), key=lambda index: known(grid.row(index)))
+    header = Header(grid.row(best), (best,), best + 1)
+    if known(header.names) < len(expected.columns):
+        header = max([header, *_joined_headers(grid)], key=lambda each: known(each.names))
+    found = find_header(grid, body)
+    if known(header.names) < max(known(found.names), 1):
+        return Header(None, (), 0) if expected.headerless and not known(found.names) else found
+    layout, start = expected.layout, header.data_start
+    while start < min(height, header.data_start + MOST_LABEL_ROWS):
+        row, is_last = grid.row(start), start == height - 1
+        is_guessed = not layout.is_settled and start == header.data_start and is_units(row, body)
+        if not is_known(row, layout.labels) and (
+            is_last or not (is_guessed or is_plainly_labels(grid, start, body))
+        ):
+            break
+        start += 1
+    return replace(header, data_start=start)
 
 
-def _count(row: Row) -> int:
-    return sum(cell is not None for cell in row)
+def name_counter(expected: TableFormat) -> Callable[[Row | None], int]:
+    """A function that counts the trained names in a row."""
+    keys = {name_key(name) for name in expected.names}
+    return lambda row: len(keys.intersection(name_key(cell) for cell in row or () if cell))
 
 
-def _adjacent(grid: Grid, index: int) -> bool:
-    return bool(grid.positions[index + 1] - grid.positions[index] == 1)
+def _joined_headers(grid: Grid) -> Iterator[Header]:
+    """Each way to join two or three rows near the top."""
+    rows = [grid.row(index) for index in range(min(grid.cells.height, 30, 3 + 20_000 // grid.cells.width))]
+    for size in (2, 3):
+        for end in range(size, len(rows) + 1):
+            yield Header(reduce(_joined, rows[end - size : end]), tuple(range(end - size, end)), end)
+
+
+def _with_next_row(grid: Grid, header: Header, body: Body) -> Header | None:
+    """The header with the row below it, unless that row is a record."""
+    index, names = header.data_start, header.names
+    assert names is not None
+    row, is_last = grid.row(index), index == grid.cells.height - 1
+    skipped = replace(header, data_start=index + 1)
+    joined = Header(_joined(names, row), (*header.rows, index), index + 1)
+    if is_last:
+        return None
+    if is_rule(row):
+        return skipped
+    # Under columns of two levels, pandas gives the index's name a row of its own.
+    if (
+        len(header.rows) > 1
+        and not names[0]
+        and texts(row) == [row[0]]
+        and all(each[0] for each in body.rows)
+    ):
+        return joined
+    is_labels = is_plainly_labels(grid, index, body) or is_units(row, body)
+    is_names = is_unlike_records(grid, index, names, body) or (
+        _is_more_names(row, names, body) and not comes_again(grid, index, body.valued[:5])
+    )
+    if not is_labels and not is_names:
+        return None
+    fills_gaps = any(row[i] and not names[i] for i in body.used[1:])
+    if not _needs_groups(names, body) or (is_labels and not fills_gaps and not _repeats_groups(names)):
+        return skipped
+    return joined if _needs_groups(row, body) or len(header.rows) > 1 else Header(row, (index,), index + 1)
 
 
 def _starts_table(grid: Grid, index: int, body: Body) -> bool:
     """Whether a row is as wide as the table, and is no comment or `Key: value` line."""
     row = grid.row(index)
-    cells = [cell for cell in row if cell is not None]
-    following = grid.row(index + 1) if index + 1 < grid.cells.height else None
+    cells = texts(row)
+    if is_rule(row) and len(cells[0]) > 2:
+        return False
+    below = (grid.row(i) for i in range(index + 1, min(index + 3, grid.cells.height)))
+    following = next((each for each in below if not is_rule(each)), None)
     if len(body.used) <= 1:
         is_title = following and body.valued and body.is_heading(following) and body.is_heading(row)
         return not (is_title or cells[0].startswith("# "))
@@ -93,8 +150,8 @@ def _starts_table(grid: Grid, index: int, body: Body) -> bool:
         return False
     if following is None:
         return True
-    more_names = not _is_units(following, body) and (
-        body.is_heading(following) if body.valued else _count(following) > len(cells)
+    more_names = not is_units(following, body) and (
+        body.is_heading(following) if body.valued else len(texts(following)) > len(cells)
     )
     if (
         cells[0].startswith(("#", "//"))
@@ -102,16 +159,19 @@ def _starts_table(grid: Grid, index: int, body: Body) -> bool:
         and (more_names or (following[0] and following[0][0] == "#"))
     ):
         return False
+    if more_names and _PAGE_NUMBER.fullmatch(cells[-1]):
+        return False
     if len(cells) == 2 and (cells[0].endswith(":") and not cells[1].endswith(":")):
         return False
     # Above the real header, a pair is a fact about the table: "Exported, 2024-01-31".
     later = (grid.row(i) for i in range(index + 1, min(index + 8, grid.cells.height - 1)))
     is_pair = len(cells) == 2 and row[0] is not None and row[1] is not None
     if is_pair and (
-        len(body.used) > 2 or is_value(cells[1]) or _FACT.match(cells[0]) or not _adjacent(grid, index)
+        len(body.used) > 2 or is_value(cells[1]) or _FACT.match(cells[0]) or grid.follows_gap(index + 1)
     ):
-        return not any(_count(each) >= len(body.used) and _is_all_names(each, body) for each in later)
-    if grid.widths is not None and not _adjacent(grid, index) and more_names:
+        wide = (each for each in later if len(texts(each)) >= len(body.used) and each != row)
+        return not any(_is_all_names(each, body) and not is_rule(each) for each in wide)
+    if grid.widths is not None and grid.follows_gap(index + 1) and more_names:
         return bool(grid.widths[index] == grid.widths[index + 1])
     return True
 
@@ -119,7 +179,7 @@ def _starts_table(grid: Grid, index: int, body: Body) -> bool:
 def _is_all_names(row: Row, body: Body) -> bool:
     if not body.valued:
         return len(body.used) > 2
-    return body.tally(row)[1] == len(body.valued) and not _is_units(row, body)
+    return body.tally(row)[1] == len(body.valued) and not is_units(row, body)
 
 
 def _is_data(row: Row, body: Body) -> bool:
@@ -136,12 +196,20 @@ def _is_data(row: Row, body: Body) -> bool:
     for label in (r"(19|20)\d\d(\.0)?", r"\d+[-/]\d.*", r".*[A-DF-Za-df-z%+].*"):
         if share(label, written) == 1 and share(label, below) < 0.5:
             return False
-    if _is_series(written) and sum(
-        _is_series([each[i] or "" for i in body.valued]) for each in body.rows
-    ) * 2 < len(body.rows):
-        return False
     # A data frame's index has no name.
     return not (row[0] is None and 0 in body.used and all(each[0] for each in body.rows))
+
+
+def _counts_off(row: Row, body: Body) -> bool:
+    """Whether a row's values are a series, as those of the records are not."""
+    rows = [each for each in body.rows if _is_series([each[i] or "" for i in body.valued])]
+    return _is_series([cell for i in body.valued if (cell := row[i])]) and len(rows) * 2 < len(body.rows)
+
+
+def _counts_under(upper: Row, row: Row, body: Body) -> bool:
+    """Whether a series numbers the columns of a group. Under `x,y,z,` it is just a record."""
+    spans = len(texts(upper)) * 2 < len(body.used) or not row[0] or row[0] == upper[0]
+    return (spans or not upper[0]) and _counts_off(row, body)
 
 
 def _holds_only_words(body: Body, column: int) -> bool:
@@ -160,50 +228,20 @@ def _is_series(cells: list[str]) -> bool:
     return steps == {1} and cells[0] in ("0", "1") and (len(numbers) > 2 or cells[0] == "0")
 
 
-def _is_rule(row: Row) -> bool:
-    return all(re.fullmatch(r":?[-=_+–—]+:?", cell) for cell in row if cell is not None)
-
-
-def _is_units(row: Row, body: Body) -> bool:
-    values, words = body.tally(row)
-    if values or not words:
-        return False
-    units = [
-        cell for cell in row if cell is not None and (_UNIT.fullmatch(cell) or ATTACHED_UNITS.fullmatch(cell))
-    ]
-    # "Bob, TBA" is a record: beside units, the columns of text have nothing or a unit too.
-    labels = [
-        row[i] for i in body.used if i not in body.valued and row[i] is not None and row[i] not in units
-    ]
-    recurs = any(
-        each[i] == row[i] for each in body.rows for i in body.valued if is_word(row[i]) and each != row
-    )
-    always = [
-        i for i in body.used if i not in body.valued and all(each[i] for each in body.rows if each != row)
-    ]
-    is_unlabelled = not labels and any(row[i] is None for i in always)
-    return not recurs and (is_unlabelled or (len(units) * 2 >= _count(row) and (not labels or words > 1)))
-
-
 def _is_more_names(row: Row, names: Row, body: Body) -> bool:
     if not body.valued:
         return _repeats_groups(names) and not _needs_groups(row, body) and _is_unlike_labels(row, body)
     values, words = body.tally(row)
     if _needs_groups(names, body) and values and not words:
         # Years under group labels, as in "Sales: 2023, 2024".
-        return not _is_data(row, body) and any(names[i] is None for i in body.valued[1:])
+        is_names = not _is_data(row, body) or _counts_under(names, row, body)
+        return is_names and any(names[i] is None for i in body.valued[1:])
     if values or not words:
+        return False
+    if any(row[i] == each[i] for each in body.rows if each != row for i in body.used if row[i]):
         return False
     said = {row[i] for i in body.valued if is_word(row[i])}
     return words == len(body.valued) and (len(said) > 1 or _needs_groups(names, body))
-
-
-def _stands_in(grid: Grid, index: int, body: Body) -> bool:
-    """Whether a row's words come again among the values below, as "absent" does among marks."""
-    row = grid.row(index)
-    return any(
-        (grid.cells.to_series(i)[index + 1 :] == row[i]).any() for i in body.valued[:5] if is_word(row[i])
-    )
 
 
 def _repeats_groups(row: Row) -> bool:
@@ -234,6 +272,7 @@ def _joined(upper: Row, lower: Row) -> Row:
     names, group = [], None
     for above, below in zip(upper, lower, strict=True):
         group = above or (group if below else None)
-        names.append(" ".join(dict.fromkeys(part for part in (group, below) if part)) or None)
+        option = None if group and NO_OPTION.fullmatch(below or "") else below
+        names.append(" ".join(dict.fromkeys(part for part in (group, option) if part)) or None)
         group = group if below else None
     return tuple(names)

@@ -1,160 +1,201 @@
 """Finding the table in a grid, and saying what was left out."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
-from tabwright.tables.cells import Cells, distinct_names, name_key, shown, wrong_width
+from tabwright.core.schema import unused_name
+from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.format import TableFormat
-from tabwright.tables.identifiers import is_named_like_key
 from tabwright.tables.sources import faults
-from tabwright.tables.sources.body import Body, is_word
+from tabwright.tables.sources.blocks import other_tables, skipped, without_blank_rows, without_side_tables
+from tabwright.tables.sources.body import Body, is_rule, is_word
 from tabwright.tables.sources.footer import footer_start, interruptions
-from tabwright.tables.sources.grid import Grid, Row, usual_width
-from tabwright.tables.sources.header import MOST_TITLE_ROWS, Header, find_header, header_at
+from tabwright.tables.sources.grid import Grid, Row, texts
+from tabwright.tables.sources.header import Header, find_header, header_like
+from tabwright.tables.sources.header import name_counter as name_counter
+from tabwright.tables.sources.labels import checksums
+from tabwright.tables.sources.naming import named_cells
+from tabwright.tables.sources.pages import Titles, find_pages
+from tabwright.tables.sources.sections import closing_totals, find_sections, with_titles_filled
+from tabwright.tables.sources.totals import is_total, sum_evidence
+from tabwright.tables.table_layout import Layout
+
+SECTION = "section"
+
+
+@dataclass
+class _Rows:
+    """The rows that may still be records, and what has been said of the others."""
+
+    grid: Grid
+    filled: np.ndarray
+    findings: list[Finding] = field(default_factory=list)
+
+    def drop(self, rows: np.ndarray) -> None:
+        if len(rows):
+            kept = np.ones(len(self.filled), dtype=bool)
+            kept[rows] = False
+            is_top = rows[-1] == len(rows) - 1
+            self.grid = self.grid.take(slice(len(rows), None) if is_top else kept)
+            self.filled = self.filled[kept]
+
+    def note(self, rows: np.ndarray, what: str) -> None:
+        if len(rows):
+            self.findings.append(skipped(self.grid, rows, what))
+
+    def skip(self, rows: np.ndarray, what: str) -> None:
+        self.note(rows, what)
+        self.drop(rows)
 
 
 def find_table(grid: Grid, header_row: int | None = None, expected: TableFormat | None = None) -> Cells:
-    """`expected` is the training table, whose names settle which row of a new file is the header."""
-    grid, filled, after_gap = _without_blank_rows(grid)
-    if not len(filled):
-        raise faults.empty(grid.name)
-    findings: list[Finding] = []
-
-    def skip(rows: np.ndarray, what: str) -> None:
-        nonlocal grid, filled
-        if len(rows):
-            findings.append(_skipped(grid, rows, what))
-            kept = np.ones(len(filled), dtype=bool)
-            kept[rows] = False
-            is_top = rows[-1] == len(rows) - 1
-            grid, filled = grid.take(slice(len(rows), None) if is_top else kept), filled[kept]
-
-    if header_row is None:
-        skip(_other_tables(grid, filled, after_gap), "outside the largest table")
-        grid, beside = _without_side_tables(grid)
-        if beside:
-            findings += beside
-            grid, filled, _ = _without_blank_rows(grid)
+    """`expected` is the training table, whose names and layout settle those of a new file."""
+    rows = _largest_table(grid, whole=header_row is not None)
+    grid, known = rows.grid, expected.layout if expected else Layout()
     body = Body.of(grid)
-    header = _given_header(grid, header_row) if header_row is not None else _header_like(grid, body, expected)
-    header_cells = [grid.row(index) for index in header.rows]
-    header_width = None if grid.widths is None or not header.rows else int(grid.widths[header.rows[-1]])
-    if above := [index for index in range(header.data_start) if index not in header.rows]:
-        findings.append(_skipped(grid, np.array(above), "of titles, labels or units around the header"))
-    grid, filled = grid.take(slice(header.data_start, None)), filled[header.data_start :]
-    if len(filled):
-        body = Body.of(grid, has_header=False)
-        skip(np.arange(footer_start(grid, body), len(filled)), "of totals or notes below the table")
-        skip(interruptions(grid, body, filled, header_cells), "of subtotals, comments or repeated headers")
-    cells = _named(grid, header.names, header_width)
-    if header.names is None and header_row is None and not (expected and expected.headerless):
+    if header_row is not None:
+        header = _given_header(grid, header_row)
+    else:
+        header = header_like(grid, body, expected) if expected else find_header(grid, body)
+        header = _with_first_title(header, rows, body)
+    names = header.names
+    width = None if grid.widths is None or not header.rows else int(grid.widths[header.rows[-1]])
+    written = {name_key(name) for name in texts(names or ())}
+    awaited = [name for name in known.sections if name_key(name) not in written]
+
+    pages = find_pages(grid, header, body, rows.filled, known.title_line if awaited else 0)
+    titles = [pages.titles] if pages.titles else []
+    around = np.setdiff1d(np.arange(header.data_start), header.rows)
+    rows.note(around, "of titles, labels or units around the header")
+    rows.note(pages.rows, "of repeated headers, titles or rules")
+    rows.drop(np.concatenate([np.arange(header.data_start), pages.rows]))
+    own_columns, has_total = 0, False
+    if len(rows.filled):
+        body = Body.of(rows.grid, has_header=False)
+        has_total = _skip_footer(rows, body, known)
+        if header_row is None:
+            own_columns = _take_sections(rows, body, titles, len(awaited) > bool(known.title_line))
+        if pages.titles:
+            rows.skip(closing_totals(rows.grid, body, pages.titles), "of subtotals")
+        rows.skip(interruptions(rows.grid, body, rows.filled), "of subtotals or comments")
+
+    names, made = _with_section_names(names, rows.grid, own_columns)
+    cells = named_cells(rows.grid, names, width)
+    cells = _with_sections(cells, made, [each.at(rows.grid.positions) for each in titles], awaited)
+    if names is None and header_row is None and not (expected and expected.headerless):
         message = (
             f"{grid.name} seems to have no header, so its columns are named column_1, column_2 and so on. "
             "If it has one, pass --header-row (header_row= in Python)."
         )
-        findings.append(Finding("no_header", message, serious=True))
-    return replace(cells, findings=(*findings, *cells.findings))
+        rows.findings.append(Finding("no_header", message, serious=True))
+    below = (grid.row(index) for index in range(header.top + 1, header.data_start))
+    labels = {checksum for row in below if not is_rule(row) for checksum in checksums(row)}
+    layout = replace(
+        cells.layout, labels=tuple(sorted(labels)), title_line=pages.title_line, has_total=has_total
+    )
+    return replace(cells, findings=(*rows.findings, *cells.findings), layout=layout)
 
 
-def _without_blank_rows(grid: Grid) -> tuple[Grid, np.ndarray, np.ndarray]:
-    """The other rows, how many cells each fills, and which of them follow a blank row."""
-    filled = grid.filled()
+def _largest_table(grid: Grid, whole: bool) -> _Rows:
+    grid, filled, after_gap = without_blank_rows(grid)
     if not len(filled):
-        return grid, filled, filled > 0
-    # Spaces sort before all that is visible, and few rows outlast a column or two.
-    candidates = (grid.cells.to_series() < "!").fill_null(True).arg_true().to_numpy()
-    for column in grid.cells.iter_columns():
-        if not len(candidates):
-            return grid, filled, np.zeros(len(filled), dtype=bool)
-        cells = column.gather(candidates)
-        candidates = candidates[
-            (cells.str.strip_chars_start().str.len_bytes() == 0).fill_null(True).to_numpy()
-        ]
-    kept = np.ones(len(filled), dtype=bool)
-    kept[candidates] = False
-    after_gap = np.concatenate([[False], ~kept[:-1]])[: len(kept)]
-    return (grid.take(kept) if len(candidates) else grid), filled[kept], after_gap[kept]
+        raise faults.empty(grid.name)
+    rows = _Rows(grid, filled)
+    if not whole:
+        rows.skip(other_tables(grid, filled, after_gap), "outside the largest table")
+        grid, beside = without_side_tables(rows.grid)
+        if beside:
+            rows = _Rows(*without_blank_rows(grid)[:2], rows.findings + beside)
+    return rows
 
 
-def _skipped(grid: Grid, rows: np.ndarray, what: str) -> Finding:
-    first, last = grid.positions[rows[0]], grid.positions[rows[-1]]
-    where = f"{grid.noun} {first}" if len(rows) == 1 else f"{grid.noun}s {first} to {last}"
-    start = shown(", ".join(cell for cell in grid.row(int(rows[0]))[:20] if cell), 50)
-    return Finding(
-        "skipped_rows", f"Skipped {counted(len(rows), grid.noun)} {what} in {grid.name} ({where}): {start}."
-    )
+def _with_first_title(header: Header, rows: _Rows, body: Body) -> Header:
+    """Where there is no header, the line above the records may be the first of several titles."""
+    if header.names is not None or not header.data_start:
+        return header
+    rest = slice(header.data_start - 1, None)
+    sections = find_sections(rows.grid.take(rest), body, rows.filled[rest])
+    is_title = sections and sections.is_certain and len(sections.rows) > 1
+    return replace(header, data_start=rest.start) if is_title else header
 
 
-def _other_tables(grid: Grid, filled: np.ndarray, after_gap: np.ndarray) -> np.ndarray:
-    """The rows of smaller tables above and below the largest. A blank row alone does not end a table."""
-    starts = np.union1d([0], np.flatnonzero(after_gap))
-    if len(starts) == 1:
-        return starts[:0]
-    ends = np.append(starts[1:], len(filled))
-    main = int(np.add.reduceat(filled, starts).argmax())
-    if ends[main] - starts[main] < 3:
-        return starts[:0]
-    body = Body.of(grid.take(slice(starts[main], ends[main])))
-    headings = np.flatnonzero(body.heading_rows(grid) & (filled > 1))
-    is_narrow = np.maximum.reduceat(filled, starts) * 2 <= body.usual_filled
-    if grid.widths is not None:
-        is_narrow |= np.maximum.reduceat(grid.widths, starts) < np.median(
-            grid.widths[starts[main] : ends[main]]
+def _skip_footer(rows: _Rows, body: Body, known: Layout) -> bool:
+    """Returns whether the table ends in a total, or may do."""
+    grid, height = rows.grid, len(rows.filled)
+    end = footer_start(grid, body, known)
+    rows.skip(np.arange(end, height), "of totals or notes below the table")
+    if end < height and is_total(grid, end, body, known):
+        return True
+    is_doubtful = end > 2 and grid.row(end - 1)[body.used[0]] is None and sum_evidence(rows.grid, body) > 0
+    if is_doubtful and not known.is_settled:
+        message = (
+            f"Kept {grid.noun} {grid.positions[end - 1]} of {grid.name}, which has no label and is the sum "
+            "of the rows above. If it is a total, delete it or write 'Total' in its first cell."
         )
-    # A block opens a table if it has a heading at its top, or below a title, and that heading is new.
-    opens: dict[int, Row] = {}
-    for row in headings.tolist():
-        block = int(np.searchsorted(starts, row, side="right")) - 1
-        if block not in opens and (filled[starts[block] : row] <= 1).all() and _is_all_words(grid.row(row)):
-            opens[block] = grid.row(row)
-    first = max((block for block in opens if block <= main), default=0)
-    names = opens.get(first)
-    first = min((block for block, row in opens.items() if row == names), default=first)
-    later = (
-        block
-        for block, row in opens.items()
-        if block > main and row != names and ends[block] - starts[block] > 1
-    )
-    last = min(later, default=len(starts)) - 1
-    # Narrow blocks at the bottom are summaries or notes. A last row alone is left for the footer to judge.
-    while last > main and is_narrow[last] and (ends[last] - starts[last] > 1 or last < len(starts) - 1):
-        last -= 1
-    if first < main and names is not None and ends[first] - starts[first] > 1 and is_narrow[first]:
-        first = next(block for block in range(first, main + 1) if not is_narrow[block] or block == main)
-    return np.concatenate([np.arange(starts[first]), np.arange(ends[last], len(filled))])
+        rows.findings.append(Finding("possible_total", message))
+    return is_doubtful
 
 
-def _is_all_words(row: Row) -> bool:
-    cells = [cell for cell in row if cell is not None]
-    words = sum(is_word(cell) and sum(map(str.isdigit, cell)) * 2 < len(cell) for cell in cells)
-    return words * 3 > len(cells) * 2 and len(set(cells)) > 1
+def _take_sections(rows: _Rows, body: Body, titles: list[Titles], expected: bool) -> int:
+    """Move titles among the records into `titles`, or down their own columns, whose number is returned."""
+    grid = rows.grid
+    sections = find_sections(grid, body, rows.filled, expected)
+    if sections is None:
+        first = grid.row(0)
+        is_alone = len(rows.filled) > 1 and len(texts(first)) == 1 < len(body.used)
+        if is_alone and body.used[0] in body.valued and is_word(first[body.used[0]]):
+            rows.skip(np.array([0]), "of titles, labels or units around the header")
+        return 0
+    if not sections.is_certain:
+        message = (
+            f"Kept {counted(len(sections.rows), 'row')} of {grid.name} that have only a first cell, such as "
+            f"{quoted(filter(None, sections.titles.texts), most=3)}. If they are titles of sections, put a "
+            "blank line above each, and they become a column."
+        )
+        rows.findings.append(Finding("possible_sections", message))
+        return 0
+    rows.note(sections.totals, "of subtotals")
+    if sections.own_columns:
+        rows.grid = with_titles_filled(grid, sections)
+    else:
+        titles.append(sections.titles)
+    rows.drop(np.union1d(sections.rows, sections.totals))
+    return sections.own_columns
 
 
-def _without_side_tables(grid: Grid) -> tuple[Grid, list[Finding]]:
-    """Drop what stands beyond an empty column and runs for only a part of the table's height."""
-    counts = np.array([column.count() for column in grid.cells.iter_columns()])
-    groups = [g[counts[g] > 0] for g in np.split(np.arange(len(counts)), np.flatnonzero(counts == 0))]
-    groups = [group for group in groups if len(group)]
-    if len(groups) < 2:
-        return grid, []
-    main = max(groups, key=lambda group: counts[group].sum())
-    findings, gone = [], list[str]()
-    for group in groups:
-        side = replace(grid, cells=grid.cells[:, group.tolist()])
-        rows = np.flatnonzero(side.filled())
-        is_block = len(rows) > 1 and rows[-1] - rows[0] < len(rows) + 2
-        if group is not main and is_block and len(rows) <= 0.7 * counts[main].max():
-            findings.append(_skipped(side, rows, "of a smaller table beside the largest"))
-            gone += side.cells.columns
-    if not gone:
-        return grid, []
-    cells = grid.cells.with_columns(pl.lit(None, pl.String).alias(name) for name in gone)
-    return replace(grid, cells=cells), findings
+def _with_section_names(names: Row | None, grid: Grid, own_columns: int) -> tuple[Row | None, list[str]]:
+    """Name the columns that only titles fill."""
+    places = [i for i in range(own_columns) if grid.cells.to_series(i).count()]
+    if names is None:
+        return None, [f"column_{i + 1}" for i in places]
+    named = list(names)
+    for i in places:
+        named[i] = " ".join((named[i] or unused_name(SECTION, set(texts(tuple(named))))).split())
+    return tuple(named), [named[i] or "" for i in places]
+
+
+def _with_sections(cells: Cells, made: list[str], titles: list[pl.Series], awaited: list[str]) -> Cells:
+    """Add a column for each level of titles, and an empty one for each that only the training table had."""
+    frame, findings = cells.frame, []
+    for column in titles:
+        taken = {*frame.columns, *map(str.lower, frame.columns)}
+        made = [*made, unused_name(SECTION, taken)]
+        frame = frame.hstack([column.alias(made[-1])])
+    if made:
+        message = f"{cells.name} is divided into sections. Put their titles in {quoted(made)}."
+        findings.append(Finding("sections", message, tuple(made)))
+    if absent := [name for name in awaited if name not in frame.columns]:
+        frame = frame.hstack([pl.Series(name, dtype=pl.String).clear(frame.height) for name in absent])
+        message = (
+            f"{cells.name} has no section title, so {quoted(absent)} is missing. Add the title where the "
+            "other files have it, or as a column."
+        )
+        findings.append(Finding("no_section", message, tuple(absent), serious=True))
+    return replace(cells, frame=frame, layout=Layout(sections=tuple(made))).noting(*findings)
 
 
 def _given_header(grid: Grid, header_row: int) -> Header:
@@ -167,108 +208,3 @@ def _given_header(grid: Grid, header_row: int) -> Header:
             "Python)."
         )
     return Header(grid.row(index), (index,), index + 1)
-
-
-def name_counter(expected: TableFormat) -> Callable[[Row | None], int]:
-    """A function that counts the trained names in a row."""
-    keys = {name_key(name) for name in expected.names}
-    return lambda row: len(keys.intersection(name_key(cell) for cell in row or () if cell))
-
-
-def _header_like(grid: Grid, body: Body, expected: TableFormat | None) -> Header:
-    """A few new rows show too little to judge a header by, but the trained names are known."""
-    header = find_header(grid, body)
-    if expected is None:
-        return header
-    known = name_counter(expected)
-    best = max(range(min(grid.cells.height, MOST_TITLE_ROWS)), key=lambda index: known(grid.row(index)))
-    if known(grid.row(best)) >= max(known(header.names), 1):
-        return header_at(grid, best, body)
-    return Header(None, (), 0) if expected.headerless and not known(header.names) else header
-
-
-def _named(grid: Grid, header: Row | None, header_width: int | None) -> Cells:
-    """Give the columns their names, and set apart the rows whose fields do not line up with them."""
-    written: list[str | None] = list(header or [None] * grid.cells.width)
-    columns = grid.cells.get_columns()
-    findings, bad_rows = [], {}
-    if grid.widths is not None and len(grid.widths):
-        widths = grid.widths
-        usual = usual_width(widths)
-        width = header_width or usual
-        if (
-            usual > width
-            and columns[usual - 1].count()
-            and widths[0] > width
-            and (widths > width).mean() > 0.9
-        ):
-            # R and pandas leave the name of a leading column of row labels out of the header.
-            labels = columns[0]
-            if (
-                usual == width + 1
-                and labels.n_unique() == len(labels)
-                and _are_row_labels(labels, written[0] or "")
-            ):
-                written = [None, *written[:-1]]
-            message = (
-                f"The header of {grid.name} has {width} fields, and its rows have {usual}. Check the names."
-            )
-            findings.append(Finding("short_header", message, serious=True))
-            width = usual
-        named = max((i + 1 for i, name in enumerate(written) if name), default=width)
-        spilt = replace(grid, cells=grid.cells[:, width:]).filled() > 0 if len(columns) > width else False
-        # Some programs leave out the empty cells at the end of each row. Then being short means nothing.
-        trims = (widths < min(named, width)).mean() >= 0.5 or _ends_are_trimmed(
-            widths, columns, min(named, width)
-        )
-        short = (widths < named) & (not trims)
-        # A separator too many pushes an empty last cell over the edge, where it leaves no other trace.
-        long = (widths > max(width, usual)) & _has_gaps(columns[width - 1], widths == width)
-        for row in np.flatnonzero(spilt | short | long).tolist():
-            text = (grid.separator or ",").join(cell or "" for cell in grid.row(row)[: widths[row]])
-            bad_rows[row] = wrong_width(int(widths[row]), width, text)
-        columns, written = columns[:width], written[:width]
-    kept = [i for i, column in enumerate(columns) if written[i] or _holds_text(column)]
-    if len(kept) < len(columns) and grid.widths is not None and header is not None:
-        message = f"Skipped {counted(len(columns) - len(kept), 'empty column')} with no name in {grid.name}."
-        findings.append(Finding("skipped_columns", message))
-    if header is None and grid.widths is not None:
-        kept = list(range(max(kept, default=0) + 1))  # Without names, a column is known by its place.
-    names, renamed = distinct_names(written[i] for i in kept)
-    unnamed = tuple(name for name, i in zip(names, kept, strict=True) if not written[i])
-    if unnamed and header is not None:
-        message = f"Named {counted(len(unnamed), 'column')} of {grid.name} that had none: {quoted(unnamed)}."
-        findings.append(Finding("unnamed_columns", message, unnamed))
-    return Cells(
-        grid.name,
-        pl.DataFrame({name: columns[i] for name, i in zip(names, kept, strict=True)}),
-        positions=pl.Series(grid.positions),
-        position_noun=grid.noun,
-        bad_rows=bad_rows,
-        findings=(*findings, *renamed),
-        separator=grid.separator,
-        headerless=header is None,
-        stored_numbers=grid.stored_numbers,
-    )
-
-
-def _holds_text(column: pl.Series) -> bool:
-    return bool(column.count()) and bool((column.str.strip_chars() != "").any())
-
-
-def _has_gaps(column: pl.Series, among: np.ndarray) -> bool:
-    return column.has_nulls() and column.filter(pl.Series(among)).has_nulls()
-
-
-def _ends_are_trimmed(widths: np.ndarray, columns: Sequence[pl.Series], width: int) -> bool:
-    """Whether short rows are common, and no full row ends in an empty cell."""
-    short = int((widths < width).sum())
-    return short >= max(3, 0.1 * len(widths)) and not _has_gaps(columns[width - 1], widths >= width)
-
-
-def _are_row_labels(first: pl.Series, name: str) -> bool:
-    """Whether the first column is text or a count, under a name that suits neither."""
-    whole = first.cast(pl.Int64, strict=False)
-    counts = not whole.has_nulls() and whole.is_sorted()
-    is_text = not first.cast(pl.Float64, strict=False).count()
-    return (counts or is_text) and not is_named_like_key(name) and "name" not in name.lower()

@@ -7,6 +7,8 @@ from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 
 _SAMPLE_BYTES = 1 << 16
+_STRAY = re.compile("[\udc80-\udcff]")
+_ACCENT = re.compile("[A-Za-z][À-ž]|[À-ž][a-z]|[£°][0-9CF]")
 
 
 def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
@@ -14,6 +16,8 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[F
 
     is_ascii = data.isascii()
     sample = data[:_SAMPLE_BYTES] if is_ascii else _telling_lines(data)
+    if not is_ascii and not encoding and _is_damaged_utf8(sample):
+        raise _stray_byte(name, data)
     era = chardet.EncodingEra.MODERN_WEB
     found = encoding or chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
     if found is None:
@@ -28,13 +32,44 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[F
         text = data.decode(codec)
         data = data if codec == "utf-8" else text.encode()
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        if codec.startswith("utf-8") and not encoding:
+            raise _stray_byte(name, data) from None
+        line = _line_at(data, getattr(error, "start", 0))
         raise TabwrightError(
             f"{name}, line {line}: this is not {found} text. Pass the right --encoding, such as cp1252."
         ) from None
     if is_ascii or encoding or codec.startswith("utf"):
         return data.removeprefix(codecs.BOM_UTF8), []
     return data, [_guessed(name, found, sample.decode(codec, "replace"))]
+
+
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Whether some bytes are not UTF-8, though others are too much like it to be anything else."""
+    text = sample.decode(errors="surrogateescape")
+    if b"\0" in sample[:100] or not _STRAY.search(text):
+        return False
+    runs = re.findall(r"[^\x00-\x7f]+", text)
+    damaged = sum(bool(_STRAY.search(run)) for run in runs)
+    sound = [run for run in runs if not _STRAY.search(run)]
+    # In the older encodings of East Asia, a word of one character is often valid UTF-8 by chance.
+    telling = sum(len(run.encode()) > 2 for run in sound) + len(_ACCENT.findall(text))
+    return telling >= damaged or len(sound) >= 10 * damaged
+
+
+def _stray_byte(name: str, data: bytes) -> TabwrightError:
+    text = data.decode(errors="surrogateescape")
+    stray = _STRAY.search(text)
+    assert stray is not None
+    start = len(text[: stray.start()].encode())
+    return TabwrightError(
+        f"{name}, line {_line_at(data, start)}: the byte 0x{data[start]:02X} is not UTF-8, though other text "
+        "in the file is. Correct that line. If the file has another encoding, pass --encoding "
+        "(encoding= in Python)."
+    )
+
+
+def _line_at(data: bytes, offset: int) -> int:
+    return (data.count(b"\n", 0, offset) or data.count(b"\r", 0, offset)) + 1
 
 
 def _guessed(name: str, encoding: str, sample: str) -> Finding:
