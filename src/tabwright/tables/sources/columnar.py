@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import polars as pl
 
 from tabwright.tables import limits
 from tabwright.tables.arrow_types import any_zone
 from tabwright.tables.cells import Cells
+from tabwright.tables.declared import declared_in_file
 from tabwright.tables.sources import faults
 from tabwright.tables.sources.stored import from_columns
 
@@ -28,8 +29,25 @@ def from_columnar(name: str, data: bytes, packed_size: int) -> Cells:
             limits.check_unpacked(name, rows * width * _BYTES_PER_CELL, packed_size)
             frame = scan.collect()
         else:
-            frame = (pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(data))
-    return from_columns(name, frame.columns, frame.get_columns())
+            frame = _read_arrow(data)
+        declared = declared_in_file(data)
+    return from_columns(name, frame.columns, frame.get_columns(), declared=declared)
+
+
+def _read_arrow(data: bytes) -> pl.DataFrame:
+    is_file = data.startswith(b"ARROW1")
+    try:
+        return (pl.read_ipc if is_file else pl.read_ipc_stream)(io.BytesIO(data))
+    except pl.exceptions.PolarsError as error:
+        # Polars refuses the missing values of a pandas category. Whoever saved one has pyarrow.
+        if "dictionary key" in str(error):
+            with suppress(ImportError, ValueError):
+                import pyarrow as pa
+
+                table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(data).read_all()
+                table.validate(full=True)
+                return pl.DataFrame(table)
+        raise
 
 
 def shape_of(name: str, scan: pl.LazyFrame) -> tuple[int, int]:

@@ -25,8 +25,8 @@ from tabwright.tables.values.numbers import are_whole
 
 STATISTICAL_SUFFIXES = {".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"}
 _READERS = {
-    rb"\$FL[23]@\(#\)|\$FL[23].{60}(?:[\2\3]\0\0\0|\0\0\0[\2\3])": ("SPSS", "read_sav"),
-    rb"<stata_dta>|[h-s][\1\2]\1\0": ("Stata", "read_dta"),
+    rb"\$FL[23].{60}(?:[\x02\x03]\0\0\0|\0\0\0[\x02\x03])": ("SPSS", "read_sav"),
+    rb"<stata_dta>|[h-s][\x01\x02]\x01\0": ("Stata", "read_dta"),
     rb"\0{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf": ("SAS", "read_sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
 }
