@@ -15,12 +15,14 @@ from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import ROW, PartedTable, with_positions
 from tabwright.engines.parts import Parts
+from tabwright.recipe.code_columns import give_back, take_codes
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
 from tabwright.recipe.roles import FitOptions
 from tabwright.recipe.runner import Fitting
 from tabwright.store.inputs import remembers_inputs
+from tabwright.tables.declared import declared_in, with_declared
 from tabwright.tables.frames import as_polars, library_of, like_input
 
 
@@ -116,8 +118,13 @@ class Recipe:
         source = table if isinstance(table, Parts) else as_polars(table)
         if not source.height:
             raise TabwrightError("The table has no rows to learn from.")
+        source, codes = take_codes(source, self.steps, {*options.identifiers, options.time, options.weight})
         rows: Any = PartedTable.of(source) if isinstance(source, Parts) else LocalTable.of(source)
-        schema = rows.schema() if isinstance(source, Parts) else Schema.of(source)
+        schema = (
+            rows.schema()
+            if isinstance(source, Parts)
+            else with_declared(Schema.of(source), source, declared_in(table))
+        )
         if library_of(table) == "pandas" and any(isinstance(step, RowStep) for step in self.steps):
             # Outside the schema, so that no step sees it. Each row that is left keeps its label in the index.
             rows = LocalTable(with_positions(rows.frame, 0))
@@ -125,4 +132,5 @@ class Recipe:
         start = start.with_roles(options.by_column(options.identifiers))
         end = replace(start, tables=self.open_tables()).through(self.steps)
         end.check_roles()
-        return FittedRecipe.of(start.schema, end, self), end.table
+        fitted = FittedRecipe.of(start.schema, end, self)
+        return fitted, give_back(end.table, fitted, codes)
