@@ -28,4 +28,5 @@ def show_responsible_use(summary: Summary) -> None:
         show(f"Likely tier of {use.purpose} under the EU AI Act: {use.tier}", "bold")
         show(f"{use.provision}. {use.covers}")
         show(f"Duties: {', '.join(duty.provision for duty in use.duties)}. The report has the evidence.")
-        show(DISCLAIMER, "dim")
+        show(use.timing)
+        show(f"{use.law} {DISCLAIMER}", "dim")

@@ -8,9 +8,10 @@ from tabwright.core.record import Record
 
 Tier = Literal["unacceptable", "high-risk", "limited", "minimal"]
 
-DISCLAIMER = (
-    "This is guidance, not legal advice. It follows Regulation (EU) 2024/1689 as adopted in 2024: check for "
-    "amendments, and for the date from which each duty applies."
+DISCLAIMER = "This is guidance, not legal advice. Check the Official Journal for later amendments."
+_LAW = (
+    "Written on 31 December 2026, for Regulation (EU) 2024/1689 as amended by Regulation (EU) 2026/1744, "
+    "the Digital Omnibus on AI."
 )
 
 
@@ -28,13 +29,20 @@ class IntendedUse(Record):
     covers: str
     caveat: str
     duties: tuple[Duty, ...]
+    timing: str = ""
+    """From when the duties apply."""
+    law: str = "Written for Regulation (EU) 2024/1689 as adopted in 2024, which has since been amended."
+    """A saved run keeps the guidance of its own day, and says which that was."""
 
 
 _UNLISTED = "Not in Article 5, Annex III or Article 50"
+_ADDED_BANS = "Article 5(1)(ba) and (bb)"
 # fmt: off
 PURPOSES: dict[str, tuple[Tier, str, str]] = {
     "manipulation": ("unacceptable", "Article 5(1)(a) and (b)",
         "Distorting behaviour by deception or by exploiting a vulnerability, with significant harm."),
+    "intimate-imagery": ("unacceptable", _ADDED_BANS,
+        "Generating intimate material of a person without consent, or child sexual abuse material."),
     "social-scoring": ("unacceptable", "Article 5(1)(c)",
         "Scoring people by their social behaviour or traits, where that leads to worse treatment in an "
         "unrelated context, or to treatment that is unjustified or disproportionate."),
@@ -81,10 +89,14 @@ PURPOSES: dict[str, tuple[Tier, str, str]] = {
 }
 # fmt: on
 
-_LITERACY = Duty("Article 4", "See to the AI literacy of the staff who operate and use the system.")
+_LITERACY = Duty("Article 4", "Support the AI literacy of the staff who operate and use the system.")
 _ANNEX_CAVEAT = (
     "Under Article 6(3), a system that poses no significant risk, such as one that does a narrow procedural "
     "task, is not high-risk. One that profiles people always is."
+)
+_SAFETY_CAVEAT = (
+    "A system that only assists users, optimises performance or controls quality is not a safety component, "
+    "unless its failure would endanger health and safety."
 )
 _CAVEATS: dict[Tier, str] = {
     "unacceptable": "No score or safeguard makes a prohibited practice lawful.",
@@ -116,7 +128,22 @@ def intended_use(purpose: str, *, compares_groups: bool = False) -> IntendedUse:
         "minimal": [_LITERACY],
     }[tier]
     caveat = _ANNEX_CAVEAT if provision.startswith("Annex III") else _CAVEATS[tier]
-    return IntendedUse(key, tier, provision, covers, caveat, tuple(duties))
+    if "safety component" in covers:
+        caveat += f" {_SAFETY_CAVEAT}"
+    return IntendedUse(key, tier, provision, covers, caveat, tuple(duties), _timing(tier, provision), _LAW)
+
+
+def _timing(tier: Tier, provision: str) -> str:
+    """From Article 113, as amended."""
+    literacy = "Article 4 has applied since 2 February 2025."
+    if tier == "unacceptable":
+        return (
+            f"The ban has applied since 2 {'December 2026' if provision == _ADDED_BANS else 'February 2025'}."
+        )
+    if tier == "high-risk":
+        start = "2 December 2027" if provision.startswith("Annex III") else "2 August 2028"
+        return f"The high-risk duties apply from {start}. {literacy}"
+    return f"Article 50 has applied since 2 August 2026. {literacy}" if tier == "limited" else literacy
 
 
 def _high_risk_duties(provision: str, compares_groups: bool) -> list[Duty]:
@@ -125,10 +152,15 @@ def _high_risk_duties(provision: str, compares_groups: bool) -> list[Duty]:
         Duty("Article 9", "Run a risk management system, with testing.", "Test scores and weak segments."),
         Duty(
             "Article 10",
-            "Govern the data: its origin, preparation, gaps and possible biases.",
+            "Govern the data: its origin, preparation, gaps and possible biases. Article 4a says when "
+            "special categories of personal data may be used to find and correct bias.",
             f"The data's profile, and each step of its preparation. {bias}",
         ),
-        Duty("Article 11", "Draw up technical documentation.", "The design, the choices and the provenance."),
+        Duty(
+            "Article 11",
+            "Draw up technical documentation. Smaller firms may use a simplified form.",
+            "The design, the choices and the provenance.",
+        ),
         Duty("Article 12", "Log events automatically while the system runs."),
         Duty(
             "Article 13", "Give deployers instructions for use.", "The accuracy, the inputs and the limits."
