@@ -65,10 +65,10 @@ def test_apply_can_keep_a_key(messy, tmp_path, engine):
     assert call(*words, tmp_path / "no.parquet", "--keep", "plan") == 1
 
 
-def test_overwriting_leaves_nothing_of_another_jobs_result(messy, run, tmp_path):
+def test_overwriting_keeps_other_files_and_spares_another_jobs_result(messy, run, tmp_path):
     (tmp_path / "prep" / "notes.txt").write_text("mine")
-    run.save(tmp_path / "prep", overwrite=True)
-    assert isinstance(tw.load(tmp_path / "prep"), tw.Run)
+    with pytest.raises(tw.TabwrightError, match="result of prepare"):
+        run.save(tmp_path / "prep", overwrite=True)
     tw.prepare(churn(), "churned").save(tmp_path / "prep", overwrite=True)
     left = {path.name for path in (tmp_path / "prep").iterdir()}
     assert left == {"notes.txt", "recipe.tabwright", "recipe.toml", "train.parquet", "test.parquet"}

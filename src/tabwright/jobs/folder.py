@@ -47,14 +47,11 @@ def check_run_folder(path: Path, job: str, overwrite: bool, recipe: object = Non
 
 
 @contextmanager
-def run_folder(
-    path: str | os.PathLike[str], design: str, overwrite: bool, result: object = None
-) -> Iterator[Path]:
+def run_folder(path: str | os.PathLike[str], design: str, overwrite: bool, result: object) -> Iterator[Path]:
     """A folder to fill with a result, with the recipe's text in it. A recipe that was read stays as it is."""
-    job, earlier = _JOBS.get(type(result).__name__, "train"), Path(os.path.realpath(path), DESIGN_FILE)
+    job, earlier = _JOBS[type(result).__name__], Path(os.path.realpath(path), DESIGN_FILE)
     with one_job(result):
-        if result is not None:
-            check_run_folder(Path(path), job, overwrite)
+        check_run_folder(Path(path), job, overwrite)
         with new_folder(Path(path), overwrite, _ROW_LISTS[job]) as folder:
             if not is_input(earlier):
                 (folder / DESIGN_FILE).write_text(_with_heading(design), encoding="utf-8")

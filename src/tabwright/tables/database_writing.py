@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
+from tabwright.core.schema import series
 from tabwright.store.atomic import new_file
 from tabwright.store.inputs import claim_output
 from tabwright.tables.connection import (
@@ -64,7 +65,7 @@ def _write(frame: pl.DataFrame, address: sa.URL, url: str, table: str, overwrite
         keys = [f"c{index}" for index in range(frame.width)]
         columns = [sa.Column(s.name, _sql_type(s.dtype), key=key) for s, key in zip(frame, keys, strict=True)]
         new = sa.Table(bare, sa.MetaData(), *columns, schema=schema)
-        before, triggers = _rules(connection, new), _make_empty(connection, new)
+        before, triggers = _rules(connection, new), _make_empty(connection, new, frame)
         for batch in pl.DataFrame(dict(zip(keys, frame, strict=True))).iter_slices(BATCH_ROWS):
             connection.execute(new.insert(), batch.to_dicts())
         for statement in triggers:
@@ -80,22 +81,27 @@ def _write(frame: pl.DataFrame, address: sa.URL, url: str, table: str, overwrite
     return [Finding("lost_indexes", message, serious=True)] if lost else []
 
 
-def _make_empty(connection: sa.Connection, new: sa.Table) -> list[str]:
+def _make_empty(connection: sa.Connection, new: sa.Table, frame: pl.DataFrame) -> list[str]:
     """Leave an empty table with the new columns. Gives the statements to run once it is filled."""
     inspector = sa.inspect(connection)
     if inspector.has_table(new.name, new.schema) and connection.dialect.name in ("postgresql", "sqlite"):
         old = {column["name"]: column["type"] for column in inspector.get_columns(new.name, new.schema)}
-        if connection.dialect.name == "sqlite":
-            return _rebuild_sqlite(connection, new, old)
-        _alter_postgres(connection, new, old)
+        in_sqlite = connection.dialect.name == "sqlite"
+        fits = {name: name in frame and _holds(old[name], series(frame, name), in_sqlite) for name in old}
+        if in_sqlite:
+            return _rebuild_sqlite(connection, new, fits)
+        _alter_postgres(connection, new, fits)
     else:
         new.drop(connection, checkfirst=True)
         new.create(connection)
     return []
 
 
-def _alter_postgres(connection: sa.Connection, new: sa.Table, old: dict[str, SqlType]) -> None:
-    """The table itself stays, and with it its owner, grants, policies, comments and views."""
+def _alter_postgres(connection: sa.Connection, new: sa.Table, fits: dict[str, bool]) -> None:
+    """The table itself stays, and with it its owner, grants, policies, comments and views.
+
+    `fits` says of each old column whether it can take the new values.
+    """
     table, wanted = quoted_name(connection, new.schema, new.name), {each.name: each.type for each in new.c}
     kind = connection.scalar(
         sa.text("SELECT relkind FROM pg_class WHERE oid = to_regclass(:t)"), {"t": table}
@@ -103,25 +109,25 @@ def _alter_postgres(connection: sa.Connection, new: sa.Table, old: dict[str, Sql
     # DELETE could cascade to other tables, and without ONLY those that inherit would be emptied too.
     table = table if kind == "p" else f"ONLY {table}"
     send(connection, f"TRUNCATE {table}")
-    changes = [f"DROP COLUMN {quoted_name(connection, name)}" for name in old if name not in wanted]
+    changes = [f"DROP COLUMN {quoted_name(connection, name)}" for name in fits if name not in wanted]
     for name, sql_type in wanted.items():
         column, written = quoted_name(connection, name), sql_type.compile(connection.dialect)
-        if name not in old:
+        if name not in fits:
             changes.append(f"ADD COLUMN {column} {written}")
-        elif not _holds(old[name], sql_type):
+        elif not fits[name]:
             changes.append(f"ALTER COLUMN {column} TYPE {written} USING NULL")
     if changes:
         send(connection, f"ALTER TABLE {table} {', '.join(changes)}")
 
 
-def _rebuild_sqlite(connection: sa.Connection, new: sa.Table, old: dict[str, SqlType]) -> list[str]:
+def _rebuild_sqlite(connection: sa.Connection, new: sa.Table, fits: dict[str, bool]) -> list[str]:
     """SQLite cannot change a column's type, and DELETE would fire triggers. So the table is made again."""
     query = "SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL"
     parts = connection.exec_driver_sql(query, (new.name,)).all()
     written, indexes = {name: sql for _, name, sql in parts}, _sqlite_indexes(connection, new.name)
-    wanted = {each.name: each.type for each in new.c}
+    wanted = {each.name for each in new.c}
     new.drop(connection)
-    if old.keys() == wanted.keys() and all(_holds(old[n], wanted[n], in_sqlite=True) for n in old):
+    if fits.keys() == wanted and all(fits.values()):
         send(connection, next(sql for kind, _, sql in parts if kind == "table"))
         statements = [sql for kind, _, sql in parts if kind == "index"]
     else:
@@ -172,12 +178,17 @@ def _rules(connection: sa.Connection, table: sa.Table) -> set[str]:
     }
 
 
-def _holds(old: SqlType, new: SqlType, in_sqlite: bool = False) -> bool:
-    """Whether a column takes the new values as they are, or else refuses them. It must never round them."""
+def _holds(old: SqlType, values: pl.Series, in_sqlite: bool) -> bool:
+    """Whether a column takes the values as they are, or else refuses them. It must never round them."""
+    new = _sql_type(values.dtype)
+    if in_sqlite and isinstance(old, sa.types.NullType):  # It was declared with no type.
+        return True
+    holds_floats = isinstance(old, sa.Float | sa.Numeric if in_sqlite else sa.Double)
     if isinstance(new, sa.Double):
-        return isinstance(old, sa.Float if in_sqlite else sa.Double)
+        return holds_floats
     if isinstance(new, sa.Integer):
-        return isinstance(old, sa.Integer | sa.NUMERIC)
+        is_small = (values.alias("").cast(pl.Float64).abs() < 2**53).all()
+        return isinstance(old, sa.Integer | sa.NUMERIC) or (holds_floats and is_small)
     if isinstance(new, sa.Text):
         return isinstance(old, sa.Text | sa.VARCHAR)
     if in_sqlite:  # It has no types for these: a date is text, and true is 1.
