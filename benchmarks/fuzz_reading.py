@@ -1,6 +1,6 @@
-"""Fuzz the number, date, layout and JSON parsers. Needs `pip install atheris`.
+"""Fuzz the parsers of values, layouts and JSON. Needs `pip install atheris`.
 
-    python benchmarks/fuzz_reading.py numbers|dates|layout|json -max_total_time=60 -timeout=10
+    python benchmarks/fuzz_reading.py numbers|marks|durations|dates|layout|json -max_total_time=60 -timeout=10
 
 Any error but a `TabwrightError` is a fault, as is a hang, a lost row or a plain number that changes.
 """
@@ -34,6 +34,13 @@ TOKENS = {
         "NA",
         *"\n" * 6,
     ],
+    "marks": [
+        *DIGITS * 2,
+        *"..,,<>≤=-$€%:*  ",
+        *["CR", " DR", " Cr.", " p", " be", " s", " (e)", "[1]", " lbs", "LOD", "-1", "-8", "98"],
+        *"\n" * 10,
+    ],
+    "durations": [*DIGITS * 2, *"::::..,-+  dhmsPT", "59", "13:45", " days ", " min", "NA", *"\n" * 7],
     "dates": [
         *DIGITS * 2,
         *"--//..::  TZ+,h",
@@ -67,15 +74,26 @@ TOKENS = {
 }
 
 
+TYPES = {
+    "numbers": ["number"],
+    "marks": ["number"],
+    "durations": ["number", "duration", "h:mm"],
+    "dates": ["date", "time"],
+}
+
+
 def check_column(text: str, kinds: list[str]) -> None:
     cells = text.split("\n")
     frame = pl.DataFrame({"x": cells})
+    with suppress(TabwrightError):
+        read_table(frame)
+        read_table(frame, target="x")
     for types in ({}, *({"x": kind} for kind in kinds)):
         with suppress(TabwrightError):
             first = read_table(frame, ReadOptions(types=types, keep_sentinels=True))
             again = read_like(frame, first.format, needed=["x"])
             assert first.frame.height == again.frame.height == len(cells)
-            if first.schema["x"].kind == "number":
+            if first.schema["x"].kind == "number" and not first.format.columns[0].duration:
                 for cell, value in zip(cells, first.frame["x"], strict=True):
                     if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]{1,2})?", cell):
                         assert math.isclose(value, float(cell)), (cell, value)
@@ -97,8 +115,8 @@ def main() -> None:
     def one_input(data: bytes) -> None:
         text = "".join(tokens[byte % len(tokens)] for byte in data)
         try:
-            if parser in ("numbers", "dates"):
-                check_column(text, ["number"] if parser == "numbers" else ["date", "time"])
+            if parser in TYPES:
+                check_column(text, TYPES[parser])
             else:
                 check_file(text, Path(folder.name, "fuzz.json" if parser == "json" else "fuzz.csv"))
         except BaseException:

@@ -37,7 +37,7 @@ def test_training_rows_read_as_they_did(trained, saved):
     again = read_like(saved(TRAINING), trained.format, needed=trained.format.names)
     assert again.frame.equals(trained.frame) and again.frame.schema == trained.frame.schema
     assert again.markers.equals(trained.markers) and again.markers.columns == ["age_was_999"]
-    assert again.notes.count() == 0 and not again.findings
+    assert again.notes.equals(trained.notes) and [f.kind for f in again.findings] == ["sentinel"]
 
 
 @pytest.mark.parametrize("separator", [",", ";"])

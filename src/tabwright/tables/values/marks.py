@@ -23,7 +23,7 @@ _LETTERS = r"\s+([bcdefnprsuz]|b?c?d?e?f?n?p?r?s?u?z?)"
 _FOOTNOTE = r"\s*(?:\*{1,3}|[†‡]|\[\w{1,2}\])|\s+\([a-zA-Z]{1,2}\)"
 _FLAGGED = rf"^(.*[0-9%]|:)(?:{_LETTERS}|{_FOOTNOTE})$"
 _ALSO_UNITS = ["s", "d", "c", "f", "ns", "ps", "bp", "bps", "cps", "fps", "cfs", "cfu", "cu", "dr", "cr"]
-_ANY_MARK = r"^[^0-9+.-]|[^0-9.]$"
+_ANY_MARK = r"^[^0-9+.-]|[^0-9.]\.?$"
 
 
 @dataclass(frozen=True)
