@@ -9,11 +9,11 @@ from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.store.inputs import note_input
 from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
-from tabwright.tables.frames import library_of, named_columns
+from tabwright.tables.frames import is_frame
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.sources.files import combined, from_bytes, is_table_file, table_files
 from tabwright.tables.sources.folders import read_alike
-from tabwright.tables.sources.stored import from_columns
+from tabwright.tables.sources.stored import from_frame
 from tabwright.tables.urls import is_url
 
 _SQLITE = b"SQLite format 3\0"
@@ -30,11 +30,11 @@ def load(source: Any, options: ReadOptions, expected: TableFormat | None = None)
 def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Cells:
     if isinstance(source, Cells):  # A piece or a sample of a large table.
         return source
-    if library_of(source) or hasattr(source, "__arrow_c_stream__"):
-        return from_columns("the table", *named_columns(source), tidy_names=False)
+    if is_frame(source):
+        return from_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise UsageError(
-            "Expected a path, a database URL, or a Polars, pandas or Arrow table, not "
+            "Expected a path, a database URL, a Polars, pandas or Arrow table, or a list of dicts, not "
             f"{type(source).__name__}."
         )
     if is_url(source):

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.tables import limits
+from tabwright.tables.sources.aligned import split_aligned
 from tabwright.tables.sources.grid import Grid, usual_width
 from tabwright.tables.sources.regular import split_regular
 from tabwright.tables.sources.single_quotes import with_double_quotes
@@ -33,6 +34,8 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
     start, line = 0, 1
     if (declared := _DECLARED.match(data)) and declared[1].isascii() and declared[1] not in b'"\r':
         start, line, separator = declared.end(), 2, separator or declared[1].decode()
+    if separator in (None, " ") and (aligned := split_aligned(name, data, SAMPLE_BYTES)):
+        return aligned
     separator = separator or _find_separator(name, data, likely)
     data = with_double_quotes(data, separator, SAMPLE_BYTES)
     parts: list[Grid] = []

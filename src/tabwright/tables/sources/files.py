@@ -20,11 +20,13 @@ from tabwright.tables.sources.delimited import split
 from tabwright.tables.sources.folders import folded, read_alike
 from tabwright.tables.sources.layout import find_table
 from tabwright.tables.sources.records import from_json
+from tabwright.tables.sources.statistical import STATISTICAL_SUFFIXES, from_statistical, is_statistical
 from tabwright.tables.sources.stored import stacked
 from tabwright.tables.sources.text import to_utf8
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".feather", ".ipc"}
+TABLE_SUFFIXES |= STATISTICAL_SUFFIXES
 _MOST_WRAPPINGS = 3
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{\[]|\]\s*$))')
@@ -85,18 +87,20 @@ def from_bytes(
     suffix = _format_suffix(name)
     if is_columnar(data):
         return from_columnar(name, data, packed_size)
-    if suffix in (".parquet", ".arrow", ".feather") and b"\0" in data[:1000]:
+    if is_statistical(data):
+        return from_statistical(name, data, options, expected, packed_size)
+    if suffix in (".parquet", ".arrow", ".feather", *STATISTICAL_SUFFIXES) and b"\0" in data[:1000]:
         raise faults.damaged(name, f"it does not start as a {suffix} file does")
-    data, findings = to_utf8(name, data, encoding_for(data, options, expected))
+    data, guess, findings = to_utf8(name, data, encoding_for(data, options, expected))
     if _is_document(data, suffix):
         raise TabwrightError(
             f"{name} is a web page or a document, not a table. Save its table as CSV or .xlsx."
         )
     by_line = suffix in (".jsonl", ".ndjson")
     if by_line or suffix == ".json" or _JSON_START.match(data):
-        return from_json(name, data, options.table, by_line).noting(*findings)
+        return replace(from_json(name, data, options.table, by_line), encoding=guess).noting(*findings)
     grid = split(name, data, options.separator, "\t" if suffix in (".tsv", ".tab") else ",")
-    cells = find_table(grid, options.header_row, expected).noting(*findings)
+    cells = replace(find_table(grid, options.header_row, expected), encoding=guess).noting(*findings)
     if b"'" not in data and (b"=" not in data or b'"' not in data):
         return cells
     names = unguarded(pl.Series(cells.frame.columns, dtype=pl.String))
@@ -153,6 +157,8 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
         positions=pl.concat(part.row_positions().cast(pl.Int64) for part in parts.values()),
         files=files,
         stored_numbers=frozenset().union(*(part.stored_numbers for part in parts.values())),
+        encoding=next((part.encoding for part in parts.values() if part.encoding), None),
+        files_from_1904=frozenset(file for file, part in parts.items() if part.files_from_1904),
         bad_rows=bad_rows,
         layout=max((part.layout for part in parts.values()), key=lambda layout: len(layout.sections)),
         findings=tuple(findings),

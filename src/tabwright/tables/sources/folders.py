@@ -30,19 +30,33 @@ def read_alike(
     has_total = sum(part.layout.has_total for part in parts.values()) * 2 > len(parts)
     layout = replace(model.layout, has_total=has_total, is_settled=len(parts) >= _FEWEST_FILES)
     columns = tuple(ColumnFormat(name, "text") for name in model.frame.columns)
+    guesses = Counter(part.encoding for part in parts.values() if part.encoding)
     for file, part in parts.items():
-        if (_names(part), part.layout.labels) == usual and not part.layout.has_total:
+        encoding = (
+            guesses.most_common(1)[0][0]
+            if part.encoding and guesses.total() >= _FEWEST_FILES
+            else part.encoding
+        )
+        is_usual = (_names(part), part.layout.labels) == usual and encoding == part.encoding
+        if is_usual and not part.layout.has_total:
             continue
         # A header of words in one file is no record, whatever the others have.
         headerless = model.headerless and (part.headerless or any(map(is_value, part.frame.columns)))
         format = TableFormat(columns, headerless=headerless, layout=layout)
         separator = part.separator if _names(part) == usual[0] else model.separator
+        how = replace(
+            options, separator=options.separator or separator, encoding=options.encoding or encoding
+        )
         try:
-            again = read(file, replace(options, separator=options.separator or separator), format)
+            again = read(file, how, format)
         except TabwrightError:
             continue  # It is another table, and joining the files will say so.
         if _names(again) == usual[0]:
-            parts[file] = again
+            # The first reading's note on the encoding holds only if its guess does.
+            guessed = [
+                each for each in part.findings if each.kind == "encoding" and encoding == part.encoding
+            ]
+            parts[file] = replace(again, encoding=encoding).noting(*guessed)
     return parts
 
 

@@ -122,10 +122,11 @@ def _with_next_row(grid: Grid, header: Header, body: Body) -> Header | None:
     )
     if not is_labels and not is_names:
         return None
-    fills_gaps = any(row[i] and not names[i] for i in body.used[1:])
-    if not _needs_groups(names, body) or (is_labels and not fills_gaps and not _repeats_groups(names)):
+    fills_gaps = any(row[i] and not names[i] for i in range(body.used[0] + 1, len(row)))
+    if not fills_gaps and (not _needs_groups(names, body) or (is_labels and not _repeats_groups(names))):
         return skipped
-    return joined if _needs_groups(row, body) or len(header.rows) > 1 else Header(row, (index,), index + 1)
+    is_whole = not _needs_groups(row, body) and all(row[i] for i, name in enumerate(names) if name)
+    return joined if not is_whole or len(header.rows) > 1 else Header(row, (index,), index + 1)
 
 
 def _starts_table(grid: Grid, index: int, body: Body) -> bool:
@@ -209,7 +210,7 @@ def _counts_off(row: Row, body: Body) -> bool:
 def _counts_under(upper: Row, row: Row, body: Body) -> bool:
     """Whether a series numbers the columns of a group. Under `x,y,z,` it is just a record."""
     spans = len(texts(upper)) * 2 < len(body.used) or not row[0] or row[0] == upper[0]
-    return (spans or not upper[0]) and _counts_off(row, body)
+    return spans and _counts_off(row, body)
 
 
 def _holds_only_words(body: Body, column: int) -> bool:
@@ -241,7 +242,8 @@ def _is_more_names(row: Row, names: Row, body: Body) -> bool:
     if any(row[i] == each[i] for each in body.rows if each != row for i in body.used if row[i]):
         return False
     said = {row[i] for i in body.valued if is_word(row[i])}
-    return words == len(body.valued) and (len(said) > 1 or _needs_groups(names, body))
+    named = [i for i in body.valued if row[i] or names[i]]
+    return words == len(named) and (len(said) > 1 or _needs_groups(names, body))
 
 
 def _repeats_groups(row: Row) -> bool:

@@ -77,7 +77,7 @@ def is_unlike_records(grid: Grid, index: int, names: Row, body: Body) -> bool:
         elif len(levels) * 4 <= len(cells):
             foreign.add(i)
     lacks_key = any(names[i] and not row[i] and all(each[i] for each in others) for i in body.used[:2])
-    gaps = [i for i in body.used[1:] if names[i] is None]
+    gaps = [i for i in range(body.used[0] + 1, len(row)) if not names[i] and (row[i] or i in body.used)]
     names_gaps = bool(gaps) and all(row[i] for i in gaps) and bool(foreign or options)
     if len(foreign) + lacks_key < 3 and not (lacks_key and names_gaps):
         return False

@@ -14,7 +14,7 @@ from tabwright.tables.sources.header import MOST_TITLE_ROWS, Header
 
 _PAGE_MARK = re.compile(
     rf"(?i)[-–|,(\[ ]*(?:\b{PAGE_NUMBER}"
-    r"|\b(?:continued(?: on next page)?|cont['’]?d|cont\.)(?=[)\]. ]*$))[)\].]*"
+    r"|\b(?:continued(?: on next page)?|cont['’]?d|cont\.)(?=[)\]]|[. ]*$))[)\].]*"
     r"|\s{3,}\d{1,3}$|^\s*- ?\d+ ?-$|\b\d\d?:\d\d:\d\d\b"
 )
 

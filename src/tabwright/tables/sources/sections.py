@@ -67,7 +67,10 @@ def closing_totals(grid: Grid, body: Body, titles: Titles, own_columns: int = 0)
             rows.append(row)
     if len(rows) < max(2, len(starts) / 2):  # "Total Oil" may be the last record of one section.
         rows = [row for row in rows if _is_plain_total(grid, row, names[row] or "", own_columns)]
-    return np.array(sorted(rows), dtype=int) if rows else _bare_totals(grid, body, starts)
+    ends = np.append(starts[1:], height)
+    while (is_closed := np.isin(ends - 1, rows)).any():
+        ends -= is_closed
+    return np.union1d(rows, _bare_totals(grid, body, starts, ends)).astype(int)
 
 
 def _is_plain_total(grid: Grid, index: int, title: str, own_columns: int) -> bool:
@@ -78,9 +81,9 @@ def _is_plain_total(grid: Grid, index: int, title: str, own_columns: int) -> boo
     )
 
 
-def _bare_totals(grid: Grid, body: Body, starts: np.ndarray) -> np.ndarray:
+def _bare_totals(grid: Grid, body: Body, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The last row of each section, if it has no label and is the sum of the others in the first few."""
-    spans = [(a, b) for a, b in zip(starts, [*starts[1:], grid.cells.height], strict=True) if b - a > 1]
+    spans = [(a, b) for a, b in zip(starts, ends, strict=True) if b - a > 1]
     evidence = 0
     for start, end in spans[:20]:
         if not (found := sum_evidence(grid.take(slice(start, end)), body)):

@@ -11,7 +11,8 @@ _STRAY = re.compile("[\udc80-\udcff]")
 _ACCENT = re.compile("[A-Za-z][À-ž]|[À-ž][a-z]|[£°][0-9CF]")
 
 
-def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[Finding]]:
+def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str | None, list[Finding]]:
+    """Also returns the encoding, if it had to be guessed."""
     import chardet
 
     is_ascii = data.isascii()
@@ -27,7 +28,7 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[F
         )
     codec = codecs.lookup(found).name
     if is_ascii and codec in ("ascii", "cp1252", "utf-8"):
-        return data, []
+        return data, None, []
     try:
         text = data.decode(codec)
         data = data if codec == "utf-8" else text.encode()
@@ -39,8 +40,8 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, list[F
             f"{name}, line {line}: this is not {found} text. Pass the right --encoding, such as cp1252."
         ) from None
     if is_ascii or encoding or codec.startswith("utf"):
-        return data.removeprefix(codecs.BOM_UTF8), []
-    return data, [_guessed(name, found, sample.decode(codec, "replace"))]
+        return data.removeprefix(codecs.BOM_UTF8), None, []
+    return data, codec, [_guessed(name, found, sample.decode(codec, "replace"))]
 
 
 def _is_damaged_utf8(sample: bytes) -> bool:
