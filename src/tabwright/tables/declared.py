@@ -60,7 +60,8 @@ def declared_in(table: Any) -> dict[str, Declared]:
 def declared_by(dtype: pl.DataType, stated: Declared | None) -> Declared | None:
     """From a column's type, and what its table `stated`. Dates and booleans stay what they are."""
     if isinstance(dtype, pl.Enum):
-        return Declared(tuple(dtype.categories))
+        levels = dtype.categories
+        return NOMINAL if levels.is_sorted() else Declared(tuple(levels))  # The alphabet is no order.
     if dtype == pl.Categorical:
         return stated or NOMINAL
     return stated if dtype.is_numeric() or dtype == pl.String else None
