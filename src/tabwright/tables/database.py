@@ -38,13 +38,14 @@ def _read(address: sa.URL, name: str, url: str, options: ReadOptions) -> Cells:
         if not query:
             query, table = _whole_table(connection, name, options.table)
             label = f"table {table!r} of {name}"
-        result = run_noting_tables(connection, query)
-        if not result.returns_rows:
-            raise TabwrightError(f"The query on {name} gives no rows. Pass a SELECT as --query.")
-        names = list(result.keys())
-        batches = [
-            [_column(cells) for cells in zip(*rows, strict=True)] for rows in result.partitions(BATCH_ROWS)
-        ]
+        with run_noting_tables(connection, query) as result:
+            if not result.returns_rows:
+                raise TabwrightError(f"The query on {name} gives no rows. Pass a SELECT as --query.")
+            names = list(result.keys())
+            batches = [
+                [_column(cells) for cells in zip(*rows, strict=True)]
+                for rows in result.partitions(BATCH_ROWS)
+            ]
     columns = [stacked([batch[index] for batch in batches] or [pl.Series()]) for index in range(len(names))]
     return from_columns(label, names, columns)
 

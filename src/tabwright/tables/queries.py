@@ -2,6 +2,8 @@
 
 import re
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,7 +35,8 @@ def check_only_reads(query: str, backend: str) -> None:
         raise UsageError("Reading is read-only, so --query takes a single SELECT, and no other statement.")
 
 
-def run_noting_tables(connection: sa.Connection, query: str) -> sa.CursorResult[Any]:
+@contextmanager
+def run_noting_tables(connection: sa.Connection, query: str) -> Iterator[sa.CursorResult[Any]]:
     """SQLite and PostgreSQL say which tables were read, also through views. Elsewhere any word may be one."""
     tables: set[tuple[str | None, str]] = set()
 
@@ -44,10 +47,10 @@ def run_noting_tables(connection: sa.Connection, query: str) -> sa.CursorResult[
 
     if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
         driver.set_authorizer(watch)
-    result = send(connection, query)
-    if connection.dialect.name == "postgresql":
-        tables.update((schema, table) for schema, table in send(connection, _LOCKED_TABLES))
-    elif not isinstance(driver, sqlite3.Connection):
-        tables.update((None, word) for word in re.findall(r"\w+", query))
-    note_input(*(identity(connection, *table) for table in list(tables)))
-    return result
+    with send(connection, query) as result:  # Left open by a refusal, it would keep SQLite's file locked.
+        if connection.dialect.name == "postgresql":
+            tables.update((row.nspname, row.relname) for row in send(connection, _LOCKED_TABLES))
+        elif not isinstance(driver, sqlite3.Connection):
+            tables.update((None, word) for word in re.findall(r"\w+", query))
+        note_input(*(identity(connection, *table) for table in list(tables)))
+        yield result
