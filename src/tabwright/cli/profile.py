@@ -84,7 +84,7 @@ def _show(found: "Profile") -> None:
     show()
     show(counted(len(found.findings), "finding"), "bold")
     for finding in found.findings:
-        show(f"- {finding.message}", "yellow" if finding.serious else "")
+        show(f"- {finding.unmasked or finding.message}", "yellow" if finding.serious else "")
         show(f"  Step: {finding.step}", "dim")
 
 

@@ -75,6 +75,10 @@ def train(
     threads: Annotated[
         int | None, option("--threads", "N", "By default, one for each core.", "Search")
     ] = None,
+    keep_rows: Annotated[
+        bool,
+        option("--keep-rows", None, "Let the model hold training rows and rare levels.", "Responsible use"),
+    ] = False,
     use: Annotated[
         str | None,
         option("--use", "PURPOSE", "Such as hiring: gives the likely EU AI Act tier.", "Responsible use"),
@@ -114,6 +118,7 @@ def train(
             member=member,
             candidates=candidates,
             threads=threads,
+            keep_rows=keep_rows,
             use=use,
             sensitive=sensitive or (),
         )

@@ -8,10 +8,10 @@ import polars as pl
 
 from tabwright.clustering.partition import Members
 from tabwright.clustering.summary import ClusterPicture, ClusterPortrait, ClusterTrait
+from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.schema import Column
 from tabwright.core.stats import Floats
 from tabwright.core.target import label_of
-from tabwright.profiling.columns import NAMED_FROM
 
 _MOST_ROWS = 50_000
 _MOST_TRAITS = 5
@@ -72,7 +72,7 @@ def _traits(column: Column, values: pl.Series, is_in: pl.Series) -> Iterator[Clu
 
 
 def _commonest(values: pl.Series, most: int) -> list[Any]:
-    counts = values.value_counts().filter(pl.col("count") >= NAMED_FROM)
+    counts = values.value_counts().filter(pl.col("count") >= LEAST_ROWS)
     return counts.sort("count", "value", descending=[True, False])["value"].head(most).to_list()
 
 

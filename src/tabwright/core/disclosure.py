@@ -17,7 +17,7 @@ LEAST_ROWS = 5
 F = TypeVar("F", bound=Finding)
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 _MASK = "'…'"
-_QUOTE_NO_CELLS = {"files", "skipped_sheets", "json_records", "ai_act", "disparity"}
+_QUOTE_NO_CELLS = {"files", "skipped_sheets", "json_records", "ai_act", "disparity", "holds_table"}
 
 
 def masked(finding: F, public: Collection[str]) -> F:

@@ -10,6 +10,7 @@ import polars as pl
 
 from tabwright import steps
 from tabwright.core import selectors
+from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
@@ -63,10 +64,36 @@ def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
     return findings
 
 
+def many_levelled(frame: pl.DataFrame, schema: Schema) -> list[str]:
+    """The categories with so many levels that a rare one could be somebody's name."""
+    names = [c.name for c in schema.features if c.kind == "category" or c.measure == "nominal"]
+    return [name for name in names if series(frame, name).drop_nulls().n_unique() > FEW_LEVELS]
+
+
+def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
+    """The columns of which nothing would be left once rare levels are pooled."""
+    why = f"has no value in {LEAST_ROWS} rows or more, and a model holds no rarer one without --keep-rows"
+    return [
+        Finding("only_rare_levels", f"{name!r} {why}.", (name,))
+        for name in many_levelled(frame, schema)
+        if series(frame, name).unique_counts().to_numpy().max() < LEAST_ROWS
+    ]
+
+
 class Planner:
-    def __init__(self, frame: pl.DataFrame, schema: Schema, *, finishing: bool = False) -> None:
-        """With `finishing`, it only encodes what a user's recipe has left unfit for a model."""
-        self.target, self.finishing = schema.with_role("target"), finishing
+    def __init__(
+        self, frame: pl.DataFrame, schema: Schema, *, finishing: bool = False, crowded: set[str] | None = None
+    ) -> None:
+        """With `finishing`, it only encodes what a user's recipe has left unfit for a model.
+
+        Unless `crowded` is None, rare levels are pooled in those columns, and in any other of many levels.
+        """
+        self.target, self.finishing, self.hides_rare = (
+            schema.with_role("target"),
+            finishing,
+            crowded is not None,
+        )
+        self.crowded = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
         self.frame = frame.gather_every(frame.height // _MOST_PROFILED_ROWS + 1)
         self.features = [c for c in schema.features if not finishing or c.kind not in ("number", "boolean")]
         time = schema.with_role("time")
@@ -100,40 +127,59 @@ class Planner:
 
     @cached_property
     def levels(self) -> dict[str, dict[Any, int]]:
-        """The rows of each level of each category, before spellings are merged."""
+        """The rows of each level of each category, but for those that are pooled. Spellings are unmerged."""
         names = [c.name for c in self.features if c.kind == "category" or c.measure == "nominal"]
         counts = (series(self.frame, name).drop_nulls().alias("level").value_counts() for name in names)
-        return {name: dict(sorted(each.iter_rows())) for name, each in zip(names, counts, strict=True)}
+        return {
+            name: {
+                level: n
+                for level, n in sorted(each.iter_rows())
+                if n >= LEAST_ROWS or name not in self.crowded
+            }
+            for name, each in zip(names, counts, strict=True)
+        }
 
     @cached_property
     def _merges(self) -> dict[str, dict[str, str]]:
+        declared = {column.name for column in self.features if column.declared}
         texts = {
             name: counts
             for name, counts in self.levels.items()
-            if series(self.frame, name).dtype == pl.String
+            if name not in declared and series(self.frame, name).dtype == pl.String
         }
-        return {name: merges for name, counts in texts.items() if (merges := spelling_merges(counts))}
+        return {name: merges for name, counts in texts.items() if (merges := spelling_merges(counts, name))}
 
     @cached_property
     def _orders(self) -> dict[str, Sequence[Any]]:
         orders: dict[str, Sequence[Any]] = {}
         for column in self.features:
-            if column.kind != "category" or column.measure == "nominal":
+            is_nominal = column.measure == "nominal" or (column.declared and column.measure != "ordinal")
+            if column.kind != "category" or is_nominal:
                 continue
             levels = self.levels[column.name].keys() - self._merges.get(column.name, {}).keys()
-            if order := column.order or (len(levels) > 2 and recognise_order(levels, letters=False)):
+            declared = [each for each in column.order if each in levels or column.name not in self.crowded]
+            if order := declared or (len(levels) > 2 and recognise_order(levels, letters=False)):
                 orders[column.name] = order
         return orders
 
     @cached_property
     def _common(self) -> list[Choice]:
-        return [*self._spellings(), *self._gaps(), *self._ordered(), *self._dates_and_text()]
+        return [
+            *self._pooling(),
+            *self._spellings(),
+            *self._gaps(),
+            *self._ordered(),
+            *self._dates_and_text(),
+        ]
+
+    def _pooling(self) -> Iterator[Choice]:
+        if names := [name for name in self.levels if name in self.crowded]:
+            reason = f"Levels of under {LEAST_ROWS} rows share one label, so that the model names nobody."
+            yield Choice(steps.PoolRare(names, min_count=LEAST_ROWS), reason)
 
     def _spellings(self) -> Iterator[Choice]:
         if self._merges:
-            pairs = [f"{old!r} is {new!r}" for merges in self._merges.values() for old, new in merges.items()]
-            reason = f"One value is written in several ways: {', '.join(pairs[:6])}."
-            yield Choice(steps.MergeSpellings(list(self._merges)), reason)
+            yield Choice(steps.MergeSpellings(list(self._merges)), "One value is written in several ways.")
 
     def _gaps(self) -> Iterator[Choice]:
         """Flags for the gaps of columns that will not give them a level of their own."""
@@ -167,7 +213,7 @@ class Planner:
         values += [
             (name, level)
             for name, counts in self.levels.items()
-            if len(counts) <= 8 and name not in self._merges
+            if len(counts) <= 8 and name not in self._merges and name not in self.crowded
             for level in counts
         ]
         rows = [
@@ -207,7 +253,8 @@ class Planner:
             # Runs of letters cope with typos and codes, but long texts have too many of them.
             letters = sum(int(series(self.frame, name).str.len_bytes().sum()) for name in texts)
             unit: Literal["characters", "words"] = "characters" if letters < 600_000 else "words"
-            step = steps.TfIdf(texts, unit=unit, min_count=2, sublinear=True, components=components)
+            least = LEAST_ROWS if self.hides_rare else 2
+            step = steps.TfIdf(texts, unit=unit, min_count=least, sublinear=True, components=components)
             yield Choice(
                 step, f"Free text becomes the weights of its terms, reduced to {components} columns."
             )

@@ -76,6 +76,8 @@ class Settings(Judging, OnEngine):
     """Ship this candidate, or `best` or `simplest`, in place of the blend."""
     test: Any = None
     """Labelled rows to score on, in place of rows sealed from the table."""
+    keep_rows: bool = False
+    """Let the model hold training rows and rare levels, which can make it a little more accurate."""
     use: str | None = None
     """What the model is for, such as `credit-scoring`."""
     sensitive: Names = ()

@@ -1,6 +1,7 @@
 """The cluster job: prepare a table as `prepare` does, and look for groups in it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from tabwright.clustering.partition import Members
 from tabwright.clustering.portraits import picture, portraits
 from tabwright.clustering.summary import CHOSEN, ClusterSummary
 from tabwright.core.errors import TabwrightError, UsageError, counted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, warn_of
 from tabwright.core.options import Count
 from tabwright.core.schema import unused_name
 from tabwright.core.stats import Floats
 from tabwright.framing.design import whole_recipe
 from tabwright.framing.problem import LEAST_ROWS, Problem, unlabelled_problem
 from tabwright.framing.settings import Framing
+from tabwright.framing.sharing import Disclosure
 from tabwright.jobs.cluster_run import Clusters
 from tabwright.models import Baseline
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
@@ -58,7 +60,7 @@ def cluster(table: Any, **options: Any) -> Clusters:
             f"{assembled.reading.name} has {counted(len(problem.data), 'row')}, and at least {least} are "
             "needed to find the clusters. Add rows."
         )
-    screened = screen(problem.data, assembled, settings.seed)
+    screened = screen(replace(problem.data, shareable=True), assembled, settings.seed)
     data, candidate = screened.data, screened.designer.candidate("", DENSE, Baseline())
     preparation = FittedRecipe.of(data.schema, data.fitting(settings.seed).through(candidate.steps))
     x = matrix_of(preparation.apply(data.frame, {})[0], preparation.outputs)
@@ -87,6 +89,8 @@ def cluster(table: Any, **options: Any) -> Clusters:
     recipe, fitted = whole_recipe(assembled, left_out, candidate, preparation)
     shown = next((t for t in found.trials if t.verdict == CHOSEN or settings.clusters), None)
     columns = found.partition.columns
+    disclosure = Disclosure(assembled, inputs, [preparation], hides_rare=True)
+    about_rows = [finding for finding in problem.findings if finding.kind != "copies"]
     summary = ClusterSummary(
         source=assembled.reading.name,
         structure=found.is_real,
@@ -98,16 +102,13 @@ def cluster(table: Any, **options: Any) -> Clusters:
         rows=problem.rows,
         features=tuple(assembled.intake.file_columns(inputs)),
         excluded={name: finding.message for finding in left_out for name in finding.columns},
-        findings=(
-            *left_out,
-            *(finding for finding in problem.findings if finding.kind != "copies"),
-            *preparation.findings,
-            *_about_structure(found),
+        findings=tuple(
+            disclosure.findings([*left_out, *about_rows, *preparation.findings, *_about_structure(found)])
         ),
         picture=picture(x[:, columns], [sources[column] for column in columns], members),
     )
     described = data.schema.without(set(data.schema.names) - set(inputs))
-    return Clusters(
+    clusters = Clusters(
         assembled.intake,
         inputs,
         assembled.row_keys,
@@ -122,6 +123,8 @@ def cluster(table: Any, **options: Any) -> Clusters:
         profile_of(data.frame, described, summary.source, has_classes=False, cells=CELLS_IN_PASSING),
         _assignments(problem, members),
     )
+    warn_of(summary.findings)
+    return disclosure.applied_to(clusters, clusters.profile.public)
 
 
 def _limits(x: Floats) -> Floats:

@@ -10,10 +10,11 @@ import numpy as np
 import sklearn.ensemble  # noqa: F401
 from threadpoolctl import threadpool_limits
 
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, warn_of
 from tabwright.framing.design import whole_recipe
 from tabwright.framing.sampling import affordable_problem, affordable_rows
 from tabwright.framing.settings import Settings
+from tabwright.framing.sharing import Disclosure
 from tabwright.jobs.run import Run
 from tabwright.jobs.wrong_labels import found_in_training
 from tabwright.models.learner import Examples
@@ -55,7 +56,9 @@ def train(table: Any, target: str, *, progress: Progress | None = None, **option
     clock = Clock(math.inf if settings.candidates else settings.budget, started, announce=announce)
     # Folds run side by side, which is quicker than spreading each matrix product over the cores.
     with threadpool_limits(1), clock.stopping_on_interrupt():
-        return _train(description, settings, clock)
+        run = _train(description, settings, clock)
+    warn_of(run.summary.findings)
+    return run
 
 
 def _train(description: Description, settings: Settings, clock: Clock) -> Run:
@@ -63,6 +66,7 @@ def _train(description: Description, settings: Settings, clock: Clock) -> Run:
     judging = judging_of(problem, settings)
     labelled, sampled = affordable_rows(problem.data, settings)
     data, fold, about_test = hold_back(problem, labelled, settings)
+    data = replace(data, shareable=not settings.keep_rows)
     training = data if fold is None else data.take(fold.training)
 
     clock.announce("Looking for leaks")
@@ -95,9 +99,13 @@ def _train(description: Description, settings: Settings, clock: Clock) -> Run:
     findings = [*problem.findings, *sampled, *about_test]
     findings += [*about_self_training(labelled, chosen.entries, chosen.weights), *doubted]
     findings += [*opinions.findings, *lead.recipe.findings, *_about_the_search(chosen, late, clock)]
+    recipes = [model.recipe for member in ensemble.members for model in member]
+    disclosure = Disclosure(problem.assembled, inputs, recipes, data.shareable)
+    findings = list(disclosure.findings(findings, [entry.candidate.learner for entry in chosen.members]))
     summary = summarise(problem, settings, chosen, scored, opinions, inputs, recipe, findings)
-    summary = description.added_to(summary, scored, labelled, lead, recipe, fitted)
-    return Run(
+    summary = description.added_to(summary, scored, labelled, lead, recipe, fitted, disclosure.unused)
+    bands = opinions.bands or chosen.bands
+    run = Run(
         intake=problem.assembled.intake,
         inputs=inputs,
         identifiers=problem.assembled.row_keys,
@@ -105,13 +113,15 @@ def _train(description: Description, settings: Settings, clock: Clock) -> Run:
         classes=problem.classes.to_frame(),
         ensemble=ensemble,
         decision=chosen.held_out.decision,
-        bands=opinions.bands or chosen.bands,
+        bands=bands and bands.for_target(labelled.y),
         guess=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
         recipe=fitted,
         recipe_text=recipe.to_toml(),
         summary=replace(summary, seconds=round(monotonic() - clock.started, 1)),
         wrong_labels=wrong_labels,
     )
+    assert summary.profile
+    return disclosure.applied_to(run, summary.profile.public)
 
 
 def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Finding]:

@@ -40,18 +40,14 @@ class Kernel(SplineLearner):
     """Gradient steps spent on learning the distance."""
     centres: Annotated[int, Field(ge=2)] = 2500
     """With more training rows than this, the solution is built on a sample of them."""
-    stores_rows: bool = True
-    """Whether the centres are training rows. If not, each is a blend of five, which is a little less exact."""
+    holds_rows: bool = True
+    """Whether the centres are training rows. If not, each is a blend of five: a little less exact."""
     smoothing: Positive = 1.0
     """Multiplies the learned noise."""
 
     name = "kernel"
     always_squashes = True
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
-
-    @property
-    def holds_rows(self) -> bool:
-        return self.stores_rows
 
     def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
         classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]
@@ -60,14 +56,14 @@ class Kernel(SplineLearner):
         projection, noise = self._learn_distance(rows.x, targets, effort)
         points = project(rows.x, projection).astype(np.float32)
         noises = max(noise * self.smoothing, _LEAST_NOISE) / rows.weight
-        if self.stores_rows and len(points) <= self.centres:
+        if self.holds_rows and len(points) <= self.centres:
             centres = points
             coefficients, left_out = solve_exactly(points, targets, noises, self.shape, classifies)
         else:
             count = min(self.centres // 2, 2 * len(points))
             centres = (
                 points[np.random.default_rng(effort.seed).choice(len(points), count, replace=False)]
-                if self.stores_rows
+                if self.holds_rows
                 else blended_centres(points, targets, count, effort.seed)
             )
             coefficients, left_out = solve_on(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tabwright.core.disclosure import masked
 from tabwright.core.errors import counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.profiling.columns import ColumnProfile
@@ -27,14 +28,12 @@ _FOR_SHAPES = {
 
 
 def advised(profile: Profile, from_reading: Sequence[Finding] = ()) -> Profile:
+    public = profile.public
     found = [
         *_about_the_target(profile),
         *_about_columns(profile),
         *_about_the_table(profile),
-        *(
-            Advice(f.kind, f.message, f.columns, f.serious, _FOR_READING.get(f.kind, "tw.read"))
-            for f in from_reading
-        ),
+        *(masked(Advice(**vars(f), step=_FOR_READING.get(f.kind, "tw.read")), public) for f in from_reading),
     ]
     return replace(profile, findings=tuple(sorted(found, key=lambda finding: not finding.serious)))
 
@@ -61,7 +60,7 @@ def _about_the_target(profile: Profile) -> Iterator[Advice]:
     for each in profile.with_target:
         if each.strength >= 0.98 and each.rows >= 30:
             message = f"{each.second!r} all but restates the target. Is it known at prediction time?"
-            yield Advice("leak", message, (each.second,), True, "Drop")
+            yield Advice("leak", message, (each.second,), True, step="Drop")
 
 
 def _about_columns(profile: Profile) -> Iterator[Advice]:

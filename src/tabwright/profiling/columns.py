@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Role
 from tabwright.core.stats import Floats
@@ -16,9 +17,6 @@ from tabwright.tables.identifiers import is_named_like_code, is_named_like_key
 Shape = Literal["skewed", "long-tailed", "J-shaped"]
 
 PERCENTILES = (1, 5, 10, 25, 40, 50, 60, 75, 90, 95, 99)
-_FEW_LEVELS = 12
-NAMED_FROM = 5
-"""Among many levels, a rarer one could be a person's name, so it is counted but not named."""
 _MOST_NAMED = 50
 _BINS = 20
 
@@ -62,7 +60,7 @@ class ColumnProfile(Record):
     filled: int
     distinct: int
     withheld: bool = False
-    """Whether its values are identifiers or free text, and so are never shown."""
+    """Whether its values are never shown: identifiers, free text, and columns that a model leaves out."""
     levels: tuple[tuple[str, int], ...] = ()
     """The levels that may be named, commonest first, with their rows."""
     numbers: NumberSummary | None = None
@@ -117,8 +115,8 @@ def describe(values: pl.Series, column: Column, *, as_classes: bool = False) -> 
     if as_classes or kind in ("category", "boolean"):
         counts = present.value_counts(name="rows").sort("rows", pl.nth(0), descending=[True, False])
         if not as_classes:
-            repeats = distinct <= _FEW_LEVELS and 2 * distinct <= len(present)
-            counts = counts.filter(pl.col("rows") >= (2 if repeats else NAMED_FROM)).head(_MOST_NAMED)
+            repeats = distinct <= FEW_LEVELS and 2 * distinct <= len(present)
+            counts = counts.filter(pl.col("rows") >= (2 if repeats else LEAST_ROWS)).head(_MOST_NAMED)
         return replace(found, levels=tuple((label_of(level), rows) for level, rows in counts.iter_rows()))
     ordered = np.sort(as_numbers(present, kind))
     ordered = ordered[~np.isnan(ordered)]
@@ -132,7 +130,7 @@ def _is_key(values: pl.Series, column: Column, distinct: int) -> bool:
     if column.role != "feature":
         return column.role in ("identifier", "group")
     if column.kind == "category":
-        return distinct > _FEW_LEVELS and is_named_like_code(column.name)
+        return distinct > FEW_LEVELS and is_named_like_code(column.name)
     return values.dtype.is_integer() and distinct > _MOST_NAMED and is_named_like_key(column.name)
 
 

@@ -1,5 +1,6 @@
 """The profile of a whole table."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -52,6 +53,16 @@ class Profile(Record, eq=False):
     @cached_property
     def by_name(self) -> dict[str, ColumnProfile]:
         return {column.name: column for column in self.columns}
+
+    @property
+    def public(self) -> set[str]:
+        """The names and levels that it shows, which a finding may therefore quote."""
+        return {*self.by_name, *(level for column in self.columns for level, _ in column.levels)}
+
+    def withholding(self, names: Collection[str]) -> "Profile":
+        """Without any value of these columns."""
+        hidden = {name: replace(self.by_name[name], withheld=True, levels=(), numbers=None) for name in names}
+        return replace(self, columns=tuple((self.by_name | hidden).values()))
 
     def report(self) -> str:
         """The text of a self-contained page."""

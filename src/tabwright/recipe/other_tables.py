@@ -12,7 +12,6 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
-from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
@@ -23,7 +22,8 @@ from tabwright.recipe.order import checked_steps
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import Stage, blaming
 from tabwright.tables.format import ColumnFormat, TableFormat
-from tabwright.tables.frames import as_polars
+from tabwright.tables.frames import as_polars, is_records
+from tabwright.tables.long_codes import codes_as_text, long_codes_in
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.urls import is_url, public_name
 
@@ -76,6 +76,10 @@ class TableOrigin(Record, eq=False):
     stages: tuple[Stage, ...] = ()
 
     @property
+    def prepared(self) -> Schema:
+        return self.stages[-1].after if self.stages else self.schema
+
+    @property
     def is_local(self) -> bool:
         """A saved file may lead to files, but never to a database, a query, a pipe or a device."""
         return (
@@ -112,36 +116,29 @@ def open_for_training(tables: Mapping[str, OtherTable]) -> OpenTables:
     return opened
 
 
-def tables_read(stages: Sequence[Stage], origins: Mapping[str, TableOrigin]) -> dict[str, set[str]]:
-    """The tables that new rows need, directly or through another, each with the columns that it must have."""
-    operations, wanted = [stage.for_new_rows for stage in stages], {}
+def tables_read(
+    stages: Sequence[Stage], origins: Mapping[str, TableOrigin], unused: Collection[str] = ()
+) -> dict[str, set[str]]:
+    """The tables that new rows need, directly or through another, each with the columns that it must have.
+
+    The `unused` outputs of the stages need none.
+    """
+    operations = [stage.for_new_rows for stage in stages]
+    links = [
+        replace(op, outputs=[column for column in op.outputs if column.name not in unused])
+        for op in operations
+        if isinstance(op, Across)
+    ]
+    wanted = {}
     for name, origin in reversed(list(origins.items())):
-        if reading := [op for op in operations if isinstance(op, Across) and name in op.tables]:
+        if reading := [op for op in links if name in op.tables]:
             taken = {source for op in reading for column in op.outputs for source in column.sources}
-            prepared = origin.stages[-1].after if origin.stages else origin.schema
-            used = {*prepared.sources_of(n for n in prepared.names if f"{name}.{n}" in taken)}
+            used = {*origin.prepared.sources_of(n for n in origin.prepared.names if f"{name}.{n}" in taken)}
             for stage in origin.stages:
-                used.update(stage.before.sources_of(getattr(stage.operation, "reads", stage.columns)))
+                used.update(stage.before.sources_of(stage.reads))
             wanted[name] = used & set(origin.schema.names)
-            operations += [stage.operation for stage in origin.stages]
+            links += [op for stage in origin.stages if isinstance(op := stage.operation, Across)]
     return dict(reversed(wanted.items()))
-
-
-def saved_copies(
-    stages: Sequence[Stage], frames: Mapping[str, pl.DataFrame], origins: Mapping[str, TableOrigin]
-) -> OpenTables:
-    """What a fitted recipe keeps of its other tables: only the columns that new rows need."""
-    kept = OpenTables({}, {}, [])
-    for name, columns in tables_read(stages, origins).items():
-        origin = origins[name]
-        prepared = origin.stages[-1].after if origin.stages else origin.schema
-        kept.frames[name] = only(frames[name], [c.name for c in prepared if columns.issuperset(c.sources)])
-        kept.origins[name] = replace(
-            origin,
-            snapshot=only(origin.snapshot, [each for each in origin.schema.names if each in columns]),
-            format=origin.format and origin.format.only(columns),
-        )
-    return kept
 
 
 def open_for_new_rows(
@@ -188,8 +185,9 @@ def _find_again(
 def _read(
     source: Any, reading: Mapping[str, Any], trained: TableFormat | None = None, needed: Collection[str] = ()
 ) -> tuple[pl.DataFrame, TableFormat | None, list[Finding]]:
-    if not isinstance(source, tuple):
-        return as_polars(source), None, []
+    if not isinstance(source, tuple) or is_records(source):
+        frame = as_polars(source)
+        return codes_as_text(frame, long_codes_in(frame)), None, []
     from tabwright.tables import read_like, read_table
 
     files, options = _expanded(source), ReadOptions(**reading)
@@ -239,6 +237,8 @@ def _retyped(values: pl.Series, filled: Mapping[str, pl.DataType]) -> bool:
 
 
 def _places(source: Any) -> tuple[str, ...]:
+    if is_records(source):
+        return ()
     listed = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(place, str | os.PathLike) for place in listed) or not listed:
         if listed is source:

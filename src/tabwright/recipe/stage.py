@@ -1,6 +1,6 @@
 """One step together with what it learned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -37,6 +37,16 @@ class Stage(Record, eq=False):
     def for_new_rows(self) -> Operation:
         operation = self.operation
         return (operation.for_new_rows if isinstance(operation, Across) else None) or operation
+
+    @property
+    def reads(self) -> Sequence[str]:
+        """The columns whose values the operation needs."""
+        operation = self.operation
+        if isinstance(operation, Keep):
+            return list(operation.condition.columns)
+        if isinstance(operation, Resample):
+            return self.columns or self.before.names
+        return operation.reads
 
     @cached_property
     def after(self) -> Schema:

@@ -1,7 +1,7 @@
 """The report of a clustering, as one self-contained page."""
 
 from tabwright.clustering.summary import ClusterSummary
-from tabwright.profiling.columns import NAMED_FROM
+from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.report.drawing import COLOURS, GREY, Chart, Plot
 from tabwright.report.templating import templates
 
@@ -11,7 +11,7 @@ _COLOURS = (*COLOURS[:5], "#c9a400", "#3fb8c4", "#7a5230", "#e586b4", "#2c3a8c",
 def render(summary: ClusterSummary) -> str:
     charts = [_picture(summary), *_silhouettes(summary)]
     page = templates().get_template("clusters.html")
-    return page.render(run=summary, charts=charts, colour=_colour, named_from=NAMED_FROM)
+    return page.render(run=summary, charts=charts, colour=_colour, named_from=LEAST_ROWS)
 
 
 def _colour(cluster: int) -> str:

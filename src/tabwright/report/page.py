@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from tabwright.profiling.columns import NAMED_FROM, ColumnProfile
+from tabwright.core.disclosure import LEAST_ROWS
+from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.table import Profile
 from tabwright.report.data_charts import all_data_charts, data_charts, distribution
 from tabwright.report.drawing import COLOURS, Bar, Chart, bars
@@ -85,7 +86,7 @@ def _about_data(profile: Profile, ranked: Sequence[str]) -> dict[str, Any]:
         "profile": profile,
         "charts": data_charts(profile),
         "cards": [(column, distribution(column)) for column in profile.columns if column.name in carded],
-        "named_from": NAMED_FROM,
+        "named_from": LEAST_ROWS,
     }
 
 

@@ -14,7 +14,11 @@ def as_json(value: Any) -> str:
 def as_plain(value: Any) -> Any:
     """Records as dicts and lists. JSON has no NaN, so that becomes null."""
     if is_dataclass(value):
-        own = {field.name: getattr(value, field.name) for field in fields(value)}
+        own = {
+            field.name: getattr(value, field.name)
+            for field in fields(value)
+            if field.metadata.get("saved", True)
+        }
         return as_plain(own | ({"verdict": value.verdict} if hasattr(value, "verdict") else {}))
     if isinstance(value, Mapping):
         return {key: as_plain(item) for key, item in value.items()}

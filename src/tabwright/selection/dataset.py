@@ -42,6 +42,8 @@ class Dataset:
     """Only where there are enough for self-training."""
     aside: pl.DataFrame | None = None
     """Columns by which the scores are broken down, whether or not a model may see them."""
+    shareable: bool = False
+    """Whether the model must hold no training row and no rare level."""
 
     def __len__(self) -> int:
         return len(self.y)

@@ -14,7 +14,7 @@ from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.threads import side_by_side
 from tabwright.framing.assembly import Assembled
-from tabwright.framing.plan import unusable
+from tabwright.framing.plan import only_rare, unusable
 from tabwright.framing.problem import Problem
 from tabwright.framing.settings import Judging, Settings
 from tabwright.models.learner import Effort, OutOfTime
@@ -48,6 +48,8 @@ def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: 
     """Leave out the columns that are useless, or that give the target away."""
     # A user's recipe may have its own use for an empty or a constant column.
     left_out = [] if assembled.recipe else unusable(training.frame, training.schema)
+    if training.shareable and not assembled.steps_to_do:
+        left_out += only_rare(training.frame, training.schema.without(assembled.kept))
     left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
     data = training.without(assembled.named_in(left_out))
     left_out = [*assembled.left_out, *left_out]
@@ -92,7 +94,11 @@ class Chosen:
 
     @cached_property
     def bands(self) -> PredictionBands | None:
-        return None if self.held_out.classes else PredictionBands.of(self.held_out)
+        return (
+            None
+            if self.held_out.classes
+            else PredictionBands.of(self.held_out).for_target(self.screened.data.y)
+        )
 
     @property
     def lead(self) -> Entry:
@@ -121,6 +127,8 @@ class Chosen:
         def fit(job: tuple[Entry, int]) -> Model | None:
             entry, repeat = job
             learner = entry.candidate.learner.settled([each.tuned for each in entry.fits], float(growth))
+            if rows.y.min() < 0:  # Rows that took no part in the choice can have no logarithm or root.
+                learner = learner.but(target_scale="plain")
             effort = Effort(seed + repeat, deadline=clock.deadline, stop=clock.stop)
             try:
                 fitted = clock.left and bench.fit(replace(entry.candidate, learner=learner), effort)

@@ -1,6 +1,6 @@
 """What a run says about its data and its model, beyond the scores. It takes no part in any choice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,9 +75,10 @@ class Description:
         model: Model,
         design: Recipe,
         whole: FittedRecipe,
+        unused: Collection[str],
     ) -> Summary:
         """`rows` are those that the final model learned from, and `model` is its best member."""
-        outcomes, profile = scored.outcomes, self.profile
+        outcomes, profile = scored.outcomes, self.profile.withholding(unused)
         held_out = scored.data.take(np.concatenate([fold.held_out for fold in scored.folds]))
         ranked = [each.column for each in summary.diagnosis.importance] if summary.diagnosis else []
         ranked = list(dict.fromkeys([*ranked, *(each.second for each in profile.with_target)]))

@@ -81,10 +81,11 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
         (DENSE, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=bent)),
         (DENSE, Network(dropout=0.2, decay=0.3, learning_rate=0.006)),
     ]
+    kernel = Kernel(holds_rows=False, centres=2500 if is_large else 3200) if data.shareable else Kernel()
     kernels: list[Design] = [
-        (Style(flags_up_to=12), Kernel(rotates=True, target_scale=bent)),
-        (combined(COMPACT), Kernel(target_scale=bent)),
-        (COMPACT, Kernel(shape="rough", knots=3)),
+        (Style(flags_up_to=12), kernel.but(rotates=True, target_scale=bent)),
+        (combined(COMPACT), kernel.but(target_scale=bent)),
+        (COMPACT, kernel.but(shape="rough", knots=3)),
     ]
     if many_classes:
         trees = [
@@ -101,7 +102,7 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
     )
     yield from filter(None, chain.from_iterable(zip_longest(*families)))
     yield from kernels[:1] if is_large else ()
-    if rows < 3000:
+    if rows < 3000 and not data.shareable:
         yield COMPACT, Neighbours(by_distance=True)
 
 

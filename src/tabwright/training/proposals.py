@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from tabwright.framing.assembly import Assembled
-from tabwright.framing.plan import Choice, Planner, Style
+from tabwright.framing.plan import Choice, Planner, Style, many_levelled
 from tabwright.models import Baseline, Boosting, Learner, as_learner
 from tabwright.recipe.order import check_order
 from tabwright.selection.dataset import Dataset
@@ -26,6 +26,7 @@ class Designer:
 
     def __init__(self, data: Dataset, assembled: Assembled, seed: int) -> None:
         self.data, self.seed, self.is_automatic = data, seed, assembled.recipe is None
+        self.all_rows = assembled.fitting
         reasons = assembled.recipe.reasons[assembled.steps_done :] if assembled.recipe else ()
         self.own = [Choice(*pair) for pair in zip(assembled.steps_to_do, reasons, strict=True)]
         # Encodings have to come before rebalancing.
@@ -34,7 +35,10 @@ class Designer:
     @cached_property
     def planner(self) -> Planner:
         done = self.data.fitting(self.seed).through([own.step for own in self.own[: self.finish_at]])
-        return Planner(done.table.frame, done.schema, finishing=not self.is_automatic)
+        crowded = None
+        if self.data.shareable:  # The final fit sees more rows, and so perhaps more levels.
+            crowded = {*many_levelled(self.all_rows.table.frame, self.all_rows.schema)}
+        return Planner(done.table.frame, done.schema, finishing=not self.is_automatic, crowded=crowded)
 
     def candidate(self, name: str, style: Style, learner: Learner) -> Candidate:
         planned = self.planner.plan(style if self.is_automatic else portfolio.DENSE, self.data.classes)
