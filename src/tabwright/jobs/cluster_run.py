@@ -11,11 +11,12 @@ from tabwright.clustering.summary import ClusterSummary
 from tabwright.core.errors import counted
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
-from tabwright.framing.intake import Intake, NewRows
+from tabwright.framing.intake import Intake
 from tabwright.jobs.saved_model import SavedModel
 from tabwright.profiling.drift import DriftWatch
 from tabwright.profiling.table import Profile
 from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.new_rows import NewRows
 from tabwright.selection.model import matrix_of
 
 
@@ -56,7 +57,7 @@ class Clusters(SavedModel, Record, eq=False):
         remarks = [pl.lit(rows.notes), pl.when(is_far).then(pl.lit("far from every cluster"))]
         notes = pl.select(pl.concat_str(remarks, separator="; ", ignore_nulls=True).replace("", None))
         made = {"prediction": members + 1, "distance": distances.round(6), "notes": notes.to_series()}
-        return self.with_identifiers(rows, pl.DataFrame(made).get_columns())
+        return pl.DataFrame(made)
 
     def report(self) -> str:
         from tabwright.report.cluster_page import render
