@@ -13,6 +13,7 @@ from tabwright.core.expr import col, literal
 from tabwright.core.schema import Schema
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable
+from tabwright.recipe.new_rows import take_in
 from tabwright.testing import assert_same
 
 
@@ -127,7 +128,7 @@ def keeps_order(fitted):
 
 
 def check_new_rows(engine, example, rows):
-    found, expected = whole(example.fitted.apply_in_parts(in_parts(engine, rows))[0]), example.transform(rows)
+    found, expected = whole(take_in(example.fitted, in_parts(engine, rows)).each()), example.transform(rows)
     if not keeps_order(example.fitted):
         found, expected = in_any_order(found), in_any_order(expected)
     assert_same(found, expected, repr(example), 1e-12)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tabwright.core.errors import TabwrightError as TabwrightError
+from tabwright.core.findings import TabwrightWarning as TabwrightWarning
 
 if TYPE_CHECKING:
     from tabwright import models as models
@@ -63,4 +64,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({"TabwrightError", *_HOMES, *_MODULES})
+    return sorted({"TabwrightError", "TabwrightWarning", *_HOMES, *_MODULES})

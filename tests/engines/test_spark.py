@@ -18,6 +18,7 @@ from tabwright import Recipe, TabwrightError, steps
 from tabwright.cli import main
 from tabwright.core.operations import Compute
 from tabwright.engines.choosing import spark_engine
+from tabwright.recipe.new_rows import take_in
 from tabwright.testing import all_steps, assert_same
 from tests import parted_cases, sql_cases
 from tests.databases import on_spark
@@ -91,7 +92,7 @@ def test_steps_that_read_other_rows_and_tables_are_distributed(engine):
     ]
     assert counts[0] == counts[1] != []
     summary = Recipe([steps.Aggregate(["items"], by="shop")]).fit(rows)
-    found = parted_cases.whole(summary.apply_in_parts(parted_cases.in_parts(engine, rows))[0])
+    found = parted_cases.whole(take_in(summary, parted_cases.in_parts(engine, rows)).each())
     assert_same(in_any_order(found), in_any_order(summary.transform(rows)), "aggregate", 1e-12)
 
 

@@ -9,9 +9,9 @@ import pytest
 import tabwright as tw
 from tabwright import Recipe, TabwrightError, steps
 from tabwright.cli import main
-from tabwright.engines import part_stats
+from tabwright.engines import part_stats, parted_source
 from tabwright.engines.streaming import Streaming
-from tabwright.framing import parted_prepare, parted_source
+from tabwright.framing import parted_prepare
 from tabwright.tables import ReadOptions, pieces
 from tabwright.tables.sources import load
 from tabwright.testing import all_steps, assert_same

@@ -1,6 +1,7 @@
 """`tabwright predict` and `tabwright evaluate`."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 from tabwright.cli.groups import takes
 from tabwright.cli.options import (
@@ -14,11 +15,17 @@ from tabwright.cli.options import (
     Saved,
     Tables,
     named_tables,
+    option,
 )
 from tabwright.cli.output import Output
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
 from tabwright.tables.options import ReadOptions
+
+Keep = Annotated[list[str] | None, option("--keep", "COL", "Keep this column beside the predictions.")]
+WithoutHistory = Annotated[
+    bool, option("--without-history", None, "Accept rows that lack the earlier rows that a lag reads.")
+]
 
 
 @takes(reading=reading_options)
@@ -27,7 +34,9 @@ def predict(
     data: Data,
     out: Out,
     reading: ReadOptions,
+    keep: Keep = None,
     tables: Tables = None,
+    without_history: WithoutHistory = False,
     out_table: OutTable = None,
     overwrite: Overwrite = False,
     engine: Engine = None,
@@ -35,25 +44,31 @@ def predict(
 ) -> None:
     """Predict for new rows: one row out for each row in."""
     from tabwright.cli.terminal import show_findings
-    from tabwright.framing.parted_rows import predict_in_parts
-    from tabwright.framing.parted_source import open_in_parts
+    from tabwright.engines.parted_source import open_in_parts
     from tabwright.jobs.loading import load_predictor
 
     output = Output(out, out_table, overwrite, data, reading)
     run = load_predictor(saved)
-    if source := open_in_parts(data, output.reading, engine, master, run.intake.format):
-        parted = predict_in_parts(run, source, output.reading, named_tables(tables))
-        show_findings(parted.findings)
-        output.write(parted.parts)
-        return
-    rows = run.intake.read(data, run.inputs, output.reading, named_tables(tables))
-    show_findings([*rows.findings, *run.drift_watch().see(rows.frame).findings()])
-    output.write(run.predictions(rows))
+    predictions, findings = run.predict_source(
+        open_in_parts(data, output.reading, engine, master, run.intake.format) or data,
+        output.reading,
+        named_tables(tables),
+        keep=keep or (),
+        without_history=without_history,
+        numbered=run.intake.numbered,
+    )
+    show_findings(findings)
+    output.write(predictions)
 
 
 @takes(reading=reading_options)
 def evaluate(
-    saved: Saved, data: Data, reading: ReadOptions, tables: Tables = None, as_json: AsJson = False
+    saved: Saved,
+    data: Data,
+    reading: ReadOptions,
+    tables: Tables = None,
+    without_history: WithoutHistory = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score a saved model on new labelled rows."""
     from tabwright.cli.results import show_scores
@@ -62,7 +77,9 @@ def evaluate(
     from tabwright.report import plain, summary
 
     run = load_model(saved)
-    result = run.evaluate(data, tables=named_tables(tables), **asdict(reading))
+    result = run.evaluate(
+        data, tables=named_tables(tables), without_history=without_history, **asdict(reading)
+    )
     show_findings(result.findings)
     if as_json:
         print(plain.as_json(result), end="")

@@ -62,19 +62,14 @@ def apply(
 ) -> None:
     """Run a fitted recipe on new rows."""
     from tabwright.cli.terminal import show_findings
-    from tabwright.framing.parted_rows import apply_in_parts
-    from tabwright.framing.parted_source import open_in_parts
+    from tabwright.engines.parted_source import open_in_parts
     from tabwright.jobs.loading import load_recipe
-    from tabwright.jobs.prepare import apply_recipe
+    from tabwright.recipe.new_rows import take_in
 
     output = Output(out, out_table, overwrite, data, reading)
     recipe, others = load_recipe(saved), options.named_tables(tables)
     recipe = recipe.keeping(keep) if keep else recipe
-    if source := open_in_parts(data, output.reading, engine, master, recipe.format):
-        parted = apply_in_parts(recipe, source, output.reading, others)
-        show_findings(parted.findings)
-        output.write(parted.parts)
-        return
-    rows = apply_recipe(recipe, data, output.reading, others)
+    source = open_in_parts(data, output.reading, engine, master, recipe.format) or data
+    rows = take_in(recipe, source, output.reading, others)
     show_findings(rows.findings)
-    output.write(rows.frame)
+    output.write(rows.each())

@@ -12,6 +12,7 @@ from tabwright.core.schema import Column, Schema
 
 FOLD = Column("\x1ffold", "number")
 """The column in which an engine keeps each row's fold while a step is cross-fitted."""
+FULL_HISTORY, SOME_HISTORY, NO_HISTORY = range(3)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Across(_Framed):
     """In words, the earlier rows that must come with new ones."""
     for_new_rows: "Across | None" = None
     """What happens to new rows instead, if it differs: other sources are stacked only in training."""
+    shortfall: Callable[[pl.DataFrame, Context], pl.Series] | None = None
+    """For each row, how much of its `history` is there: `FULL_HISTORY`, `SOME_HISTORY` or `NO_HISTORY`."""
 
 
 @dataclass(frozen=True)

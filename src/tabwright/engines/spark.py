@@ -17,6 +17,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+from zoneinfo import available_timezones
 
 import polars as pl
 import pyarrow as pa
@@ -37,6 +38,8 @@ _OUR_ERROR = re.compile(r"^tabwright\.[\w.]+\.(Tabwright|Usage)Error: (.*)", re.
 _MOST_OUTPUT_PARTITIONS = 10_000
 _PARTS_PER_PARTITION = 16
 _NUMBERS_PER_PARTITION = 1 << 32
+_PROBED_FROM, _PROBED_EVERY, _PROBES = 946_684_800, 7 * 86_400, 1900
+"""Each week from 2000 to 2036."""
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
     "spark.log.level": "OFF",
@@ -87,10 +90,13 @@ class Spark:
                 f"A column has a type that Arrow lacks ({error}). Cast or drop it."
             ) from None
 
+        # Spark shows a timestamp in the session's zone, and that is the clock which its user means.
+        instants = pl.selectors.datetime(time_zone="*")
+        zone = _session_zone(self.session) if "timestamp" in dict(plain.dtypes).values() else "UTC"
+
         def named(table: Any) -> Made:
-            table = table.cast(empty.schema)  # Instants in UTC, whatever the session's zone.
-            columns = [values.alias(name) for values, name in zip(pl.DataFrame(table), names, strict=True)]
-            return pl.DataFrame(columns), ()
+            own = pl.DataFrame(table.cast(empty.schema)).with_columns(instants.dt.convert_time_zone(zone))
+            return pl.DataFrame([values.alias(name) for values, name in zip(own, names, strict=True)]), ()
 
         def cut(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             task = TaskContext.get()
@@ -230,6 +236,28 @@ def session_for(master: str | None) -> SparkSession:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with _explained("Spark did not start. Check --master, and that Java 17 or newer is installed"):
         return builder.getOrCreate()
+
+
+def _session_zone(session: SparkSession) -> str:
+    """By a name that Polars knows. Java has more, such as `PST` and `+05:30`, so its offsets are compared."""
+    given, known = str(session.conf.get("spark.sql.session.timeZone")), available_timezones()
+    if given in known:
+        return "UTC" if given == "Etc/UTC" else given
+    seconds = sql.col("id") * _PROBED_EVERY + _PROBED_FROM
+    clock = sql.timestamp_seconds(seconds).cast("timestamp_ntz")
+    with _explained():
+        probes = pl.DataFrame(
+            session.range(_PROBES).select(seconds.alias("at"), clock.alias("clock")).toArrow()
+        )
+    instants = pl.from_epoch(probes["at"]).dt.replace_time_zone("UTC")
+    for name in ("UTC", *sorted(known, key=lambda name: (not name.startswith("Etc/GMT"), name))):
+        with suppress(pl.exceptions.PolarsError):
+            if (instants.dt.convert_time_zone(name).dt.replace_time_zone(None) == probes["clock"]).all():
+                return name
+    raise TabwrightError(
+        f"No named time zone is like the session's, {given!r}. Set spark.sql.session.timeZone to a name such "
+        "as Europe/Paris."
+    )
 
 
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:

@@ -13,17 +13,21 @@ from tabwright.core.schema import Schema
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.local import LocalTable
 from tabwright.framing.intake import Intake
+from tabwright.framing.row_keys import natural_key
 from tabwright.framing.settings import Framing
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import blaming
-from tabwright.steps import Drop, FutureTarget, Lag, Rolling
+from tabwright.steps import Aggregate, Drop, FutureTarget, Lag, Reshape, Rolling
+from tabwright.steps.across.ordered import OrderedStep
 from tabwright.steps.refusals import is_reserved
 from tabwright.tables import Reading, read_table
 from tabwright.tables.api import read_options
 from tabwright.tables.frames import index_hint
+
+_KEY_ROLES = ("identifier", "group", "time")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Assembled:
     left_out: list[Finding]
     kept: frozenset[str]
     gap: float
+    row_keys: tuple[str, ...]
+    """The columns that tell which row a prediction is for."""
 
     @property
     def steps_to_do(self) -> Sequence[Step[Any]]:
@@ -47,12 +53,6 @@ class Assembled:
     @property
     def dropped_by_recipe(self) -> list[str]:
         return _leading_drops(self.steps_to_do, self.fitting.schema)
-
-    @property
-    def row_keys(self) -> tuple[str, ...]:
-        """The columns that tell which row a prediction is for."""
-        roles = ("identifier",) if self.intake.assembly.keeps_rows else ("identifier", "group", "time")
-        return tuple(column.name for column in self.fitting.schema if column.role in roles)
 
     def named_in(self, findings: Sequence[Finding]) -> list[str]:
         """The findings' columns, with the marker and offset columns that reading added beside them."""
@@ -91,16 +91,28 @@ def assemble(source: Any, framing: Framing) -> Assembled:
     from_history = [
         c.name for s in end.stages if isinstance(op := s.operation, Across) and op.history for c in op.outputs
     ]
+    assembly = FittedRecipe.of(start.schema, end, recipe)
+    is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows
+    key = () if is_keyed else natural_key(end.table.frame, end.schema)
+    of_steps = [name for stage in end.stages for name in _keys_of(stage.step)]
+    row_keys = [c.name for c in end.schema if c.role in _KEY_ROLES or c.name in (*key, *of_steps)]
     return Assembled(
         reading,
-        Intake(reading.format, FittedRecipe.of(start.schema, end, recipe)),
+        Intake(reading.format, assembly, numbered=not (is_keyed or key)),
         replace(end, schema=own_sources, stages=(), findings=()),
         recipe,
         done,
         _left_out(end, framing, reading, recipe.steps[done:] if recipe else ()),
         frozenset([*framing.keep, *from_history]),
         max((step.horizon for step in ordered if isinstance(step, FutureTarget)), default=0.0),
+        tuple(row_keys),
     )
+
+
+def _keys_of(step: Step[Any]) -> Sequence[str]:
+    if isinstance(step, Aggregate | OrderedStep):
+        return step.keys
+    return step.by if isinstance(step, Reshape) else ()
 
 
 def _run_assembly(

@@ -18,10 +18,9 @@ from tabwright.core.operations import Block, Compute
 from tabwright.core.schema import Column, Schema, series
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import ROW, PartedTable, random_positions, with_positions
+from tabwright.engines.parted_source import PartedSource, at_random, typing_rows
 from tabwright.engines.parts import Made, Parts
 from tabwright.framing.assembly import Assembled
-from tabwright.framing.parted_rows import typing_rows, unwatched
-from tabwright.framing.parted_source import PartedSource, at_random
 from tabwright.framing.problem import (
     COPIES,
     Problem,
@@ -39,6 +38,7 @@ from tabwright.steps.refusals import is_reserved
 from tabwright.tables import TableFormat, read_like
 from tabwright.tables.api import read_options
 from tabwright.tables.cells import Cells
+from tabwright.tables.new_rows import unwatched
 
 _MOST_KEPT_LEVELS = 200_000
 _COUNTED_IN_FULL = ("unreadable", "bad_rows", "skipped_rows")
@@ -109,7 +109,8 @@ def _assembled_in_full(
     format, options = unwatched(probe.intake.format), read_options(framing.read)
 
     def typed(cells: Cells) -> Made:
-        reading = read_like(cells, format, options, needed=[n for n in format.names if n in cells.frame])
+        present = [name for name in format.names if name in cells.frame]
+        reading = read_like(cells, format, options, needed=present, bad_rows_are="not to be trained on")
         frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
         return LocalTable.of(frame).frame, [f for f in reading.findings if f.kind in _COUNTED_IN_FULL]
 
@@ -125,10 +126,7 @@ def _assembled_in_full(
     )
     own_sources = Schema(tuple(replace(column, sources=(column.name,)) for column in end.schema))
     findings = [f for f in probe.reading.findings if f.kind not in ("identifier", *_COUNTED_IN_FULL)]
-    findings += [
-        replace(f, message=f.message.replace("whose results are unreliable", "not to be trained on"))
-        for f in parts.findings
-    ]
+    findings += parts.findings
     assembled = replace(probe, intake=intake, fitting=replace(probe.fitting, schema=own_sources))
     return assembled, end, [*findings, *assembly.findings]
 

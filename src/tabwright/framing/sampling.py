@@ -15,8 +15,8 @@ from tabwright.core.schema import Column
 from tabwright.engines.choosing import is_spark_frame
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable
+from tabwright.engines.parted_source import Chooser, PartedSource, Sample, at_random, open_in_parts
 from tabwright.framing.assembly import Assembled, assemble
-from tabwright.framing.parted_source import Chooser, PartedSource, Sample, at_random, open_in_parts
 from tabwright.framing.problem import Problem, frame_problem
 from tabwright.framing.settings import Settings
 from tabwright.selection.dataset import Dataset

@@ -1,6 +1,5 @@
 """The prepare and apply jobs: model-ready tables for a model of the user's own."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, NamedTuple
@@ -11,12 +10,11 @@ import polars as pl
 from tabwright.audit.leaks import with_remedy
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
+from tabwright.engines.parted_source import open_in_parts
 from tabwright.engines.parts import Parts
 from tabwright.framing.assembly import Assembled
 from tabwright.framing.design import whole_recipe
-from tabwright.framing.intake import Intake, NewRows, as_fitted
 from tabwright.framing.parted_prepare import PartedSplit, split_in_parts, with_columns_of
-from tabwright.framing.parted_source import open_in_parts
 from tabwright.framing.problem import frame_problem, unlabelled_problem
 from tabwright.framing.settings import PrepareSettings
 from tabwright.jobs.folder import RECIPE_FILE, run_folder
@@ -27,7 +25,6 @@ from tabwright.recipe.runner import Fitting
 from tabwright.selection.model import Candidate
 from tabwright.selection.splits import HoldOut
 from tabwright.store.inputs import remembers_inputs
-from tabwright.tables import ReadOptions, read_table
 from tabwright.tables.api import read_options
 from tabwright.tables.writing_parts import write_parts
 from tabwright.training.choosing import Screened, screen
@@ -107,19 +104,3 @@ def _fit(screened: Screened, assembled: Assembled, start: Fitting[Any], findings
     own, left_out = FittedRecipe.of(screened.data.schema, end), screened.left_out
     recipe, whole = whole_recipe(assembled, left_out, candidate, own)
     return _Fit(end.table, own, recipe, whole, [*map(with_remedy, left_out), *findings, *own.findings])
-
-
-def apply_recipe(
-    recipe: FittedRecipe, table: Any, options: ReadOptions, tables: Mapping[str, Any] | None = None
-) -> NewRows:
-    """Read a table as the training table was read, and prepare it."""
-    if recipe.format is None:
-        reading = read_table(table, as_fitted(recipe, options))
-        others, opened = recipe.open_tables(tables)
-        frame, noticed = recipe.apply(reading.frame, others)
-        return NewRows(
-            frame, reading.name, reading.notes, reading.bad_rows, [*reading.findings, *opened, *noticed]
-        )
-    return Intake(recipe.format, recipe).read(
-        table, [column.name for column in recipe.outputs.features], options, tables
-    )

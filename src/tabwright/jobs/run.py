@@ -11,18 +11,20 @@ from tabwright.assessment.decisions import PredictionBands
 from tabwright.assessment.intervals import Estimate, estimates
 from tabwright.assessment.metrics import metric_named, reported_metrics
 from tabwright.assessment.outcomes import Decision, Outcomes
-from tabwright.core.errors import TabwrightError, counted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.findings import Finding, warn_of
 from tabwright.core.frames import level_numbers
 from tabwright.core.record import Record
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
 from tabwright.core.target import Target
+from tabwright.engines.choosing import is_spark_frame
 from tabwright.engines.local import LocalTable
-from tabwright.framing.intake import Intake, NewRows
+from tabwright.framing.intake import Intake
 from tabwright.jobs.saved_model import SavedModel
 from tabwright.profiling.drift import DriftWatch
 from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.new_rows import NewRows
 from tabwright.report.summary import Summary, with_interval
 from tabwright.selection.model import Ensemble
 from tabwright.tables.api import read_options
@@ -89,7 +91,7 @@ class Run(SavedModel, Record, eq=False):
                 pl.Series(f"probability_{label}", predicted[:, i])
                 for i, label in enumerate(self.summary.classes)
             ]
-        return self.with_identifiers(rows, [*made, rows.notes.alias("notes")])
+        return pl.DataFrame([*made, rows.notes.alias("notes")])
 
     def predicted(self, frame: pl.DataFrame) -> Floats:
         """Values or probabilities for assembled rows."""
@@ -99,17 +101,33 @@ class Run(SavedModel, Record, eq=False):
         # Matrix products differ in their last bits with the size of the batch. Rounding hides that.
         return np.maximum(predicted.round(10), 1e-10)
 
-    def evaluate(self, table: Any, /, *, tables: Mapping[str, Any] | None = None, **read: Any) -> Evaluation:
+    def evaluate(
+        self,
+        table: Any,
+        /,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        without_history: bool = False,
+        **read: Any,
+    ) -> Evaluation:
         """Score the model on new labelled rows."""
-        new = self.intake.read(table, (*self.inputs, self.target.name), read_options(read), tables)
-        frame, findings = new.frame.filter(~new.bad_rows), new.findings
+        if is_spark_frame(table):
+            raise UsageError("evaluate scores rows in memory. Pass it a sample, such as frame.toArrow().")
+        needed = (*self.inputs, self.target.name)
+        history = "noted" if without_history else "required"
+        new = self.intake.read(table, needed, read_options(read), tables, history=history).whole()
+        sound = ~new.bad_rows if without_history else ~(new.bad_rows | new.lacks_history)
+        frame, findings = new.frame.filter(sound), new.findings
+        if early := int((~new.bad_rows & ~sound).sum()):
+            message = f"Set aside {counted(early, 'row')} whose earlier rows are absent."
+            findings.append(Finding("no_history", message))
         unlabelled = series(frame, self.target.name).null_count()
         frame = frame.filter(LocalTable(frame).values(self.target.as_number()).is_not_null())
         if unlabelled:
             findings.append(
                 Finding("unlabelled", f"Set aside {counted(unlabelled, 'row')} with no {self.target.name!r}.")
             )
-        if strays := int((~new.bad_rows).sum()) - unlabelled - frame.height:
+        if strays := int(sound.sum()) - unlabelled - frame.height:
             findings.append(unknown_classes(strays, new.name))
         if not frame.height:
             raise TabwrightError(
@@ -117,7 +135,8 @@ class Run(SavedModel, Record, eq=False):
                 "nothing to score. Fill that column in, or use predict."
             )
         findings += self.drift_watch(self.target.name).see(frame).findings()
-        outcomes = self._outcomes(frame)
+        outcomes = self._outcomes(frame, new.name, findings)
+        warn_of(findings)
         metrics = reported_metrics(metric_named(self.summary.metric, outcomes.classes), outcomes)
         baseline = outcomes.with_predictions(np.tile(self.guess, (frame.height, 1)))
         coverage = self.bands.coverage(outcomes) if self.bands else None
@@ -125,15 +144,17 @@ class Run(SavedModel, Record, eq=False):
             frame.height, estimates(metrics, outcomes), estimates(metrics, baseline), coverage, findings
         )
 
-    def _outcomes(self, frame: pl.DataFrame) -> Outcomes:
+    def _outcomes(self, frame: pl.DataFrame, name: str, findings: list[Finding]) -> Outcomes:
         """Weighted and grouped as in training, where the new rows have those columns."""
         truth = LocalTable(frame).values(self.target.as_number()).to_numpy()
         weight, units = np.ones(frame.height), np.arange(frame.height)
-        for column in self.intake.assembly.outputs:
-            if column.role == "weight" and column.name in frame:
-                weight = series(frame, column.name).cast(pl.Float64).fill_null(1).clip(0).to_numpy()
-            if column.role == "group" and column.name in frame:
-                units = level_numbers(series(frame, column.name))
+        if column := self.intake.assembly.outputs.with_role("weight"):
+            weight = _weights(frame, column.name, name, findings)
+        if (column := self.intake.assembly.outputs.with_role("group")) and column.name in frame:
+            units = level_numbers(series(frame, column.name))
+        elif column:
+            message = f"{name} lacks the group {column.name!r}, so the score's interval may be too narrow."
+            findings.append(Finding("ungrouped", message, (column.name,)))
         truth = truth.astype(np.intp) if self.target.classes else truth
         return Outcomes(truth, self.predicted(frame), weight, units, self.decision)
 
@@ -150,3 +171,23 @@ class Run(SavedModel, Record, eq=False):
 
     def row_lists(self) -> Mapping[str, pl.DataFrame | None]:
         return {"wrong_labels.csv": self.wrong_labels}
+
+
+def _weights(frame: pl.DataFrame, column: str, name: str, findings: list[Finding]) -> Floats:
+    given = series(frame, column) if column in frame else pl.Series().clear(frame.height)
+    given = given.cast(pl.Float64, strict=False)
+    given = given.set((given < 0).fill_null(False), None)
+    if not (given > 0).any():
+        message = (
+            f"{name} has no weights in {column!r}, so this score is unweighted, and cannot be compared with "
+            "the weighted score of training. Add the column."
+        )
+        findings.append(Finding("unweighted", message, (column,), serious=True))
+        return np.ones(frame.height)
+    if lacking := given.null_count():
+        message = (
+            f"The weight {column!r} is missing or negative in {counted(lacking, 'row')} of {name}. Each is "
+            "given the mean weight of the others."
+        )
+        findings.append(Finding("unweighted", message, (column,), serious=True))
+    return given.fill_null(strategy="mean").to_numpy()

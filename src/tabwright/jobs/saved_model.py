@@ -1,6 +1,7 @@
 """What supervised models and clusterings share: predicting for a table, showing themselves, and saving."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.core.findings import warn_of
-from tabwright.core.schema import series, unused_name
-from tabwright.engines.choosing import is_spark_frame
-from tabwright.framing.intake import Intake, NewRows
-from tabwright.framing.parted_rows import predict_on_spark
+from tabwright.core.errors import TabwrightError, counted, suggestion
+from tabwright.core.findings import Finding, warn_of
+from tabwright.core.schema import namer, series
+from tabwright.engines.parts import Parts
+from tabwright.framing.intake import Intake
 from tabwright.jobs.folder import MODEL_FILE, run_folder
 from tabwright.profiling.drift import DriftWatch
+from tabwright.recipe.history import REMEDY
+from tabwright.recipe.new_rows import NewRows
 from tabwright.report.plain import as_json
 from tabwright.store import archive
-from tabwright.tables import like_input, write_table
+from tabwright.tables import ReadOptions, like_input, write_table
 from tabwright.tables.api import read_options
 from tabwright.tables.new_record import as_row
+from tabwright.tables.values.missing import without
 
 
 class SavedModel:
@@ -30,6 +34,7 @@ class SavedModel:
     summary: Any
 
     def predictions(self, rows: NewRows) -> pl.DataFrame:
+        """Its own columns for prepared rows, ending in `notes`."""
         raise NotImplementedError
 
     def drift_watch(self) -> DriftWatch:
@@ -43,25 +48,99 @@ class SavedModel:
         """Tables about the training rows, by file name. The model file does not keep them."""
         raise NotImplementedError
 
-    def predict(self, table: Any, /, *, tables: Mapping[str, Any] | None = None, **read: Any) -> Any:
+    def predict(
+        self,
+        table: Any,
+        /,
+        *,
+        keep: str | Sequence[str] = (),
+        tables: Mapping[str, Any] | None = None,
+        without_history: bool = False,
+        **read: Any,
+    ) -> Any:
         """A row of predictions for each row, in the kind of table that was given (Polars for a path).
 
-        One record, as a dict, gives a dict. `tables` replaces any of the recipe's other tables, and the
-        other options are those of `tw.read`.
+        One record, as a dict, gives a dict, and a list of them a list. `keep` names columns to put beside
+        the predictions. `tables` replaces any of the recipe's other tables. `without_history` predicts even
+        for rows that lack the earlier rows that a step reads. The other options are those of `tw.read`.
         """
-        if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
-            return self.predict(as_row(table), tables=tables, **read).row(0, named=True)
-        if is_spark_frame(table):
-            return predict_on_spark(self, table, read_options(read), tables)
-        rows = self.intake.read(table, self.inputs, read_options(read), tables)
-        warn_of([*rows.findings, *self.drift_watch().see(rows.frame).findings()])
-        predictions = self.predictions(rows)
-        return predictions if isinstance(table, str | PathLike) else like_input(predictions, table)
+        is_record = isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values())
+        if isinstance(table, list | tuple) and not table:
+            return []
+        is_path = isinstance(table, str | PathLike)
+        predictions, findings = self.predict_source(
+            as_row(table) if is_record else table,
+            read_options(read),
+            tables,
+            keep=[keep] if isinstance(keep, str) else keep,
+            without_history=without_history,
+            typed_keys=is_path,  # As `tw.read` gives them, which is what they will be joined to.
+        )
+        warn_of(findings)
+        if isinstance(predictions, Parts):
+            return predictions.to_frame()
+        return predictions.row(0, named=True) if is_record else like_input(predictions, table)
 
-    def with_identifiers(self, rows: NewRows, made: list[pl.Series]) -> pl.DataFrame:
-        taken = {values.name for values in made}
-        present = [name for name in self.identifiers if name in rows.frame]
-        return pl.DataFrame([*(series(rows.frame, n).alias(unused_name(n, taken)) for n in present), *made])
+    def predict_source(
+        self,
+        source: Any,
+        options: ReadOptions,
+        tables: Mapping[str, Any] | None,
+        *,
+        keep: Sequence[str],
+        without_history: bool,
+        typed_keys: bool = False,
+        numbered: bool = False,
+    ) -> tuple[pl.DataFrame | Parts, list[Finding]]:
+        """The predictions on the engine that holds `source`, and all that was noticed."""
+        incoming = self.intake.read(
+            source,
+            self.inputs,
+            options,
+            tables,
+            keys=() if typed_keys else self.identifiers,
+            keep=keep,
+            history="noted" if without_history else "required",
+        )
+
+        def predicted(rows: NewRows) -> pl.DataFrame:
+            made = self.predictions(rows)
+            if not without_history and (refused := self._refused(rows)).any():
+                made = made.with_columns(without(v, refused) for v in made.drop("notes"))
+            beside = self._beside(rows, keep)
+            fresh = namer(made.columns)
+            columns = [*(values.alias(fresh(name)) for name, values in beside.items()), *made]
+            if numbered:
+                columns.append(pl.int_range(1, made.height + 1, eager=True).alias(fresh("row")) + rows.start)
+            return pl.DataFrame(columns)
+
+        findings = [*incoming.findings, *self.drift_watch().see(incoming.sample()).findings()]
+        if not without_history and incoming.reads_history and (refused := incoming.count(self._refused)):
+            message = (
+                f"There is no prediction for {counted(refused, 'row')} whose earlier rows are absent; the "
+                f"notes say which are needed. {REMEDY}"
+            )
+            findings.append(Finding("no_history", message, serious=True))
+        return incoming.each(predicted), findings
+
+    def _refused(self, rows: NewRows) -> pl.Series:
+        """Rows that lack their history. One whose target is known was given as history, and asks nothing."""
+        target = self.intake.assembly.outputs.with_role("target")
+        if target is None or target.name not in rows.frame:
+            return rows.lacks_history
+        return rows.lacks_history & series(rows.frame, target.name).is_null()
+
+    def _beside(self, rows: NewRows, keep: Sequence[str]) -> dict[str, pl.Series]:
+        made = {name: series(rows.frame, name) for name in self.identifiers if name in rows.frame}
+        if not self.intake.assembly.keeps_rows:
+            for name in keep:
+                if name not in rows.frame:
+                    raise TabwrightError(
+                        f"The recipe merges or reshapes rows, and its result has no column {name!r} to keep. "
+                        + suggestion(name, rows.frame.columns)
+                    )
+                made[name] = series(rows.frame, name)
+        return made | dict(rows.kept)
 
     def _repr_html_(self) -> str:
         from tabwright.report.page import framed
@@ -77,6 +156,7 @@ class SavedModel:
             archive.save(self, folder / MODEL_FILE)
             for name, rows in self.row_lists().items():
                 if rows is not None:
-                    warn_of(write_table(rows, folder / name))
+                    for finding in write_table(rows, folder / name):
+                        warnings.warn(finding.message, stacklevel=2)  # No command prints these itself.
             (folder / "summary.json").write_text(as_json(self.summary), encoding="utf-8")
             (folder / "report.html").write_text(self.report(), encoding="utf-8")

@@ -6,8 +6,8 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from zoneinfo import ZoneInfo
 
-import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
@@ -15,6 +15,7 @@ from tabwright.core.expr import col
 from tabwright.core.schema import Column, kind_of
 from tabwright.engines.local import LocalTable, on_entry
 from tabwright.engines.polars_expr import DTYPES
+from tabwright.tables.frames import plain_value
 
 _STRINGS = ("category", "text")
 
@@ -30,6 +31,8 @@ def conform_column(values: pl.Series, column: Column) -> pl.Series:
 def _conformed(values: pl.Series, column: Column) -> pl.Series:
     if values.dtype == pl.String and column.kind in _STRINGS:
         return values
+    if column.time_zone and getattr(values.dtype, "time_zone", None):
+        return values.dt.convert_time_zone(column.time_zone)  # Steps read the clock.
     kind = kind_of(values)
     if values.dtype != pl.Null and (kind == column.kind or (kind in _STRINGS and column.kind in _STRINGS)):
         return values
@@ -37,6 +40,8 @@ def _conformed(values: pl.Series, column: Column) -> pl.Series:
     if not values.count():
         return empty_column(column, len(values))
     # pandas reads the labels "1" and "2" as numbers, and booleans with gaps as 1.0 and 0.0.
+    if column.kind in _STRINGS and values.dtype.is_integer():
+        return values.cast(pl.String)  # As floats, long codes would lose digits.
     if column.kind in _STRINGS and kind == "number":
         return LocalTable(values.to_frame()).values(col(Column(values.name, kind)).as_text())
     if column.kind == "boolean" and kind == "number" and values.cast(pl.Float64).is_in([0.0, 1.0]).all():
@@ -55,21 +60,19 @@ def value_reader(column: Column) -> Callable[[Any], Any]:
         column.kind, (str,)
     )
     is_number = column.kind == "number"
+    zone = ZoneInfo(column.time_zone) if column.time_zone and column.kind == "date" else None
 
     def read(value: Any) -> Any:
         if is_number and type(value) is float:
             return value if math.isfinite(value) else None
-        if value is None or type(value) in usual:
+        if value is None or (type(value) in usual and not zone):
             return value
         if is_number and isinstance(value, Real | Decimal) and not isinstance(value, bool):
             return read(float(value))
-        if type(value).__name__ in ("NAType", "NaTType"):  # pandas' own missing values.
-            return None
-        if isinstance(value, str) and column.kind == "date":
-            value = _iso_date(value)
-        return conform_column(
-            pl.Series(column.name, [value.item() if isinstance(value, np.generic) else value]), column
-        )[0]
+        value = _iso_date(value) if isinstance(value, str) and column.kind == "date" else plain_value(value)
+        if isinstance(value, datetime) and column.kind == "date":
+            return value.astimezone(zone) if zone and value.tzinfo else value
+        return None if value is None else conform_column(pl.Series(column.name, [value]), column)[0]
 
     return read
 

@@ -16,12 +16,11 @@ from tabwright.core.findings import Finding, warn_of
 from tabwright.core.operations import Across, Block, ColumnOperation, Compute
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
-from tabwright.engines.choosing import is_spark_frame, spark_engine
+from tabwright.engines.choosing import is_spark_frame
 from tabwright.engines.local import LocalTable
 from tabwright.engines.one_record import Fields, compile_operation
-from tabwright.engines.parted import PartedTable
-from tabwright.engines.parts import Made, Parts
 from tabwright.recipe.conform import conform_column, empty_column, value_reader
+from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
 from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
@@ -29,6 +28,7 @@ from tabwright.steps.plain import Drop
 from tabwright.store.archive import save
 from tabwright.tables.format import TableFormat
 from tabwright.tables.frames import as_polars, like_input
+from tabwright.tables.new_record import record_reader
 
 if TYPE_CHECKING:
     from tabwright.recipe.recipe import Recipe
@@ -80,25 +80,11 @@ class FittedRecipe(Record, eq=False):
 
         `tables` replaces any of the recipe's other tables by a frame or a path.
         """
-        others, noticed = self.open_tables(tables)
-        if is_spark_frame(table):
-            parts, findings = self.apply_in_parts(spark_engine(table).take_in(table), others)
-            warn_of([*noticed, *findings])
-            return parts.to_frame()
-        frame, read = self._as_trained(as_polars(table), self.needed)
-        leaving = self.leaving(frame.columns)
-        prepared, findings = self.run(LocalTable.of(self.entering(frame)), others)
-        warn_of([*noticed, *read, *findings])
-        return like_input(leaving(prepared.frame), table, prepared.own_arrays)
-
-    def _as_trained(self, frame: pl.DataFrame, needed: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
-        """A recipe that learned from tidied values would not know untidy ones."""
-        if self.format is None:
-            return frame, []
-        from tabwright.tables import read_like
-
-        reading = read_like(frame, self.format, needed=needed)
-        return reading.frame.with_columns(reading.markers), list(reading.findings)
+        rows = take_in(self, table if is_spark_frame(table) else as_polars(table), tables=tables)
+        warn_of(rows.findings)
+        if isinstance(rows.table, LocalTable):
+            return like_input(rows.each(), table, rows.table.own_arrays)
+        return rows.each().to_frame()
 
     def open_tables(
         self, given: Mapping[str, Any] | None = None
@@ -110,7 +96,7 @@ class FittedRecipe(Record, eq=False):
     def apply(
         self, frame: pl.DataFrame, tables: Mapping[str, pl.DataFrame] | None = None
     ) -> tuple[pl.DataFrame, list[Finding]]:
-        """`transform` for a Polars frame, with what the steps noticed in it. `tables` is as for `run`."""
+        """The steps alone, on rows that have been read, with their findings. `tables` is as for `run`."""
         leaving = self.leaving(frame.columns)
         table, findings = self.run(LocalTable.of(self.entering(frame)), tables)
         return leaving(table.frame), findings
@@ -136,32 +122,23 @@ class FittedRecipe(Record, eq=False):
 
         return arranged
 
-    def apply_in_parts(
-        self, parts: Parts, tables: Mapping[str, pl.DataFrame] | None = None
-    ) -> tuple[Parts, list[Finding]]:
-        """`apply` for rows that the streaming engine or Spark holds."""
-        leaving = self.leaving(self._as_trained(pl.DataFrame(schema=parts.layout.schema), ())[0].columns)
-
-        def enter(frame: pl.DataFrame, _: int) -> Made:
-            return LocalTable.of(self.entering(self._as_trained(frame, ())[0])).frame, ()
-
-        entered = parts.map(enter)
-        table, findings = self.run(PartedTable(entered), tables)
-        return table.settled(lambda frame, _: (leaving(frame), ())), findings
-
     def run(
-        self, table: Rows, tables: Mapping[str, pl.DataFrame] | None = None
+        self,
+        table: Rows,
+        tables: Mapping[str, pl.DataFrame] | None = None,
+        amended: Callable[[Stage, ColumnOperation], ColumnOperation] = lambda _, operation: operation,
     ) -> tuple[Rows, list[Finding]]:
         """Carry out the plan on any engine's table, which already has the fitted columns and types.
 
         `tables` is what `open_tables` gave. By default, they are opened now.
+        `amended` may add to an operation.
         """
         self._check_table_names(tables)
         tables, findings = self.open_tables() if tables is None else (tables, [])
         for stage, operation in self.plan():
             context = Context(stage.step.title, stage.before, tables={**self.tables, **tables})
             with blaming(stage.step):
-                table = table.run(operation, context)
+                table = table.run(amended(stage, operation), context)
             findings += context.findings
         return table, findings
 
@@ -169,7 +146,7 @@ class FittedRecipe(Record, eq=False):
         """Prepare one record, with the same result as in a batch. Other tables are read only once."""
         readers, functions = self._compiled
         fields = self._read_record(record)
-        is_complete = readers.keys() <= fields.keys() and not self._drops_unknown
+        is_complete = self._expected <= fields.keys() and not self._drops_unknown
         unmade = () if is_complete else self._unmade(fields)
         for name, read in readers.items():
             fields[name] = read(fields.get(name))
@@ -258,14 +235,18 @@ class FittedRecipe(Record, eq=False):
 
     @cached_property
     def needed(self) -> list[str]:
-        """The input columns that a step reads, and without which some feature cannot be made."""
+        """The inputs behind the features. After a frame, one that no step reads may be left out."""
         sources = {source for column in self.outputs.features for source in column.sources}
-        return [column.name for column in self._read if column.name in sources]
+        return [c.name for c in (self.inputs if self.format else self._read) if c.name in sources]
 
     @cached_property
     def _read(self) -> list[Column]:
         sources = {source for stage, op in self.plan() for source in stage.before.sources_of(op.reads)}
         return [column for column in self.inputs if column.name in sources]
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        return {*self.needed, *(column.name for column in self._read)}
 
     @cached_property
     def _passing(self) -> list[str]:
@@ -295,11 +276,7 @@ class FittedRecipe(Record, eq=False):
 
     @cached_property
     def _read_record(self) -> Callable[[Mapping[str, Any]], Fields]:
-        if self.format is None:
-            return dict
-        from tabwright.tables.new_record import record_reader
-
-        return record_reader(self.format)
+        return dict if self.format is None else record_reader(self.format, self.needed)
 
     @cached_property
     def _compiled(self) -> tuple[dict[str, Callable[[Any], Any]], list[Callable[[Fields], Fields]]]:

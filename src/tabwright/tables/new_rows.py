@@ -1,8 +1,11 @@
 """Reading new rows to the types of training, and noting where they are unlike it."""
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,13 @@ from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import kind_of
 from tabwright.tables.cells import Cells, name_key
+from tabwright.tables.conventions import Conventions
 from tabwright.tables.format import ColumnFormat, TableFormat
 from tabwright.tables.frames import index_hint
 from tabwright.tables.notes import Notes
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.reading import DEFAULTS, Reading, assemble, in_parallel
+from tabwright.tables.remembered import laid_out_like
 from tabwright.tables.shifted import shifted_notes
 from tabwright.tables.sources import load
 from tabwright.tables.values.cell_text import as_text
@@ -35,10 +40,14 @@ def read_like(
     *,
     needed: Sequence[str],
     labels: Collection[str] = (),
+    remedies: Mapping[str, str] | None = None,
+    bad_rows_are: str = "whose results are unreliable",
+    chosen: Conventions | None = None,
 ) -> Reading:
     """Read rows as the training table was read. Only `needed` columns must be present, and get notes.
 
-    `labels` are those of them that are needed only for scoring.
+    `labels` are those of them that are needed only for scoring. `remedies` say what to do if one is absent,
+    and `chosen` is told of each date order and decimal mark that was chosen.
     """
     options = replace(
         options,
@@ -46,9 +55,9 @@ def read_like(
         not_missing=(*format.not_missing, *options.not_missing),
     )
     required = format.only(needed)
-    cells = _with_trained_names(load(source, options, expected=format), format)
+    cells = load_like(source, format, options, needed)
     if absent := [column.name for column in required.columns if column.name not in cells.frame.columns]:
-        raise _absent_error(source, cells, absent, format, labels)
+        raise _absent_error(cells, absent, format, labels, remedies or {})
     known = {column.name: column for column in format.columns}
     watched = set(required.names)
     written = cells.columns()
@@ -63,9 +72,11 @@ def read_like(
                     raise  # Doubt about a column that nothing uses is no reason to stop.
         return Typed(values, ColumnFormat(name, kind_of(values)))
 
-    columns = in_parallel(read, Context.for_each_column(cells, options), cells.frame.height)
+    columns = in_parallel(
+        read, (chosen or Conventions()).contexts(cells, options, format), cells.frame.height
+    )
     notes = Notes(cells)
-    bad = notes.add_bad_rows(shifted_notes(cells, columns) | cells.bad_rows, "whose results are unreliable")
+    bad = notes.add_bad_rows(shifted_notes(cells, columns) | cells.bad_rows, bad_rows_are)
     for typed in columns:
         if typed.format.name in watched and not typed.format.identifier:
             _compare(typed, notes, ~bad)
@@ -84,11 +95,32 @@ def read_like(
     return replace(reading, markers=pl.DataFrame(markers))
 
 
-def _with_trained_names(cells: Cells, format: TableFormat) -> Cells:
-    """Rename columns that differ from a trained one only in case, spaces or underscores."""
-    present, trained = set(cells.frame.columns), set(format.names)
+def load_like(source: Any, format: TableFormat, options: ReadOptions, needed: Sequence[str] = ()) -> Cells:
+    """The cells of new rows, under the names of training."""
+    read, names = partial(load, source, expected=format), [c.name for c in format.only(needed).columns]
+    # Standard input, like any pipe, can be read only once.
+    is_file = isinstance(source, str | PathLike) and (os.path.isfile(source) or os.path.isdir(source))
+    cells = laid_out_like(read, options, format, names or format.names) if is_file else read(options)
+    if renames := trained_names(cells.name, cells.frame.columns, format):
+        dtypes = {renames.get(name, name): dtype for name, dtype in cells.dtypes.items()}
+        cells = replace(cells, frame=cells.frame.rename(renames), dtypes=dtypes)
+    for name in names:
+        if name not in cells.frame.columns and (hint := index_hint(source, name)):
+            raise TabwrightError(f"{cells.name} lacks the column {name!r}, which the model needs. {hint}")
+    return cells
+
+
+def unwatched(format: TableFormat) -> TableFormat:
+    """The types alone: a sample's levels, ranges and gaps are nothing to compare the other rows with."""
+    columns = (replace(c, categories=(), low=None, high=None, had_gaps=True) for c in format.columns)
+    return replace(format, columns=tuple(columns))
+
+
+def trained_names(source: str, given: Sequence[str], format: TableFormat) -> dict[str, str]:
+    """The trained name of each column that differs from it only in case, spaces or underscores."""
+    present, trained = set(given), set(format.names)
     spare: dict[str, list[str]] = {}
-    for name in cells.frame.columns:
+    for name in given:
         if name not in trained:
             spare.setdefault(name_key(name), []).append(name)
     renames: dict[str, str] = {}
@@ -96,23 +128,21 @@ def _with_trained_names(cells: Cells, format: TableFormat) -> Cells:
         matches = [] if name in present else spare.get(name_key(name), [])
         if len(matches) > 1 or (matches and matches[0] in renames):
             raise TabwrightError(
-                f"{cells.name}: it is not clear whether {quoted(matches)} is the column {name!r}. "
+                f"{source}: it is not clear whether {quoted(matches)} is the column {name!r}. "
                 "Spell the names as they were in training."
             )
         renames |= dict.fromkeys(matches, name)
-    return replace(cells, frame=cells.frame.rename(renames))
+    return renames
 
 
 def _absent_error(
-    source: Any, cells: Cells, absent: list[str], format: TableFormat, labels: Collection[str]
+    cells: Cells, absent: list[str], format: TableFormat, labels: Collection[str], remedies: Mapping[str, str]
 ) -> TabwrightError:
     near = get_close_matches(absent[0], sorted(set(cells.frame.columns) - set(format.names)), n=1)
-    needer, remedy = "the model", "Add what is lacking, or train again with --drop."
+    needer, remedy = "the model", remedies.get(absent[0], "Add what is lacking, or train again with --drop.")
     if set(absent) <= set(labels):
         needer, remedy = "a score", "Give labelled rows, or use predict for these."
-    hint = index_hint(source, absent[0]) or (
-        f"If {near[0]!r} is {absent[0]!r}, rename it." if near else remedy
-    )
+    hint = f"If {near[0]!r} is {absent[0]!r}, rename it." if near else remedy
     noun = "the column" if len(absent) == 1 else "the columns"
     return TabwrightError(f"{cells.name} lacks {noun} {quoted(absent)}, which {needer} needs. {hint}")
 
@@ -169,12 +199,24 @@ def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
         unseen = sound & ~values.is_in(column.categories).fill_null(True)
         if unseen.any():
             examples = quoted(values.filter(unseen).str.head(40).unique(maintain_order=True).head(4))
-            message = f"{name!r} has a category that training did not have in {{rows}}, such as {examples}."
-            report("unseen_category", unseen, f"{name}: unseen category '" + values + "'", message)
+            what, note = "training did not have", f"{name}: unseen category '" + values + "'"
+            if column.pooled:
+                what = "was rare or unseen in training"
+                note = f"{name}: '" + values + "' was rare or unseen in training"
+            message = f"{name!r} has a category that {what} in {{rows}}, such as {examples}."
+            report("unseen_category", unseen, note, message)
     if column.low is None or column.high is None:
         return
     numbers = (values.dt.date() if column.kind == "date" else values).cast(pl.Float64)
     numbers = without(numbers, numbers.is_in(column.sentinels))
+    if column.unit == "%" and (bare := _may_be_fractions(numbers, notes.cells, column)).any():
+        note = f"{name}: " + as_text(values) + " is read as " + as_text(values) + "%, not as a fraction of 1"
+        message = (
+            f"{name!r} was in per cents in training, so 0.5 is read as 0.5%, and {{rows}} may hold a "
+            "fraction of 1. For a half, give 50 or '50%'."
+        )
+        report("per_cent", bare, note, message, serious=True)
+        return
     if factor := _scale_jump(numbers, column):
         direction = "larger" if factor > 1 else "smaller"
         change = f"about {max(factor, 1 / factor):,.0f} times {direction} than in training"
@@ -191,6 +233,18 @@ def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
         outside = f"far outside the training range of {low} to {high}"
         note = f"{name}: " + as_text(values) + f" is {outside}"
         report("out_of_range", far, note, f"{name!r} is {outside} in {{rows}}.")
+
+
+def largest_fraction(column: ColumnFormat) -> float:
+    """Up to this size, a bare number would fit a column of per cents if it were a fraction of 1."""
+    return max(abs(column.low or 0), abs(column.high or 0)) / 50 if column.unit == "%" else 0
+
+
+def _may_be_fractions(numbers: pl.Series, cells: Cells, column: ColumnFormat) -> pl.Series:
+    """A workbook shows 0.5 as 50%, and other programs pass on the 0.5. One larger number settles it."""
+    is_bare = ~as_text(cells.frame[column.name].alias("")).str.contains("[%％]")
+    bare = (is_bare & (numbers != 0)).fill_null(False)
+    return bare & (numbers.filter(bare).abs() <= largest_fraction(column)).all()
 
 
 def _scale_jump(numbers: pl.Series, column: ColumnFormat) -> float | None:

@@ -10,7 +10,7 @@ from tabwright.core.errors import UsageError, suggestion
 TYPES = ("number", "category", "text", "date", "time", "boolean", "identifier", "duration", "h:mm", "m:ss")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = (".", ",")
-LAYOUT_OPTIONS = ("sheet", "table", "separator", "header_row")
+LAYOUT_OPTIONS = ("sheet", "separator", "header_row")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 

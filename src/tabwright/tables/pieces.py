@@ -14,8 +14,10 @@ from tabwright.core.errors import TabwrightError
 from tabwright.store.inputs import note_input
 from tabwright.tables import limits
 from tabwright.tables.cells import Cells
+from tabwright.tables.declared import declared_in_file
 from tabwright.tables.format import TableFormat
 from tabwright.tables.options import ReadOptions
+from tabwright.tables.remembered import laid_out_like
 from tabwright.tables.sources.columnar import opening, shape_of
 from tabwright.tables.sources.files import combined, from_bytes, table_files
 from tabwright.tables.sources.stored import from_columns
@@ -104,7 +106,8 @@ def _read_parquet(name: str, file: Path, start: int, rows: int) -> Cells:
     _check_in_reach(name, file)
     with opening(name):
         frame = _scan(file).slice(start, rows).collect()
-    cells = from_columns(name, frame.columns, frame.rechunk().get_columns())
+        declared = None if rows else declared_in_file(file)
+    cells = from_columns(name, frame.columns, frame.rechunk().get_columns(), declared=declared)
     return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
 
 
@@ -115,13 +118,21 @@ def _check_in_reach(name: str, file: Path) -> None:
 
 def _cut_text(file: Path, options: ReadOptions, expected: TableFormat | None, size: int) -> Pieces | None:
     """Only below a plain header, or none, in UTF-8 or an encoding that is named and extends ASCII."""
-    encoding = options.encoding or "utf-8"
+    trained = expected.options.get("encoding") if expected else None
+    encodings = [options.encoding] if options.encoding else ["utf-8", *filter(None, [trained])]
+    return next(filter(None, (_cut_encoded(file, options, expected, size, each) for each in encodings)), None)
+
+
+def _cut_encoded(
+    file: Path, options: ReadOptions, expected: TableFormat | None, size: int, encoding: str
+) -> Pieces | None:
     with file.open("rb") as handle:
         head = handle.read(_HEAD_BYTES)
     head = head[: head.rfind(b"\n") + 1]
     if not head or b"\0" in head or not 'a\n"'.encode(encoding).endswith(b'a\n"'):
         return None
-    model = from_bytes(str(file), head, options, expected)
+    read = partial(from_bytes, str(file), head, expected=expected)
+    model = laid_out_like(read, options, expected, expected.names) if expected else read(options)
     above = 0 if model.headerless else 1
     if model.positions is None or not model.separator or model.positions.first() != above + 1:
         return None

@@ -30,15 +30,21 @@ def encoding_for(data: bytes, options: ReadOptions, expected: TableFormat | None
 
 def laid_out_like(
     read: Callable[[ReadOptions], Cells], options: ReadOptions, format: TableFormat, needed: Collection[str]
-) -> tuple[Cells, ReadOptions]:
-    """The cells as they read alone; or, if needed columns are not found so, with the options of training."""
+) -> Cells:
+    """With the sheet, separator and header row that training was given, unless more is found without them."""
     told = {k: v for k, v in format.options.items() if k in LAYOUT_OPTIONS and getattr(options, k) is None}
-    if not told:
-        return read(options), options
     wanted = set(map(name_key, needed))
-    for attempt in (options, replace(options, **told)):
+
+    def found(cells: Cells) -> int:
+        return len(wanted.intersection(map(name_key, cells.frame.columns)))
+
+    attempts = []
+    if told:
         with suppress(TabwrightError):
-            cells = read(attempt)
-            if wanted <= set(map(name_key, cells.frame.columns)):
-                return cells, attempt
-    return read(options), options
+            attempts.append(read(replace(options, **told)))
+    if not attempts:
+        return read(options)
+    if found(attempts[0]) < len(wanted):
+        with suppress(TabwrightError):
+            attempts.append(read(options))
+    return max(attempts, key=found)

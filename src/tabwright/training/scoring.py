@@ -79,7 +79,7 @@ def with_test_file(
     options = replace(ReadOptions(**settings.read), types={}, query=None)
     if not isinstance(settings.test, str | PathLike) or Path(settings.test).suffix.lower() in _ONE_TABLE:
         options = replace(options, sheet=None, table=None)
-    new = intake.read(settings.test, names, options)
+    new = intake.read(settings.test, names, options).whole()
     findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
     known = schema.without(set(schema.names) - set(names))
     rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]

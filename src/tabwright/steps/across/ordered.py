@@ -8,7 +8,7 @@ import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.operations import Across
+from tabwright.core.operations import NO_HISTORY, Across
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.step import Names, TableStep
 from tabwright.steps.across.keys import NOWHERE, Ints, columns_of, gathered, group_codes
@@ -56,8 +56,9 @@ class OrderedStep(TableStep[None]):
         outputs: Sequence[Column],
         make: Callable[[Ordering, Context], Iterable[pl.Series]],
         history: str | None,
+        lack: Callable[[Ordering], Ints] | None = None,
     ) -> Across:
-        """The operation in which `make` gives each output for the sorted rows."""
+        """The operation in which `make` gives each output for the sorted rows, and `lack` their shortfall."""
         reads = [*(column.name for column in columns), *self.keys]
 
         def function(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -70,8 +71,22 @@ class OrderedStep(TableStep[None]):
                 for column, values in made
             )
 
+        def shortfall(frame: pl.DataFrame, context: Context) -> pl.Series:
+            assert lack
+            ordering, levels = self._ordering(frame, context), np.full(frame.height, NO_HISTORY, np.int8)
+            levels[ordering.line.rows] = lack(ordering)
+            return pl.Series(levels)
+
         each = f", for each {quoted(self.by)}" if self.by else ""
-        return Across(reads, outputs, (), function, self.by or None, history=history and history + each)
+        return Across(
+            reads,
+            outputs,
+            (),
+            function,
+            self.by or None,
+            history=history and history + each,
+            shortfall=lack and shortfall,
+        )
 
     def restored(self, values: pl.Series, frame: pl.DataFrame, name: str) -> pl.Series:
         """An output in the table's order, which is missing for the rows that have no group or time."""

@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
-from tabwright.core.operations import Across
+from tabwright.core.operations import FULL_HISTORY, NO_HISTORY, SOME_HISTORY, Across
 from tabwright.core.options import Count
 from tabwright.core.schema import Column, Schema, namer
 from tabwright.core.target import label_of
-from tabwright.steps.across.keys import NOWHERE, gathered
+from tabwright.steps.across.keys import NOWHERE, Ints, gathered
 from tabwright.steps.across.ordered import OrderedStep, Ordering, refuse_foreseen
 from tabwright.steps.across.summaries import (
     Summaries,
@@ -59,21 +59,35 @@ class Lag(OrderedStep):
             (column, "last", f"lag_{label_of(lag)}") for lag in lags for column in columns
         ]
 
+        def positions(ordering: Ordering, earlier: Ints, lag: float | str) -> Ints:
+            line, groups = ordering.line, ordering.groups
+            if self.periods:
+                early, late = moved(ordering.times, lag, -1)
+                found, lowest = line.through(groups, late) - 1, line.before(groups, early)
+            else:
+                found, lowest = earlier - int(lag), line.start(groups)
+            return np.where((found >= lowest) & (found < earlier), found, NOWHERE)
+
         def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
-            line, groups, times = ordering.line, ordering.groups, ordering.times
             values = [ordering.values(column.name) for column in columns]
             earlier = _earlier(self, ordering, context)
             for lag in lags:
-                if self.periods:
-                    early, late = moved(times, lag, -1)
-                    positions, lowest = line.through(groups, late) - 1, line.before(groups, early)
-                else:
-                    positions, lowest = earlier - int(lag), line.start(groups)
-                positions = np.where((positions >= lowest) & (positions < earlier), positions, NOWHERE)
-                yield from (gathered(each, positions) for each in values)
+                found = positions(ordering, earlier, lag)
+                yield from (gathered(each, found) for each in values)
 
-        history = _history(max(lags, key=seconds_in), by_rows=not self.periods)
-        return self.along(columns, _outputs(wanted, self.keys, schema), make, history)
+        def lack(ordering: Ordering) -> Ints:
+            earlier = ordering.line.before(ordering.groups, ordering.times)
+            found = [positions(ordering, earlier, lag) for lag in lags]
+            missed = np.any([each == NOWHERE for each in found], axis=0)
+            # Within the history that was given, a time with no row may be a holiday.
+            lacking = ~_reaches_back(ordering, longest) if self.periods else missed
+            for known in _known_targets(columns, ordering):
+                lacking = lacking | np.any([(each != NOWHERE) & ~known[each] for each in found], axis=0)
+            return np.select([lacking, missed], [NO_HISTORY, SOME_HISTORY], FULL_HISTORY)
+
+        longest = max(lags, key=seconds_in)
+        history = _history(longest, by_rows=not self.periods)
+        return self.along(columns, _outputs(wanted, self.keys, schema), make, history, lack)
 
 
 class Rolling(OrderedStep):
@@ -116,23 +130,52 @@ class Rolling(OrderedStep):
         length = self.window or self.rows or 1
         wanted = [(c, method, f"{method}_{label_of(length)}") for c in columns for method in self.method]
 
-        def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
+        def windows(ordering: Ordering, ends: Ints | None) -> tuple[Ints, Ints]:
             line, groups, times = ordering.line, ordering.groups, ordering.times
-            if not self.include_current:
-                ends = _earlier(self, ordering, context)
-            else:
+            if ends is None:
                 ends = line.through(groups, times) if self.window else np.arange(len(groups)) + 1
             if self.window and self.include_current:
-                starts = line.through(groups, moved(times, self.window, -1).latest)
-            elif self.window:
-                starts = line.since(groups, times, self.window)
-            else:
-                starts = np.maximum(ends - int(length), line.start(groups))
+                return line.through(groups, moved(times, self.window, -1).latest), ends
+            if self.window:
+                return line.since(groups, times, self.window), ends
+            return np.maximum(ends - int(length), line.start(groups)), ends
+
+        def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
+            earlier = None if self.include_current else _earlier(self, ordering, context)
+            starts, ends = windows(ordering, earlier)
             for column, method, _ in wanted:
                 yield summarise(ordering.values(column.name), starts, ends, method, self.min_count)
 
+        def lack(ordering: Ordering) -> Ints:
+            earlier = ordering.line.before(ordering.groups, ordering.times)
+            starts, ends = windows(ordering, None if self.include_current else earlier)
+            if self.window:  # Where rows come at odd times, a full window need not have one at its start.
+                lacking = earlier == ordering.line.start(ordering.groups)
+                partial = ~_reaches_back(ordering, self.window)
+            else:
+                lacking = partial = ends - starts < int(length)
+            for known in _known_targets(columns, ordering):
+                counts = np.append(0, known.cumsum())
+                filled = counts[ends] - counts[starts]
+                lacking, partial = (
+                    lacking | ((filled == 0) & (ends > starts)),
+                    partial | (filled < ends - starts),
+                )
+            return np.select([lacking, partial], [NO_HISTORY, SOME_HISTORY], FULL_HISTORY)
+
         history = _history(length, by_rows=not self.window)
-        return self.along(columns, _outputs(wanted, self.keys, schema), make, history)
+        return self.along(columns, _outputs(wanted, self.keys, schema), make, history, lack)
+
+
+def _reaches_back(ordering: Ordering, span: float | str) -> np.ndarray:
+    """Whether each row's group has a row that is at least that much earlier."""
+    line, groups = ordering.line, ordering.groups
+    return line.through(groups, moved(ordering.times, span, -1).latest) > line.start(groups)
+
+
+def _known_targets(columns: Sequence[Column], ordering: Ordering) -> list[np.ndarray]:
+    """A row whose target is empty is itself to be predicted, and so is no history for the next."""
+    return [ordering.values(c.name).is_not_null().to_numpy() for c in columns if c.role == "target"]
 
 
 def _earlier(step: OrderedStep, ordering: Ordering, context: Context) -> np.ndarray:

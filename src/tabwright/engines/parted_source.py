@@ -16,6 +16,7 @@ from tabwright.engines.parts import Engine, Made, Parts
 from tabwright.engines.streaming import Streaming
 from tabwright.tables import ReadOptions, TableFormat
 from tabwright.tables.cells import Cells
+from tabwright.tables.new_rows import load_like
 from tabwright.tables.pieces import Pieces, cut
 from tabwright.tables.sources import load
 from tabwright.tables.sources.stored import from_columns
@@ -118,7 +119,7 @@ def open_in_parts(
     """None if the table is to be worked on in memory. With no `engine`, only a large file streams."""
     check_engine_choice(engine, master)
     if is_spark_frame(source):
-        return of_spark_frame(source)
+        return of_parts(spark_engine(source).take_in(source))
     if engine == "local":
         return None
     chosen: Engine = spark_engine(None, master) if engine == "spark" else Streaming()
@@ -126,25 +127,34 @@ def open_in_parts(
     pieces = cut(source, options, expected, chosen.part_cells, least)
     if pieces is None and engine is None:
         return None
-    own = pieces or _sliced(load(source, options, expected), chosen.part_cells)
+    own = pieces or _sliced(
+        load_like(source, expected, options) if expected else load(source, options), chosen.part_cells
+    )
     return PartedSource(
         own.model, own.rows, lambda work: chosen.gather([partial(_after, r, work) for r in own.readers])
     )
 
 
-def of_spark_frame(frame: Any) -> PartedSource:
-    taken = spark_engine(frame).take_in(frame)
-    model = _as_cells(pl.DataFrame(schema=taken.layout.schema), 0)
-    return PartedSource(model, taken.height, lambda work: taken.map(lambda *part: work(_as_cells(*part))))
+def of_parts(parts: Parts, plain: bool = True) -> PartedSource:
+    """With `plain`, columns get the few types that reading works with."""
+
+    def as_cells(frame: pl.DataFrame, start: int) -> Cells:
+        cells = Cells("the table", frame)
+        if plain:
+            cells = from_columns(cells.name, frame.columns, frame.get_columns(), tidy_names=False)
+        return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
+
+    model = as_cells(pl.DataFrame(schema=parts.layout.schema), 0)
+    return PartedSource(model, parts.height, lambda work: parts.map(lambda *part: work(as_cells(*part))))
+
+
+def typing_rows(source: PartedSource) -> int:
+    """How many rows show the columns' types, and what the automatic plan needs to know."""
+    return max(3_000_000 // max(source.model.frame.width, 15), 5000)
 
 
 def _after(read: Callable[[], Cells], work: Callable[[Cells], Made]) -> Made:
     return work(read())
-
-
-def _as_cells(frame: pl.DataFrame, start: int) -> Cells:
-    cells = from_columns("the table", frame.columns, frame.get_columns(), tidy_names=False)
-    return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
 
 
 def _sliced(whole: Cells, cells: int) -> Pieces:

@@ -1,0 +1,95 @@
+"""Whether new rows came with the earlier rows that steps such as `Lag` read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tabwright.core import stats
+from tabwright.core.context import Context
+from tabwright.core.errors import TabwrightError
+from tabwright.core.expr import col, fold
+from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute
+from tabwright.core.schema import Column
+from tabwright.engines.local import LocalTable
+from tabwright.engines.parted import PartedTable
+from tabwright.recipe.stage import Stage
+
+if TYPE_CHECKING:
+    from tabwright.recipe.fitted import FittedRecipe
+
+REMEDY = (
+    "Put those rows in the same table. For rows that have none, such as the first of a new series, pass "
+    "--without-history (without_history=True in Python)."
+)
+
+
+@dataclass(frozen=True)
+class History:
+    columns: Mapping[Stage, Column] = field(default_factory=dict)
+    """For each such step, the column that carries each row's shortfall."""
+
+    @classmethod
+    def of(cls, recipe: "FittedRecipe") -> "History":
+        """For the steps behind the recipe's features."""
+        live, columns = {column.name for column in recipe.outputs.features}, {}
+        for stage, operation in reversed(list(recipe.plan())):
+            made = (
+                operation.outputs if isinstance(operation, Compute) else [c.name for c in operation.outputs]
+            )
+            if not live.isdisjoint(made):
+                live.update(operation.reads)
+                if isinstance(operation, Across) and not operation.keeps_rows:
+                    break
+                if isinstance(operation, Across) and operation.shortfall:
+                    columns[stage] = Column(f"\x1fhistory {len(columns)}", "number")
+        return cls(columns)
+
+    @staticmethod
+    def remedies(recipe: "FittedRecipe") -> dict[str, str]:
+        """What to do where new rows lack a column that is read from earlier rows, as a target often is."""
+        return {
+            name: f"{_need(stage)}. Put those rows in the same table, and leave unknown cells empty."
+            for stage, operation in recipe.plan()
+            if isinstance(operation, Across) and operation.shortfall
+            for name in stage.before.sources_of(stage.columns)
+        }
+
+    def checked(self, stage: Stage, operation: ColumnOperation) -> ColumnOperation:
+        if stage not in self.columns:
+            return operation
+        assert isinstance(operation, Across) and operation.shortfall
+        function, shortfall, name = operation.function, operation.shortfall, self.columns[stage].name
+
+        def with_shortfall(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+            short = shortfall(frame, replace(context, findings=[]))
+            return function(frame, context).with_columns(short.alias(name))
+
+        return replace(operation, function=with_shortfall)
+
+    def require(self, table: LocalTable | PartedTable, name: str) -> None:
+        """Refuse a table in which no row has its history."""
+        if not self.columns or not table.height:
+            return
+        lacking = [col(column).equals(NO_HISTORY) for column in self.columns.values()]
+        (least,) = table.answer([stats.minimum(fold("or", lacking).flag())])
+        if least:
+            needs = "; ".join(map(_need, reversed(list(self.columns))))
+            raise TabwrightError(f"No row of {name} comes with its history: {needs}. {REMEDY}")
+
+    def noted(self, columns: dict[str, pl.Series], notes: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Takes the shortfalls out of `columns`. Gives the rows' notes, and which rows lack their history."""
+        lacking = pl.repeat(False, len(notes), eager=True)
+        for stage, column in self.columns.items():
+            short = columns.pop(column.name)
+            words = {SOME_HISTORY: "history may be incomplete", NO_HISTORY: "no history"}
+            note = short.replace_strict(words, default=None, return_dtype=pl.String) + f": {_need(stage)}"
+            notes = (notes + "; " + note).fill_null(notes).fill_null(note)
+            lacking |= short == NO_HISTORY
+        return notes, lacking
+
+
+def _need(stage: Stage) -> str:
+    assert isinstance(stage.operation, Across)
+    return f"{stage.step.title} needs {stage.operation.history}"
