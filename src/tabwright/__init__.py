@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tabwright.core import forks as _forks  # noqa: F401  It must see every fork, even before first use.
 from tabwright.core.errors import TabwrightError as TabwrightError
 from tabwright.core.findings import TabwrightWarning as TabwrightWarning
 

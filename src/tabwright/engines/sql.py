@@ -14,6 +14,7 @@ from tabwright.engines.sql_layers import Layers, Term
 
 Plan = Sequence[tuple[str, ColumnOperation]]
 """Each step's name, and what it does to new rows."""
+_READING, _INSTANT = "Reading", "\x1finstant"
 
 
 class _Value(NamedTuple):
@@ -23,28 +24,47 @@ class _Value(NamedTuple):
     """To give out: an integer stays an integer."""
 
 
+def instant_of(column: Column) -> Expr:
+    """Seconds since 1970, whatever the session's zone. Missing where the table's time has no zone."""
+    return col(Column(column.name + _INSTANT, "number"))
+
+
 def as_select(
-    plan: Plan, inputs: Schema, outputs: Sequence[str], table: str | Sequence[str], dialect: str
+    plan: Plan,
+    inputs: Schema,
+    outputs: Sequence[str],
+    table: str | Sequence[str],
+    dialect: str,
+    reading: Compute | None = None,
 ) -> str:
-    """Only what leads to `outputs` is read and computed."""
+    """Only what leads to `outputs` is read and computed. `reading` comes before the plan."""
     layers, path = Layers(dialect_named(dialect)), [table] if isinstance(table, str) else list(table)
     if not path or not all(path):
         raise UsageError("Name the table that the query reads.")
     if not outputs:
         raise TabwrightError("The recipe makes no feature to select. Keep a column, or change the recipe.")
-    steps, read = _pruned(plan, outputs, layers.dialect)
+    steps, read = _pruned([(_READING, reading or Compute()), *plan], outputs, layers.dialect)
+    instants = {name.removesuffix(_INSTANT) for name in read if name.endswith(_INSTANT)}
+    read = {name.removesuffix(_INSTANT) for name in read}
     _check_case(read, layers.dialect)
     values = {c.name: _read(layers, c) for c in inputs if c.name in read}
     values |= {name: _read(layers, Column(name, "other")) for name in sorted(read - values.keys())}
+    for name in sorted(instants):
+        seconds = layers.named(layers.filled(layers.dialect.templates["instant"], values[name].stored))
+        values[name + _INSTANT] = _Value(seconds, seconds)
     for title, exprs in steps:
         compiler = Compiler(layers, {name: value.operand for name, value in values.items()}, exprs.values())
         try:
-            values |= {
+            made = {
                 name: values[expr.data[0]] if expr.op == "column" else _made(compiler, expr)
                 for name, expr in exprs.items()
             }
         except NoSqlForm as lack:
             raise _refusal(title, str(lack), layers.dialect) from None
+        for name, value in made.items():
+            # A time that is only passed on keeps its zone, which the steps' own times have shed.
+            is_passed = title == _READING and exprs[name].type == "date"
+            values[name] = value._replace(stored=values[name].stored) if is_passed else value
     names = _fitting_names(outputs, layers.dialect)
     return layers.select(
         {short: values[name].stored for name, short in zip(outputs, names, strict=True)}, path
@@ -95,7 +115,7 @@ def _read(layers: Layers, column: Column) -> _Value:
     if type == "time":
         operand = through("read date", f"('1970-01-01 ' || {dialect.templates['read text'].format(written)})")
     else:
-        operand = through(f"read {type}")
+        operand = through(f"read {type}", dialect.templates.get(f"clock of {type}", "{0}").format(written))
     return _Value(operand, through(f"pass {type}"))
 
 

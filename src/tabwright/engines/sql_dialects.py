@@ -21,6 +21,7 @@ _FINITE = "<= 1.7976931348623157e308"  # Every database that has NaN sorts it ab
 # A database's own cast takes more than this, such as "1_0", "+-1" or "1f". A pattern must add its end.
 _NUMBER = "^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]?[0-9]?[0-9])? *"
 _IN_CALENDAR = f"CASE WHEN {{0}} BETWEEN {EARLIEST_SECOND:.0f} AND {LATEST_SECOND:.0f} THEN "
+_ZONED = ":[0-9][0-9]([.][0-9]+)? ?(Z|[+-][0-9][0-9](:?[0-9][0-9])*)$"
 _MICROSECONDS = "CAST(FLOOR({0} * 1e6 + 5e-1) AS BIGINT)"
 
 
@@ -161,6 +162,8 @@ _DUCKDB = _shared(
     scientific="CAST({0} AS VARCHAR)",
 ) | {
     "parse": f"CASE WHEN REGEXP_MATCHES({{0}}, '{_NUMBER}$')" + _AND_FINITE,
+    "instant": f"CASE WHEN REGEXP_MATCHES(CAST({{0}} AS VARCHAR), '{_ZONED}')"
+    " THEN EPOCH_US(CAST({0} AS TIMESTAMPTZ)) / 1e6 END",
     "format date": "STRFTIME({0}, '%Y-%m-%d %H:%M:%S')",
     "from_seconds": _IN_CALENDAR + f"MAKE_TIMESTAMP({_MICROSECONDS}) END",
     # Its own function knows neither the dotted capital I nor the final sigma.
@@ -175,6 +178,8 @@ _POSTGRES = _shared(
     # Its cast fails on a number that is too small or too large for a float.
     "parse": f"CASE WHEN {{0}} !~ '{_NUMBER}$' THEN NULL WHEN ABS(CAST({{0}} AS NUMERIC)) < 3e-324 THEN 0"
     f" WHEN ABS(CAST({{0}} AS NUMERIC)) {_FINITE} THEN CAST({{0}} AS FLOAT8) END",
+    "instant": f"CASE WHEN PG_TYPEOF({{0}}) = 'timestamptz'::REGTYPE OR CAST({{0}} AS TEXT) ~ '{_ZONED}'"
+    " THEN CAST(EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMPTZ)) AS FLOAT8) END",
     "format date": "TO_CHAR({0}, 'YYYY-MM-DD HH24:MI:SS')",
     "from_seconds": _IN_CALENDAR + "(TO_TIMESTAMP(FLOOR({0})) AT TIME ZONE 'UTC')"
     " + FLOOR(({0} - FLOOR({0})) * 1e6 + 0.5) * INTERVAL '1 microsecond' END",
@@ -191,6 +196,7 @@ _SHORTEST = (
 # The comparison turns text into a number only if it is one, where a cast alone would make 0 of "n/a".
 _IF_NUMBER = f"CASE WHEN CAST({{0}} AS NUMERIC) = {{0}} AND ABS(CAST({{0}} AS REAL)) {_FINITE}"
 _TINY = "CASE WHEN ABS({0}) < 1e-4 THEN RTRIM(PRINTF('%.19f', {0}), '0')"
+_HAS_OFFSET = "{0} GLOB '*:*[+-][0-9][0-9]:[0-9][0-9]'"
 _SQLITE = (
     _shared("REAL", "TEXT", plain=f"{_TINY} ELSE {_SHORTEST} END", scientific=_SHORTEST)
     | {
@@ -198,12 +204,18 @@ _SQLITE = (
         "pass number": _IF_NUMBER + " THEN CAST({0} AS NUMERIC) END",
         "parse": _IF_NUMBER + " AND {0} NOT GLOB '*[^ 0-9.eE+-]*' THEN CAST({0} AS REAL) END",
         # TRUE would mean the table's column of that name, if it had one.
-        "read boolean": "CASE WHEN LOWER({0}) IN ('1', '1.0', 'true') THEN 1"
-        " WHEN LOWER({0}) IN ('0', '0.0', 'false') THEN 0 END",
+        "read boolean": "CASE WHEN LOWER(TRIM({0})) IN ('1', '1.0', 'true', 't', 'yes', 'y') THEN 1"
+        " WHEN LOWER(TRIM({0})) IN ('0', '0.0', 'false', 'f', 'no', 'n') THEN 0 END",
         "read text": "(CAST({0} AS TEXT) COLLATE BINARY)",
         "read date": "CASE WHEN {0} GLOB '????-??-?????:??:??.[0-9][0-9][0-9][0-9][0-9][0-9]'"
         " THEN DATETIME(SUBSTR({0}, 1, 19)) || SUBSTR({0}, 20)"
         " ELSE STRFTIME('%Y-%m-%d %H:%M:%f', {0}) || '000' END",  # Its own functions stop at milliseconds.
+        "clock of date": f"(CASE WHEN {_HAS_OFFSET} THEN SUBSTR({{0}}, 1, LENGTH({{0}}) - 6)"
+        " WHEN {0} GLOB '*Z' THEN RTRIM({0}, 'Z') ELSE {0} END)",
+        # Its own functions round a fraction to milliseconds, so that is added apart.
+        "instant": f"CASE WHEN {_HAS_OFFSET} OR {{0}} GLOB '*Z' THEN CASE WHEN SUBSTR({{0}}, 20, 1) = '.'"
+        " THEN STRFTIME('%s', SUBSTR({0}, 1, 19) || LTRIM(SUBSTR({0}, 21), '0123456789'))"
+        " + CAST(SUBSTR({0}, 20) AS REAL) ELSE CAST(STRFTIME('%s', {0}) AS REAL) END END",
         "write time": "SUBSTR({0}, 12)",
         "character": "CHAR({0})",
         "format date": "SUBSTR({0}, 1, 19)",
@@ -233,6 +245,8 @@ _SPARK = _shared(
     "floor": "CASE WHEN ABS({0}) < 1e18 THEN CAST(FLOOR({0}) AS DOUBLE) ELSE {0} END",
     "whole": "CAST(TRY_CAST({0} AS BIGINT) AS DOUBLE)",
     "parse": f"CASE WHEN {{0}} RLIKE '(?s){_NUMBER}(?!.)'" + _AND_FINITE,
+    "instant": f"CASE WHEN TYPEOF({{0}}) = 'timestamp' OR CAST({{0}} AS STRING) RLIKE '{_ZONED}'"
+    " THEN UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6 END",
     "format date": "SUBSTR(CAST({0} AS STRING), 1, 19)",
     # TIMESTAMPDIFF goes through the session's zone, which moves an hour that its clocks skipped.
     "seconds": "CAST(CAST({0} - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(18, 6)) AS DOUBLE)",

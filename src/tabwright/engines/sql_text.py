@@ -12,9 +12,11 @@ _MOST_CHARACTERS = 200
 
 
 def replaced(layers: Layers, x: Term, pattern: str, replacement: str) -> Term:
-    """For plain text, perhaps at one end, and for a class of characters or a run of them."""
+    """For plain text, perhaps at one end, and for a class of characters: one, a run, or both ends' runs."""
     if pattern == "^ | $" and not replacement:
         return replaced(layers, replaced(layers, x, "^ ", ""), " $", "")
+    if not replacement and (found := re.fullmatch(r"\^\[([^\]^\\-]+)\]\+\|\[\1\]\+\$", pattern)):
+        return layers.filled("TRIM({0}, {1})", x, Term(layers.dialect.text(found[1])))
     if found := re.fullmatch(rf"(\^?)({_PLAIN})(\$?)", pattern):
         old = re.sub(r"\\(\W)", r"\1", found[2])
         template = {

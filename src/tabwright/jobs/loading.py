@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.forks import fork_safe
 from tabwright.jobs.cluster_run import Clusters
 from tabwright.jobs.folder import MODEL_FILE, RECIPE_FILE
 from tabwright.jobs.run import Run
@@ -14,6 +15,7 @@ from tabwright.store import archive
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 
 
+@fork_safe
 def load(path: str | PathLike[str]) -> Any:
     """Open a run folder, a model file or a fitted recipe. No code is run from it."""
     file = Path(path)

@@ -13,6 +13,7 @@ from tabwright.assessment.metrics import metric_named, reported_metrics
 from tabwright.assessment.outcomes import Decision, Outcomes
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.findings import Finding, warn_of
+from tabwright.core.forks import fork_safe
 from tabwright.core.frames import level_numbers
 from tabwright.core.record import Record
 from tabwright.core.schema import series
@@ -101,6 +102,7 @@ class Run(SavedModel, Record, eq=False):
         # Matrix products differ in their last bits with the size of the batch. Rounding hides that.
         return np.maximum(predicted.round(10), 1e-10)
 
+    @fork_safe
     def evaluate(
         self,
         table: Any,

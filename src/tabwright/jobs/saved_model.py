@@ -11,6 +11,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, suggestion
 from tabwright.core.findings import Finding, warn_of
+from tabwright.core.forks import fork_safe
 from tabwright.core.schema import namer, series
 from tabwright.engines.parts import Parts
 from tabwright.framing.intake import Intake
@@ -48,6 +49,7 @@ class SavedModel:
         """Tables about the training rows, by file name. The model file does not keep them."""
         raise NotImplementedError
 
+    @fork_safe
     def predict(
         self,
         table: Any,
@@ -141,6 +143,9 @@ class SavedModel:
                     )
                 made[name] = series(rows.frame, name)
         return made | dict(rows.kept)
+
+    def with_identifiers(self, rows: NewRows, made: list[pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame(made)
 
     def _repr_html_(self) -> str:
         from tabwright.report.page import framed

@@ -11,8 +11,8 @@ import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, quoted, suggestion
-from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding, warn_of
+from tabwright.core.forks import fork_safe
 from tabwright.core.operations import Across, Block, ColumnOperation, Compute
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
@@ -75,6 +75,7 @@ class FittedRecipe(Record, eq=False):
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(replace(self)))  # Without the cached closures, which cannot be copied to workers.
 
+    @fork_safe
     def transform(self, table: Any, *, tables: Mapping[str, Any] | None = None) -> Any:
         """Prepare new rows, dropping none, and return the kind of table that was given.
 
@@ -142,6 +143,7 @@ class FittedRecipe(Record, eq=False):
             findings += context.findings
         return table, findings
 
+    @fork_safe
     def transform_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """Prepare one record, with the same result as in a batch. Other tables are read only once."""
         readers, functions = self._compiled
@@ -166,23 +168,14 @@ class FittedRecipe(Record, eq=False):
         select, such as a key or the target.
         """
         from tabwright.engines.sql import as_select
+        from tabwright.recipe.sql_reading import reading_of
 
         known = self.inputs.updated(self.outputs)
         kept = [known[name].name for name in ([keep] if isinstance(keep, str) else keep)]
         names = [name for name in kept if name not in self.outputs]
         names += [column.name for column in self.outputs if column.role == "feature" or column.name in kept]
-        plan = [("Reading", self._sentinels()), *((stage.step.title, op) for stage, op in self.plan())]
-        return as_select(plan, self.inputs, names, table, dialect)
-
-    def _sentinels(self) -> Compute:
-        """What reading does to the numbers, such as -999, that stood for gaps in the training file."""
-        outputs = {}
-        for column in self.format.columns if self.format else ():
-            if column.sentinels and column.name in self.inputs:
-                x = col(self.inputs[column.name])
-                outputs[column.name] = where(x.is_in(column.sentinels), None, x)
-                outputs |= {column.marker: x.is_in(column.sentinels)} if column.marker else {}
-        return Compute(outputs)
+        plan = [(stage.step.title, operation) for stage, operation in self.plan()]
+        return as_select(plan, self.inputs, names, table, dialect, reading_of(self.inputs, self.format))
 
     def for_outputs(self, names: Collection[str]) -> "FittedRecipe":
         """The same recipe, needing only the input columns behind these outputs."""
