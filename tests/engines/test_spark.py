@@ -20,7 +20,7 @@ from tabwright.core.operations import Compute
 from tabwright.engines.choosing import spark_engine
 from tabwright.recipe.new_rows import take_in
 from tabwright.testing import all_steps, assert_same
-from tests import parted_cases, sql_cases
+from tests import parted_cases, sql_cases, ways_in
 from tests.databases import on_spark
 from tests.parted_cases import in_any_order, sales
 from tests.trials import trials_of
@@ -218,3 +218,32 @@ def test_separate_executors_prepare_a_table_far_larger_than_the_drivers_memory(j
     )
     assert len(train) + len(test) == rows * files
     assert (train.mean(), train.std(ddof=0)) == pytest.approx((0, 1), abs=1e-9)
+
+
+@pytest.fixture(scope="module")
+def orders_run():
+    return tw.train(ways_in.orders(600, 0), "y", model="linear", candidates=1, independent=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "UTC", "+05:30", "PST"])
+def test_a_row_has_one_prediction_whatever_the_sessions_zone(engine, orders_run, zone):
+    """`at` was trained as an instant and `opened` as a plain time, which Spark puts in the session's zone."""
+    session, rows = engine.session, ways_in.orders(30, 1).drop("y")
+    expected, fitted = orders_run.predict(rows), orders_run.recipe
+    plain = Recipe([steps.DateParts(["opened"], parts=["hour"])]).fit(rows.select("opened"))
+    before = session.conf.get("spark.sql.session.timeZone")
+    session.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        given = to_spark(engine, ways_in.respelt(rows, np.random.default_rng(0)))
+        given = given.withColumn("opened", given["opened"].cast("timestamp"))
+        found = from_spark(orders_run.predict(given, keep="paid"))
+        hours = from_spark(plain.transform(given.select("opened")))
+        given.createOrReplaceTempView("orders")
+        selected = from_spark(session.sql(fitted.to_sql("orders", "spark")))
+    finally:
+        session.conf.set("spark.sql.session.timeZone", before)
+    assert found["paid"].equals(rows["paid"])
+    assert_same(found.drop("paid", "notes"), expected.drop("notes"), zone, 1e-10)
+    assert hours["opened_hour"].to_list() == rows["opened"].dt.hour().to_list()
+    assert_same(selected, fitted.transform(rows).select(selected.columns), "SQL", 1e-9)
