@@ -17,6 +17,7 @@ from tabwright.framing.design import whole_recipe
 from tabwright.framing.parted_prepare import PartedSplit, split_in_parts, with_columns_of
 from tabwright.framing.problem import frame_problem, unlabelled_problem
 from tabwright.framing.settings import PrepareSettings
+from tabwright.framing.sharing import Disclosure
 from tabwright.jobs.folder import RECIPE_FILE, run_folder
 from tabwright.models import Baseline
 from tabwright.recipe.fitted import FittedRecipe
@@ -103,4 +104,6 @@ def _fit(screened: Screened, assembled: Assembled, start: Fitting[Any], findings
     end = start.through(candidate.steps)
     own, left_out = FittedRecipe.of(screened.data.schema, end), screened.left_out
     recipe, whole = whole_recipe(assembled, left_out, candidate, own)
+    used = own.outputs.sources_of(column.name for column in own.outputs.features)
+    whole = Disclosure(assembled, used, [own], hides_rare=False).applied_to(whole)
     return _Fit(end.table, own, recipe, whole, [*map(with_remedy, left_out), *findings, *own.findings])

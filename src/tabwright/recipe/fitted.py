@@ -24,6 +24,7 @@ from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
 from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
+from tabwright.recipe.table_copies import saved_copies
 from tabwright.steps.plain import Drop
 from tabwright.store.archive import save
 from tabwright.tables.format import TableFormat
@@ -54,14 +55,14 @@ class FittedRecipe(Record, eq=False):
             name: known.get(name) or TableOrigin(frame, Schema.of(frame))
             for name, frame in fitting.tables.items()
         }
-        needed = tables_read(fitting.stages, origins)
+        copies = saved_copies(fitting.stages, fitting.tables, origins)
         return cls(
             inputs,
             fitting.schema,
             fitting.stages,
-            tuple(dict.fromkeys([*noticed, *fitting.findings])),
-            {name: fitting.tables[name] for name in needed},
-            {name: origins[name] for name in needed},
+            tuple(dict.fromkeys([*noticed, *fitting.findings, *copies.findings])),
+            copies.frames,
+            copies.origins,
         )
 
     def __repr__(self) -> str:
