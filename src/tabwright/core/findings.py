@@ -16,7 +16,7 @@ class Finding(Record):
     columns: tuple[str, ...] = ()
     serious: bool = False
     """Whether the user should look at it before trusting the result."""
-    changed: bool = False
+    changed: bool = field(default=False, kw_only=True)
     """Whether it tells of values that reading changed, blanked or set aside."""
     unmasked: str = field(default="", kw_only=True, compare=False, repr=False, metadata={"saved": False})
     """The message with its quoted cells, where `message` has had them masked. It is never saved."""
