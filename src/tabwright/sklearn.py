@@ -17,6 +17,7 @@ from tabwright.core.schema import unused_name
 from tabwright.core.step import RowStep
 from tabwright.jobs.train import train
 from tabwright.recipe.recipe import Recipe
+from tabwright.tables.declared import is_pandas_category
 from tabwright.tables.frames import as_polars, is_records, library_of, like_input, series_of
 
 __all__ = ["RecipeTransformer", "TabwrightClassifier", "TabwrightRegressor"]
@@ -72,7 +73,7 @@ def _with(frame: pl.DataFrame, name: str, values: Any) -> tuple[pl.DataFrame, st
 def _declaring(frame: pl.DataFrame, X: Any) -> Any:
     """`frame`, which starts with the columns of `X`, with any categories that only pandas can declare."""
     columns = zip(frame.columns, X.items(), strict=False) if library_of(X) == "pandas" else ()
-    declared = {name: values.array for name, (_, values) in columns if values.dtype.name == "category"}
+    declared = {name: values.array for name, (_, values) in columns if is_pandas_category(values.dtype)}
     return like_input(frame, X, declared) if declared else frame
 
 
@@ -123,7 +124,7 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
         frame, target, recipe = self._frame(X, reset=True), None, self._recipe()
         if y is not None and any(step.supervised for step in recipe.steps):
             frame, target = _with(frame, "target", column_or_1d(y))
-        task = "classification" if str(getattr(y, "dtype", "")) == "category" else None
+        task = "classification" if is_pandas_category(getattr(y, "dtype", None)) else None
         # On a copy, since a recipe keeps the tables that it opens, and `fit` may not change a parameter.
         fitted, prepared = recipe.with_steps(recipe.steps).fit_transform(
             _declaring(frame, X), target, task=task, seed=self.seed

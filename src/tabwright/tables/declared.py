@@ -43,18 +43,22 @@ def declared_in(table: Any) -> dict[str, Declared]:
     match library_of(table):
         case "pandas":
             return {
-                name: _ordinal(from_pandas(dtype.categories.to_series())) if dtype.ordered else NOMINAL
-                for name, dtype in zip(pandas_names(table), table.dtypes, strict=True)
-                if dtype.name == "category"
+                name: _of_pandas(table.iloc[:, place])
+                for place, (name, dtype) in enumerate(zip(pandas_names(table), table.dtypes, strict=True))
+                if is_pandas_category(dtype)
             }
         case "pyarrow":
             return {
-                name: _ordinal(_dictionary(values)) if values.type.ordered else NOMINAL
+                name: _of_arrow(values)
                 for name, values in zip(table.column_names, table.columns, strict=True)
                 if hasattr(values.type, "ordered")
             }
         case _:
             return {}
+
+
+def is_pandas_category(dtype: Any) -> bool:
+    return hasattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered")
 
 
 def declared_by(dtype: pl.DataType, stated: Declared | None) -> Declared | None:
@@ -110,6 +114,14 @@ def _ordinal(levels: pl.Series) -> Declared:
     return Declared(tuple(levels.drop_nulls().unique(maintain_order=True)), is_ordinal=True)
 
 
-def _dictionary(values: Any) -> pl.Series:
+def _of_pandas(values: Any) -> Declared:
+    if hasattr(values.dtype, "pyarrow_dtype"):
+        return _of_arrow(values.array.__arrow_array__())
+    return _ordinal(from_pandas(values.dtype.categories.to_series())) if values.dtype.ordered else NOMINAL
+
+
+def _of_arrow(values: Any) -> Declared:
+    if not values.type.ordered:
+        return NOMINAL
     chunks = [pl.Series(chunk.dictionary) for chunk in getattr(values, "chunks", [values])]
-    return pl.concat(chunks) if chunks else pl.Series()
+    return _ordinal(pl.concat(chunks) if chunks else pl.Series())
