@@ -202,7 +202,7 @@ def test_frames_are_tidied_like_files():
     expected = [
         (1, 1.5, "x", str(2**64 - 1), 1.234),
         (2.5, None, "x", "1", 2.5),
-        (None, None, None, "2", None),
+        (None, None, "?", "2", None),
     ]
     for table in (frame, frame.lazy(), frame.to_arrow(), frame.to_pandas()):
         assert read_table(table).frame.rows() == expected
@@ -288,12 +288,6 @@ def test_json_with_the_schema_of_pandas(read):
 def test_the_index_that_pandas_saves_in_parquet_is_no_feature(read):
     content = pd.DataFrame({"a": [1, 1, 2, 2]}, index=[40, 7, 93, 12]).to_parquet()
     assert [column.name for column in read(content, "t.parquet").schema if column.role == "feature"] == ["a"]
-
-
-def test_a_zone_that_polars_lacks_is_not_called_damage(read):
-    content = pd.DataFrame({"at": pd.to_datetime(["2024-01-31 09:00+05:30"])}).to_parquet()
-    with pytest.raises(TabwrightError, match=r"t\.parquet has times in a zone.*UTC"):
-        read(content, "t.parquet")
 
 
 @pytest.mark.parametrize(

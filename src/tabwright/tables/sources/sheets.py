@@ -2,11 +2,17 @@
 
 import datetime as dt
 import io
+import re
+import struct
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from string import ascii_uppercase
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -21,20 +27,34 @@ from tabwright.tables.options import ReadOptions
 from tabwright.tables.sources import faults
 from tabwright.tables.sources.grid import Grid
 from tabwright.tables.sources.layout import find_table, name_counter
-from tabwright.tables.sources.sheet_markup import Markup, check_open_document, read_markup
+from tabwright.tables.sources.sheet_binary import xls_markup, xlsb_markup
+from tabwright.tables.sources.sheet_markup import DURATION, PER_CENT, Markup
+from tabwright.tables.sources.sheet_open_document import ods_markup
+from tabwright.tables.sources.sheet_xml import xlsx_markup
 from tabwright.tables.values.numbers import LIKE_THOUSANDS
+
+_DAMAGE = (
+    *(CalamineError, OSError, EOFError, KeyError, ValueError),
+    *(ElementTree.ParseError, struct.error, zipfile.BadZipFile, zlib.error),
+)
+_ISO_DURATION = re.compile(r"(-?)P(?:([0-9]+)D)?T?(?:([0-9]+)H)?(?:([0-9]+)M)?(?:([0-9]+(?:\.[0-9]+)?)S)?")
 
 
 def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableFormat | None) -> Cells:
     """The chosen sheet; or else the one most like the training table, or the largest."""
-    check_open_document(name, data)
     with _opening(name):
+        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        # The library reads every sheet of an .ods file as it opens it, so the limits come first.
+        markups = (
+            ods_markup(name, archive, len(data)) if archive and "content.xml" in archive.namelist() else None
+        )
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if options.sheet is not None:
             titles = [_chosen(name, [sheet.name for sheet in sheets], options.sheet)]
-        markups = read_markup(name, data, titles)
+        if markups is None:
+            markups = _excel_markup(name, archive or data, titles)
         label = "{} (sheet {!r})" if len(sheets) > 1 else "{}"
         grids = {title: _grid(label.format(name, title), book, title, markups[title]) for title in titles}
     if not grids:
@@ -49,9 +69,19 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
     if others := [other for other, grid in grids.items() if other != title and grid.filled().any()]:
         message = f"Read sheet {title!r} of {name}, and skipped {quoted(others)}. To choose, pass --sheet."
         cells = cells.noting(Finding("skipped_sheets", message))
-    if any(shown_as == "%" for shown_as in markups[title].shown_as.values()):
+    if markups[title].from_1904:
+        cells = replace(cells, files_from_1904=frozenset([name]))
+    if PER_CENT in markups[title].shown_as.values():
         cells = cells.noting(Finding("per_cent", f"Read per cents in {name} as they are shown: 5% is 5."))
     return cells
+
+
+def _excel_markup(name: str, book: zipfile.ZipFile | bytes, titles: list[str]) -> dict[str, Markup]:
+    if isinstance(book, bytes):
+        return xls_markup(book, titles)
+    return (
+        xlsx_markup(name, book, titles) if "xl/workbook.xml" in book.namelist() else xlsb_markup(book, titles)
+    )
 
 
 def _within(cells: Cells, references: list[str]) -> list[str]:
@@ -68,7 +98,7 @@ def _opening(name: str) -> Iterator[None]:
         raise TabwrightError(f"{name} is protected by a password. Save a copy without it.") from None
     except BaseException as error:
         # A panic in Rust arrives as a class that cannot be imported.
-        if not isinstance(error, CalamineError | OSError) and type(error).__name__ != "PanicException":
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
             raise
         raise faults.damaged(name, error) from None
 
@@ -91,15 +121,19 @@ def _merit(grid: Grid, expected: TableFormat | None) -> tuple[int, int, int]:
 
 
 def _grid(name: str, book: CalamineWorkbook, title: str, markup: Markup) -> Grid:
-    sheet = book.get_sheet_by_name(title, load_merged_cells=markup.has_merges)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=markup.merges is None)
     top, left = sheet.start or (0, 0)
     limits.check_columns(name, sheet.width)
     rows: list[list[Any]] = sheet.to_python()
+    formats: dict[int, dict[int, str]] = {}
     for (row, column), shown_as in markup.shown_as.items():
         if 0 <= row - top < len(rows) and 0 <= column - left < sheet.width:
-            rows[row - top][column - left] = _as_shown(rows[row - top][column - left], shown_as)
+            formats.setdefault(column - left, {})[row - top] = shown_as
+    for column, by_row in formats.items():
+        for row, shown_as in _on_one_scale([cells[column] for cells in rows], by_row).items():
+            rows[row][column] = _as_shown(rows[row][column], shown_as)
     # A cell merged downwards holds for each of its rows.
-    for (first, column), (last, _) in (sheet.merged_cell_ranges or ()) if markup.has_merges else ():
+    for (first, column), (last, _) in sheet.merged_cell_ranges if markup.merges is None else markup.merges:
         if 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
             for row in range(first - top + 1, min(last - top + 1, len(rows))):
                 rows[row][column - left] = rows[first - top][column - left]
@@ -112,12 +146,40 @@ def _grid(name: str, book: CalamineWorkbook, title: str, markup: Markup) -> Grid
     return Grid(name, pl.DataFrame(columns), positions, stored_numbers=frozenset(stored))
 
 
+def _on_one_scale(cells: list[Any], formats: dict[int, str]) -> dict[int, str]:
+    """Where only some of a column's fractions are shown as per cents, the commoner form wins."""
+    numbers = [row for row, cell in enumerate(cells) if type(cell) in (int, float)]
+    shown = [row for row in numbers if formats.get(row) == PER_CENT]
+    largest = max([1, *(abs(cells[row]) for row in shown)])
+    bare = [row for row in numbers if row not in formats]
+    if bare and bare[0] == numbers[0] and abs(cells[bare[0]]) > largest:
+        del bare[0]  # A heading, such as a year.
+    if any(abs(cells[row]) > largest for row in bare):
+        return formats
+    if len(shown) >= len(bare):
+        return formats | dict.fromkeys(bare, PER_CENT)
+    return {row: shown_as for row, shown_as in formats.items() if shown_as != PER_CENT}
+
+
 def _as_shown(value: object, shown_as: str) -> object:
+    if shown_as == DURATION:
+        return _seconds(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
-    if shown_as == "%":
+    if shown_as == PER_CENT:
         return f"{Decimal(repr(value)).scaleb(2).normalize():f}%"
     return f"{int(value):0{len(shown_as)}}" if float(value).is_integer() else value
+
+
+def _seconds(value: object) -> object:
+    """The library gives a duration of an .ods file as a time of day if it can, and otherwise as ISO text."""
+    if isinstance(value, dt.time):
+        return dt.datetime.combine(dt.date.min, value) - dt.datetime.min
+    if isinstance(value, str) and (found := _ISO_DURATION.fullmatch(value)):
+        sign, *counts = found.groups("0")
+        seconds = sum(float(count) * size for count, size in zip(counts, (86_400, 3600, 60, 1), strict=True))
+        return -seconds if sign else seconds
+    return value
 
 
 def _text(value: object) -> str | None:

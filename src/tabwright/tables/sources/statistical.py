@@ -53,11 +53,10 @@ def from_statistical(
         codes = as_text(values) if names else values.clear()
         if names and (kind in ("category", "text", "boolean") if kind else _are_categories(codes, names)):
             values = codes.replace(names)
-            is_ordinal = about.variable_measure.get(column) == "ordinal" and not is_text
-            order = sorted({*names, *codes.drop_nulls().unique()}, key=float) if is_ordinal else ()
-            used = set(codes.unique())
-            levels = tuple(names.get(code, code) for code in order if code in used)
-            declared[column] = Declared("ordinal", levels) if is_ordinal else NOMINAL
+            declared[column] = NOMINAL
+            if about.variable_measure.get(column) == "ordinal" and not is_text:
+                order = sorted(codes.drop_nulls().unique(), key=float)
+                declared[column] = Declared(tuple(names.get(code, code) for code in order), is_ordinal=True)
         elif not is_text:
             unnamed += [column] if names and not kind and codes.is_in(list(names)).any() else []
             values = dated(values, program, about.original_variable_types.get(column) or "")
@@ -78,7 +77,7 @@ def _read(
             "pip install 'tabwright[stats]'"
         ) from None
     read = getattr(pyreadstat, reader)
-    how = {"output_format": "dict", "encoding": encoding}
+    how: dict[str, Any] = {"output_format": "dict", "encoding": encoding}
     try:
         about = read(io.BytesIO(data), metadataonly=True, **how)[1]
         limits.check_columns(name, about.number_columns)

@@ -63,4 +63,4 @@ def _period_starts(counts: pl.Series, in_a_year: int) -> pl.Series:
     if not years.is_between(1, 9999).all():
         return counts
     step = pl.format("{}w", within) if in_a_year == 52 else pl.format("{}mo", within * (12 // in_a_year))
-    return pl.select(pl.date(years, 1, 1).dt.offset_by(step)).to_series()
+    return pl.select(pl.date(pl.lit(years), 1, 1).dt.offset_by(step)).to_series()
