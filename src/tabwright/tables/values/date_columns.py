@@ -8,6 +8,7 @@ import polars as pl
 
 from tabwright.core.findings import Finding
 from tabwright.core.schema import UTC_OFFSET_SUFFIX
+from tabwright.tables.cells import Cells
 from tabwright.tables.format import ColumnFormat
 from tabwright.tables.values.cell_text import lost
 from tabwright.tables.values.context import Context, Typed
@@ -16,13 +17,17 @@ from tabwright.tables.values.missing import without
 from tabwright.tables.values.zones import instants_of, offsets_at, offsets_on_clock, zone_of
 
 _EXCEL_DAYS_BEFORE_1970 = 25_569
+_DAYS_FROM_1900_TO_1904 = 1462
 _SEASONS = pl.Series([datetime(2025, month, 1, tzinfo=UTC) for month in (1, 7)])
 
 
 def to_dates(text: pl.Series, column: ColumnFormat, context: Context, trained: bool) -> Typed:
     if moments := iso_moments(text):
         return from_moments(moments, column, trained)
-    return from_written_dates(context.written_dates(_serials_as_dates(text)), column, context, trained)
+    # A few new rows cannot show what Jan-19 is, but training can: its dates were all firsts of months.
+    ends = pl.Series([column.low, column.high], dtype=pl.Float64).cast(pl.Int32).cast(pl.Date)
+    written = context.written_dates(_serials_as_dates(text, context.cells))
+    return from_written_dates(replace(written, monthly=(ends.dt.day() == 1).all()), column, context, trained)
 
 
 def from_stored_dates(cells: pl.Series, column: ColumnFormat, trained: bool) -> Typed:
@@ -33,12 +38,16 @@ def from_stored_dates(cells: pl.Series, column: ColumnFormat, trained: bool) -> 
     return from_moments(Moments(cells), column, trained)
 
 
-def _serials_as_dates(text: pl.Series) -> pl.Series:
+def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
     """A spreadsheet shows a date that has lost its format as a count of days, such as 45322."""
     is_serial = text.str.contains(r"^[1-7][0-9]{4}(\.[0-9]+)?$").fill_null(False)
     if not is_serial.any():
         return text
     days = without(text, ~is_serial).cast(pl.Float64) - _EXCEL_DAYS_BEFORE_1970
+    if late := cells.files_from_1904:
+        days += _DAYS_FROM_1900_TO_1904 * (
+            1 if cells.files is None else cells.files.is_in(list(late)).cast(pl.Int64)
+        )
     moments = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
     return moments.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
 
@@ -47,7 +56,16 @@ def from_written_dates(written: WrittenDates, column: ColumnFormat, context: Con
     order, findings = context.date_order(written, column.date_order)
     column = column if trained else replace(column, date_order=order)
     typed = from_moments(written.moments(order or "dmy"), column, trained)
-    return replace(typed, unreadable=lost(written.text, typed.values), findings=(*findings, *typed.findings))
+    if written.monthly is None and written.has_short_months:
+        message = (
+            f"Read {column.name!r} as months with years of two digits. If those are days, pass "
+            f"--type {column.name + '=category'!r} (types= in Python)."
+        )
+        findings.append(Finding("short_years", message, (column.name,)))
+    unreadable = lost(written.text, typed.values)
+    if unreadable is not None:
+        unreadable = lost(without(written.text, written.empty()), typed.values)
+    return replace(typed, unreadable=unreadable, findings=(*findings, *typed.findings))
 
 
 def with_held_offsets(typed: Typed, name: str, offsets: pl.Series) -> Typed:

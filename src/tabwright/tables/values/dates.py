@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
 from tabwright.tables.options import DATE_ORDERS
+from tabwright.tables.values.date_spellings import NO_DATE, respelt_dates, respelt_times
 
 _MONTH_NAMES = (
     "january janvier januar enero gennaio janeiro januari jan janv ene gen jän",
-    "february février februar febrero febbraio fevereiro februari feb févr fev",
+    "february février februar febrero febbraio fevereiro februari feb févr fev febr",
     "march mars märz marzo março maart mar mär mrz mrt",
     "april avril abril aprile apr avr abr",
-    "may mai mayo maggio maio mei mag",
+    "may mai mayo maggio maio mei mag maj",
     "june juin juni junio giugno junho jun giu",
     "july juillet juli julio luglio julho jul juil lug",
     "august août agosto augustus aug ago",
@@ -23,34 +26,24 @@ _MONTH_NAMES = (
     "december décembre dezember diciembre dicembre dezembro dec déc dez dic",
 )
 MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, start=1) for name in names.split()}
+_ENGLISH = [name for names in _MONTH_NAMES for name in (names.split()[0], names[:3])]
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 _CLOCK = (
     r"(?<hour>[0-9]{1,2})(?:[:.h](?<minute>[0-9]{2})"
     r"(?:[:.](?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]{1,9}))?)?)?"
-    r" ?(?:(?<half>[ap])\.?m\.?)?"
+    r" ?(?:(?<half>[ap])\.? ?m\.?)?"
 )
 _ZONE = (
     rf" ?(?<zone>{'|'.join(_ZONES)})? ?"
     r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
 )
 _PART = r"[0-9]{1,4}|\p{L}{3,10}"
-_BETWEEN = r"(?:st|nd|rd|th)?(?: de | of |[-/., 年月] ?|\., )"
+_BETWEEN = r"(?:st|nd|rd|th)?(?: de | of |[-/., 年月년월] ?|\.[-/]|\., | ?'| ?’)"
 _DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?<a>{_PART})(?<mark>{_BETWEEN})(?<b>{_PART})"
-    rf"(?:{_BETWEEN}(?<c>[0-9]{{4}}|[0-9]{{1,2}})日?)?(?:(?:t|,? | at |_){_CLOCK}{_ZONE})?$"
-)
-_RESPELLINGS = (
-    # Java, JavaScript and Go follow the offset with the name of the zone.
-    (r"(:[0-9.]+(?:z|(?: | gmt)?[+-][0-9]{2}:?[0-9]{2}))(?: ?\[[^\]]+\]| \([^)]+\)| [a-z]{3,5})$", "$1"),
-    (
-        r"^([12][0-9]{3})([01][0-9])([0-3][0-9])t?([0-2][0-9])([0-5][0-9])([0-5][0-9])(z?|[+-][0-9]{4})$",
-        "$1-$2-$3 $4:$5:$6$7",
-    ),
-    (r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3"),
-    (r"^([0-9]{1,2})(\p{L}{3})([0-9]{2,4})\b", "$1 $2 $3"),
-    (r"^\p{L}{3} (\p{L}{3} [0-9]{1,2}) ([0-9:]{8}(?: \S+)?) ([0-9]{4})$", "$1 $3 $2"),
+    rf"(?:{_BETWEEN}(?<c>[0-9]{{4}}|[0-9]{{1,2}})[日일]?)?(?:(?:t|,? | at |_){_CLOCK}{_ZONE})?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 EARLIEST_SHORT_YEAR, EARLIEST_BIRTH_YEAR = 1950, 1930
@@ -102,18 +95,43 @@ def _hours(zone: str) -> float | None:
     return 0.0 if zone == "Z" else None
 
 
+@dataclass(frozen=True, eq=False)
 class WrittenDates:
     """A column's text, split into the parts of dates before an order is chosen for them."""
 
-    def __init__(self, text: pl.Series, earliest_year: int = EARLIEST_SHORT_YEAR) -> None:
-        self.text = text
-        self.earliest_year = earliest_year
-        self.distinct = text.drop_nulls().unique(maintain_order=True)
-        tidy = self.distinct.str.to_lowercase().str.replace_all(r"\s+", " ")
-        for pattern, respelt in _RESPELLINGS:
-            tidy = tidy.str.replace(pattern, respelt)
-        self.parts = tidy.str.extract_groups(_DATE).struct.unnest()
-        self._days_in: dict[str, pl.Series] = {}
+    text: pl.Series
+    earliest_year: int = EARLIEST_SHORT_YEAR
+    monthly: bool | None = None
+    """Whether `Jan-19` is a month of 2019. By default, the other cells say."""
+    _days_in: dict[str, pl.Series] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        return self.text.drop_nulls().unique(maintain_order=True)
+
+    @cached_property
+    def parts(self) -> pl.DataFrame:
+        return _parts(self.distinct, _DATE, respelt_dates)
+
+    @cached_property
+    def has_short_months(self) -> bool:
+        """Whether cells such as `Jan-19` are months, and not days that lack a year, or codes."""
+        named = self.parts.filter(
+            pl.col("a").is_in(list(MONTHS)), pl.col("c").is_null(), pl.col("hour").is_null()
+        )
+        short = named.filter(pl.col("b").str.contains("^[0-9]{1,2}$"))
+        if short.is_empty() or self.monthly is not None:
+            return bool(self.monthly) and not short.is_empty()
+        if short.height < self.parts["c"].count() or (short["b"].str.len_bytes() == 1).any():
+            return False
+        months, numbers = len({MONTHS[name] for name in short["a"]}), set(map(int, short["b"]))
+        if months < 3 and (not short["a"].is_in(_ENGLISH).any() or (1 in numbers and len(numbers) > months)):
+            return False
+        if not numbers <= set(range(1, 32)) or short["mark"].str.contains("['’]").all():
+            return True
+        if short["mark"].str.ends_with(" ").any():
+            return months > len(numbers)
+        return max(numbers) < 28 or min(numbers) > 12
 
     def clues(self) -> tuple[Counter[str], dict[str, str]]:
         """How many dates fit only one order, with an example of each. `any` counts those left in doubt."""
@@ -128,9 +146,20 @@ class WrittenDates:
         return Counter({k: len(v) for k, v in found.items()}), {k: v[0] for k, v in found.items()}
 
     def readable(self) -> pl.Series:
-        """Which cells are dates in some order."""
+        """Which cells are dates in some order, or stand for an empty date."""
         dmy, mdy, ymd = (self._days(order).is_not_null() for order in DATE_ORDERS)
-        return self._by_row(dmy | mdy | ymd).fill_null(False)
+        dates = dmy | mdy | ymd
+        # With no date beside it, 00.00.00 is more likely midnight.
+        empty = self._empty if dates.any() else self._empty & self.distinct.str.contains("0000[^0]|[^0]0000")
+        return self._by_row(dates | empty).fill_null(False)
+
+    def empty(self) -> pl.Series:
+        """Which cells stand for an empty date, as `00.00.0000` does."""
+        return self._by_row(self._empty).fill_null(False)
+
+    @cached_property
+    def _empty(self) -> pl.Series:
+        return self.distinct.str.contains(f"(?i){NO_DATE}")
 
     @property
     def could_be_year_first(self) -> bool:
@@ -145,7 +174,7 @@ class WrittenDates:
     @property
     def dotted(self) -> bool:
         """Whether all are written like 01.02.2024, which no country uses for the month first."""
-        return bool(self.parts["mark"].str.starts_with(".").all())
+        return bool(self.parts["mark"].filter(~self._empty).str.starts_with(".").all())
 
     def moments(self, order: str) -> Moments:
         parts = self.parts.with_columns(day=self._days(order), since=_since_midnight(), offset=_offset())
@@ -190,6 +219,8 @@ class WrittenDates:
             .then(date(a, b, one))
             .when(long_b & c.is_null() & (named_a | (pl.col("mark") == "/") & (a.str.len_bytes() == 2)))
             .then(date(b, a, one))
+            .when(named_a & c.is_null() & self.has_short_months)
+            .then(date(b, a, one))
             .when(long_a)
             .then(date(a, b, c))
             .when(named_a)
@@ -219,11 +250,17 @@ class WrittenDates:
 
 def times_of_day(text: pl.Series) -> pl.Series:
     """Null for other text. `18.00` is a number, but `18.00.00` is a time."""
-    lower = text.str.to_lowercase().str.replace_all(r"\s+", " ")
-    parts = lower.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-    parts = parts.with_columns(clear=lower.str.contains(r"[:hm]|^[0-9]{2}\.[0-9]{2}\.[0-9]{2}$"))
+    parts = _parts(text, f"^{_CLOCK}$", respelt_times)
+    parts = parts.with_columns(clear=text.str.contains(r"(?i)[:hm]|^[0-9]{2}\.[0-9]{2}\.[0-9]{2}$"))
     since = pl.when(pl.col("clear") & (_since_midnight() < 86_400 * 10**9)).then(_since_midnight())
     return parts.select(since.cast(pl.Time)).to_series()
+
+
+def _parts(text: pl.Series, pattern: str, respelt: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    tidy = text.str.to_lowercase().str.replace_all(r"\s+", " ")
+    if len(rare := (~tidy.str.contains(pattern)).arg_true()):
+        tidy = tidy.scatter(rare, respelt(tidy.gather(rare)))
+    return tidy.str.extract_groups(pattern).struct.unnest()
 
 
 def _whole(name: str) -> pl.Expr:
