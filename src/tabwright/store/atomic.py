@@ -19,12 +19,12 @@ _HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE.
 def check_free(path: Path, overwrite: bool) -> None:
     """Refuse a file that is taken. Call this before long work, so that the refusal comes first."""
     place = _real(path)
-    if place.is_dir():
+    if os.path.isdir(place):
         raise TabwrightError(f"{path} is a folder. Name a file to write.")
-    if place.exists() and not place.is_file():
+    if os.path.exists(place) and not place.is_file():
         raise TabwrightError(f"{path} is a pipe or a device. Name a file, or - for standard output.")
     claim_output(place, str(path))
-    if place.exists() and not overwrite:
+    if os.path.exists(place) and not overwrite:
         raise _taken(path)
 
 
@@ -38,10 +38,10 @@ def check_suffix(path: Path, *suffixes: str) -> None:
 
 def check_free_folder(path: Path, overwrite: bool) -> None:
     place = _real(path)
-    if place.exists() and not place.is_dir():
+    if os.path.exists(place) and not os.path.isdir(place):
         raise TabwrightError(f"{path} is a file. Name a folder to write.")
     claim_output(place, str(path))
-    if place.is_dir() and any(place.iterdir()):
+    if os.path.isdir(place) and any(place.iterdir()):
         if not overwrite:
             raise _taken(path)
         if not any(place.glob("*.tabwright")):
@@ -82,7 +82,7 @@ def new_folder(path: Path, overwrite: bool = False, outdates: Collection[str] = 
         check_free_folder(path, overwrite)
         # A shell that stands in the folder would be left in a deleted one.
         can_swap = can_swap and not Path.cwd().is_relative_to(place)
-        if not place.exists() or (can_swap and not overwrite):
+        if not os.path.exists(place) or (can_swap and not overwrite):
             try:
                 os.rename(fresh, place)
                 return
