@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
 from tabwright.tables.options import DATE_ORDERS
-from tabwright.tables.values.date_spellings import NO_DATE, respelt_dates, respelt_times
+from tabwright.tables.values.date_spellings import NO_DATE, OF_DATES, OF_TIMES, PACKED, parts_of
 
 _MONTH_NAMES = (
     "january janvier januar enero gennaio janeiro januari jan janv ene gen jän",
@@ -111,7 +110,7 @@ class WrittenDates:
 
     @cached_property
     def parts(self) -> pl.DataFrame:
-        return _parts(self.distinct, _DATE, respelt_dates)
+        return parts_of(self.distinct, _DATE, PACKED, OF_DATES)
 
     @cached_property
     def has_short_months(self) -> bool:
@@ -250,17 +249,10 @@ class WrittenDates:
 
 def times_of_day(text: pl.Series) -> pl.Series:
     """Null for other text. `18.00` is a number, but `18.00.00` is a time."""
-    parts = _parts(text, f"^{_CLOCK}$", respelt_times)
+    parts = parts_of(text, f"^{_CLOCK}$", OF_TIMES)
     parts = parts.with_columns(clear=text.str.contains(r"(?i)[:hm]|^[0-9]{2}\.[0-9]{2}\.[0-9]{2}$"))
     since = pl.when(pl.col("clear") & (_since_midnight() < 86_400 * 10**9)).then(_since_midnight())
     return parts.select(since.cast(pl.Time)).to_series()
-
-
-def _parts(text: pl.Series, pattern: str, respelt: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-    tidy = text.str.to_lowercase().str.replace_all(r"\s+", " ")
-    if len(rare := (~tidy.str.contains(pattern)).arg_true()):
-        tidy = tidy.scatter(rare, respelt(tidy.gather(rare)))
-    return tidy.str.extract_groups(pattern).struct.unnest()
 
 
 def _whole(name: str) -> pl.Expr:
