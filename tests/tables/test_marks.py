@@ -90,6 +90,10 @@ def test_limits_give_a_number_and_a_flag(read_column, cells, numbers, below, abo
     assert read_like(frame, reading.format, needed=frame.columns).frame.equals(frame)
 
 
+def test_a_limit_is_no_sentinel(read_column):
+    assert read_column([*range(50), ">999", ">999"]).frame["x"][-1] == 999
+
+
 def test_a_flag_never_takes_the_name_of_a_column(read):
     frame = read("x,x_below_limit\n<0.8,a\n1.5,b\n").frame
     assert frame.row(0, named=True) == {"x": 0.8, "x_below_limit_2": True, "x_below_limit": "a"}

@@ -46,7 +46,9 @@ def described(
         if name == target:  # Beside the target, a flag would give it away.
             column = replace(column, below_flag=None, above_flag=None)
         if not (options.keep_sentinels or column.duration or is_named_like_code(name)):
-            sentinels, suspects = _codes(name, values, options, is_declared=name == target or bool(given))
+            # The 999 of >999 is a limit, and no code.
+            exact = values if typed.beyond is None else values.filter(typed.beyond == 0)
+            sentinels, suspects = _codes(name, exact, options, is_declared=name == target or bool(given))
             marker = f"{name}_was_{sentinels[0]:.15g}" if sentinels and column.had_gaps else None
             column, typed = (
                 replace(column, sentinels=sentinels, marker=marker),
@@ -67,6 +69,8 @@ def _codes(
     """The codes to read as missing, and those only to point out. What was declared is never blanked."""
     words = pl.Series([word.removeprefix(f"{name}=") for word in options.not_missing], dtype=pl.String)
     real = set(words.cast(pl.Float64, strict=False)) if len(words) else set()
+    if not numbers.count():
+        return (), ()
     sure = find_sentinels(numbers)
     rest = numbers.filter(~numbers.cast(pl.Float64).is_in(sure)) if sure else numbers
     sure, doubtful = (tuple(c for c in codes if c not in real) for codes in (sure, suspect_codes(name, rest)))

@@ -76,8 +76,9 @@ def _from_text(cells: pl.Series, context: Context, is_target: bool) -> Typed:
         return Typed(pl.Series(dtype=pl.Float64).clear(len(cells)), ColumnFormat(name, "number"))
     # The sample only says what is worth trying. Each type is then judged on every cell.
     typed: Typed | Finding | None = None
-    are_codes = sample.str.contains(r"^\+[0-9 ]{9,}$").all() or are_numbered(name, cells)
-    if sample.str.contains(f"[0-9]|{NO_AMOUNT}").sum() * 3 >= len(sample) > 0 and not are_codes:
+    has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}").sum() * 3 >= len(sample) > 0
+    are_telephones = sample.str.contains(r"^\+[0-9 ]{9,}$").all()
+    if has_digits and not are_telephones and not are_numbered(name, cells):
         typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context, is_target)
     if not isinstance(typed, Typed):
         as_words = infer_words(cells, context, is_target)

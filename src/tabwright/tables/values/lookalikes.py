@@ -28,8 +28,8 @@ def are_numbered(name: str, cells: pl.Series) -> bool:
     if cells.str.contains(r"^[0-9]+[eE][0-9]+$").any():
         return True
     # A program that pads decimals with zeros pads them all alike.
-    decimals = cells.str.extract(r"^[0-9]+[.,]([0-9]+)$").drop_nulls()
-    return decimals.str.contains("[1-9]0+$").any() and decimals.str.len_bytes().n_unique() > 1
+    is_padded = cells.str.contains(r"^[0-9]+[.,][0-9]*[1-9]0+$").any()
+    return is_padded and cells.str.extract(r"[.,]([0-9]+)$").drop_nulls().str.len_bytes().n_unique() > 1
 
 
 def first_list(text: pl.Series, context: Context) -> str | None:

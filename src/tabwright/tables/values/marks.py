@@ -18,12 +18,12 @@ NO_AMOUNT = rf"^(?:({CURRENCY})\s*[-–—−]{{1,2}}|[-–—−]{{1,2}}\s*({CU
 _BELOW, _ABOVE = r"^(?:<=?|=<|[≤≦⩽])\s*", r"^(?:>=?|[≥≧⩾])\s*"
 _SIDE = r"(?i)^(?:(.*[^\p{L}\s])\s*(?:cr|dr|db)\.?|(?:cr|dr)\s+(\D{0,4}[0-9][0-9 .,']*[.,][0-9]{2}))$"
 _CREDIT = r"(?i)^cr|cr\.?$"
-_LETTERS = r"\s+([bcdefnprsuz]|b?c?d?e?f?n?p?r?s?u?z?)"
+_LETTERS = r"\s+(b?c?d?e?f?n?p?r?s?u?z?)"
 """Eurostat's flags, which it writes in the order of the alphabet."""
 _FOOTNOTE = r"\s*(?:\*{1,3}|[†‡]|\[\w{1,2}\])|\s+\([a-zA-Z]{1,2}\)"
 _FLAGGED = rf"^(.*[0-9%]|:)(?:{_LETTERS}|{_FOOTNOTE})$"
 _ALSO_UNITS = ["s", "d", "c", "f", "ns", "ps", "bp", "bps", "cps", "fps", "cfs", "cfu", "cu", "dr", "cr"]
-_ANY_MARK = r"^[^0-9+.-]|[^0-9.]\.?$"
+_ANY_MARK = "|".join(f"(?:{mark})" for mark in (NO_AMOUNT, _BELOW, _ABOVE, _SIDE, _FLAGGED))
 
 
 @dataclass(frozen=True)

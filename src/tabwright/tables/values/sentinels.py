@@ -68,7 +68,7 @@ def _stands_apart(run: list[float], count: int, rest: np.ndarray) -> bool:
     others = rest
     while len(others) > max(2, len(rest) - _LONGEST_RUN) and _looks_like_code(others[-1]):
         others = others[:-1]
-    if abs(code - rest[0]) > 2 * abs(others[0] - others[-1]):
+    if abs(code - rest[0]) / 2 > abs(others[0] - others[-1]):
         return True
     is_plain_code = not _SURVEY_CODES.fullmatch(f"{code:.15g}")
     return bool(is_plain_code and code < 0 <= rest[0] and len(rest) >= 10)  # The only negatives among many.
@@ -87,7 +87,8 @@ def suspect_codes(name: str, numbers: pl.Series) -> tuple[float, ...]:
     could_be_high = high > 0 and _could_be_code(high)
     if not could_be_low and not could_be_high:
         return ()
-    distinct, counts = np.unique(numbers.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
+    tally = numbers.drop_nulls().alias("value").value_counts().sort("value")
+    distinct, counts = tally["value"].cast(pl.Float64).to_numpy(), tally["count"].to_numpy().astype(int)
     found = _low_suspects(distinct, counts, not words.isdisjoint(_NEVER_NEGATIVE)) if could_be_low else []
     if could_be_high:
         found += _high_suspects(distinct[len(found) :][::-1], counts[len(found) :][::-1])
@@ -113,8 +114,8 @@ def _low_suspects(distinct: np.ndarray, counts: np.ndarray, never_negative: bool
         return run
     gap, step = rest[0] - run[-1], np.median(np.diff(rest[:10]))
     is_scale = run == (-rest[::-1]).tolist()  # From -2 to 2, with no middle.
-    is_telling = counts[:size].sum() > 1 or counts.sum() >= 20 or (gap >= 4 * step and step == 1)
-    is_apart = gap >= 2 * step and is_telling and not is_scale
+    is_telling = counts[:size].sum() > 1 or counts.sum() >= 20 or (gap >= 4 and step == 1)
+    is_apart = gap / 2 >= step and is_telling and not is_scale
     return run if is_apart or (len(rest) >= 10 and _is_spike(counts[size - 1], counts[size:])) else []
 
 
@@ -126,18 +127,13 @@ def _high_suspects(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
             break
         gap, span = code - rest[0], rest[0] - rest[-1]
         is_scale = len(rest) == span + 1 <= 11  # Answers from 1 to 5, or from 0 to 10.
-        if code < 10:
-            # Counts thin out towards their largest value, and answers do not.
+        if code < 10:  # Counts thin out towards their largest value, and answers do not.
             is_apart = is_scale and gap >= 3 and count > 1 and counts[size] >= 0.02 * counts.sum()
+        elif count == 1:
+            is_apart = is_scale and gap > 2 * span
         else:
-            is_apart = (
-                gap > 2 * span if count == 1 and is_scale else count > 1 and gap > span / 2 and len(rest) > 4
-            )
-            is_apart |= (
-                gap > 4 * np.median(-np.diff(rest[:10]))
-                and _is_spike(count, counts[size:])
-                and len(rest) >= 10
-            )
+            is_heap = len(rest) >= 10 and _is_spike(count, counts[size:])
+            is_apart = gap > (4 * np.median(-np.diff(rest[:10])) if is_heap else span / 2) and len(rest) > 4
         if is_apart:
             return distinct[:size].tolist()
     return []
