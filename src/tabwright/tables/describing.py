@@ -50,10 +50,8 @@ def described(
             exact = values if typed.beyond is None else values.filter(typed.beyond == 0)
             sentinels, suspects = _codes(name, exact, options, is_declared=name == target or bool(given))
             marker = f"{name}_was_{sentinels[0]:.15g}" if sentinels and column.had_gaps else None
-            column, typed = (
-                replace(column, sentinels=sentinels, marker=marker),
-                replace(typed, suspects=suspects),
-            )
+            column = replace(column, sentinels=sentinels, marker=marker)
+            typed = replace(typed, suspects=suspects)
             values = without(values, values.cast(pl.Float64).is_in(sentinels)) if sentinels else values
         if name != target and (zeros := impossible_zeros(name, values)):
             findings.append(zeros)

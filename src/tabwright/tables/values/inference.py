@@ -17,6 +17,7 @@ from tabwright.tables.values.categories import infer_declared, infer_words
 from tabwright.tables.values.cell_text import as_text, lost
 from tabwright.tables.values.context import Context, Typed
 from tabwright.tables.values.date_columns import from_moments, from_written_dates
+from tabwright.tables.values.date_spellings import NO_DATE
 from tabwright.tables.values.dates import WrittenDates, iso_moments, times_of_day
 from tabwright.tables.values.durations import HOURS_FIRST, MINUTES_FIRST, are_durations, seconds, to_durations
 from tabwright.tables.values.lookalikes import are_numbered
@@ -55,7 +56,7 @@ def infer(cells: pl.Series, context: Context, is_target: bool = False) -> Typed:
         typed = conversion.convert(cells, ColumnFormat(context.name, kind_of(cells)), context, trained=False)
     if typed.unreadable is None and are_long_codes(context.name, typed.values, repeating=True):
         return replace(infer_words(as_text(typed.values), context, is_target, "category"), declared=NOMINAL)
-    if typed.format.kind == "number" and not is_target and (form := _date_form(context.name, typed.values)):
+    if not is_target and (form := _date_form(context.name, typed.values)):
         message = (
             f"Read {context.name!r} as dates, written as {form}. "
             f"To keep the numbers, pass --type {context.name + '=number'!r} (types= in Python)."
@@ -76,7 +77,7 @@ def _from_text(cells: pl.Series, context: Context, is_target: bool) -> Typed:
         return Typed(pl.Series(dtype=pl.Float64).clear(len(cells)), ColumnFormat(name, "number"))
     # The sample only says what is worth trying. Each type is then judged on every cell.
     typed: Typed | Finding | None = None
-    has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}").sum() * 3 >= len(sample) > 0
+    has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}|{NO_DATE}").sum() * 3 >= len(sample) > 0
     are_telephones = sample.str.contains(r"^\+[0-9 ]{9,}$").all()
     if has_digits and not are_telephones and not are_numbered(name, cells):
         typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context, is_target)
@@ -110,17 +111,21 @@ def _as_told(cells: pl.Series, kind: str, context: Context) -> Typed:
     return typed
 
 
-def _date_form(name: str, numbers: pl.Series) -> str | None:
+def _date_form(name: str, values: pl.Series) -> str | None:
     """How numbers such as 20240131 or 45322 spell dates. It takes the column's name to say that they do."""
     words = words_of(name)
     if (
         _DATE_WORDS.isdisjoint((words[0], words[-1]))
         or not _SPAN_WORDS.isdisjoint(words)
-        or not numbers.count()
+        or not (values.dtype.is_numeric() or values.dtype == pl.String)
     ):
         return None
+    # Zeros stand for an empty date, and 00000000 has kept the column as text.
+    numbers = values.cast(pl.Float64, strict=False).drop_nulls()
+    if len(numbers) < values.count() or (numbers := numbers.filter(numbers != 0)).is_empty():
+        return None
     if numbers.is_between(*_LIKELY_SERIALS).all():
-        return "a spreadsheet's count of days from 1900"
+        return "a spreadsheet's count of days"
     days = as_text(numbers).str.to_date("%Y%m%d", strict=False)
     is_compact = numbers.is_between(19000101, 21001231).all() and days.count() == numbers.count()
     return "YYYYMMDD" if is_compact else None
@@ -134,7 +139,7 @@ def _written_values(
     if iso_moments(sample) and (moments := iso_moments(cells)):
         return from_moments(moments, ColumnFormat(name, "date"), trained=False)
     few = spread_sample(sample, 100)
-    could_be_date = few.str.contains(r"[0-9][-/. ][0-9]+[-/.]|[0-9][-/][0-9]|\p{L}|[0-9]{8}T").any()
+    could_be_date = few.str.contains(r"[-/. ][0-9_ ]+[-/.]|[0-9][-/][0-9]|\p{L}|[0-9]{8}[ _]").any()
     dates = WrittenDates(few).readable().sum() if could_be_date else 0
     times = times_of_day(few).count() if few.str.contains(r"(?i)[:hm]|\..*\.").any() else 0
     lengths = seconds(few).count() if few.str.contains(r"(?i)[0-9](?::| ?[dhms])").any() else 0
