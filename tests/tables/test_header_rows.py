@@ -117,6 +117,17 @@ def test_a_header_with_gaps_above_numbers(read, header, names, first):
     assert (frame.columns, frame.rows()) == (names, [first, (5, 6, 7, 8)])
 
 
+def test_a_header_with_a_gap_above_text(read):
+    assert read("name,city,\nAl,York,x\nBo,Hull,y\n").frame.columns == ["name", "city", "column_3"]
+
+
+def test_a_logger_that_describes_itself_above_the_names(read):
+    frame = read(
+        "TOA5,Roof,CR1000,1234,Std.22,Hourly\n" + HEADERS["a logger's"][0] + cycled(MEASURES, 4)
+    ).frame
+    assert (frame.columns, frame.height) == (PLAIN, 4)
+
+
 def test_numbers_can_name_the_columns_of_a_group(read):
     frame = read("name,Week,,\n,1,2,3\nAl,5,9,7\nBo,4,4,8\n").frame
     assert frame.columns == ["name", "Week 1", "Week 2", "Week 3"]

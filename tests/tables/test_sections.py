@@ -1,6 +1,9 @@
 """Section titles, and what printed lists repeat on each page."""
 
+import io
+
 import pytest
+import xlsxwriter
 
 from tabwright.tables import read_like
 
@@ -23,6 +26,7 @@ SECTIONS = {
     "with totals": f"North\n{HEADER}{NORTH}Total,10,3.75\n\nSouth\n{HEADER}{SOUTH}Total,21,13.75\n",
     "over pages": f"North  Page 1\n{HEADER}{NORTH}\fSouth  Page 2\n{HEADER}Tap,4,9.5\n"
     f"\fSouth (continued)  Page 3\n{HEADER}Pipe,12,3.75\nBend,5,0.5\n",
+    "under one header": f"North,,\n{HEADER}{NORTH},,\nSouth,,\n{SOUTH}",
     "after blank rows": f"{HEADER}North,,\n{NORTH},,\nSouth,,\n{SOUTH}",
     "as short lines": f"{HEADER}North\n{NORTH}South\n{SOUTH}",
     "closed by totals": f"{HEADER}North,,\n{NORTH}North total,10,3.75\nSouth,,\n{SOUTH}South total,21,13.75\n"
@@ -50,8 +54,9 @@ def test_titles_that_are_written_unlike_the_records(read, first, second):
     assert frame.rows() == titled(first.replace(",", " "), second.replace(",", " "))
 
 
-def test_a_label_and_its_value_above_each_header(read):
-    frame = read(f"Depot,Leeds\n{HEADER}{NORTH}\nDepot,York\n{HEADER}{SOUTH}").frame
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_label_and_its_value_above_each_header(read, gap):
+    frame = read(f"Depot,Leeds\n{gap}{HEADER}{NORTH}\nDepot,York\n{gap}{HEADER}{SOUTH}").frame
     assert frame.rows() == titled("Depot Leeds", "Depot York")
 
 
@@ -103,6 +108,15 @@ def test_titles_in_a_column_of_dates(read):
     assert frame.select("n", "section").rows() == [(1, "Acme"), (2, "Birch"), (2, "Birch")]
 
 
+@pytest.mark.parametrize("form", ["above each header", "with gaps everywhere", "closed by totals"])
+def test_sections_on_a_sheet(read, form):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for index, line in enumerate(SECTIONS[form].splitlines()):
+            sheet.write_row(index + 1, 1, line.split(","))
+    assert read(data.getvalue(), "book.xlsx").frame.rows() == titled("North", "South")
+
+
 def test_a_column_that_is_already_called_section(read):
     frame = read(SECTIONS["with no gaps"].replace("item", "Section")).frame
     assert frame.columns == ["Section", "qty", "price", "section_2"]
@@ -136,6 +150,12 @@ PAGES = {
     "a title in cells": "Stock list,31/01/2024,Page {page}\n{header}====,===,=====\n{rows}\n",
     "a page's foot": "\fStock list\nPrinted 10:31:0{page}\n\n{header}{rows}\nConfidential\n- {page} -\n",
     "padded": "Stock list,,\nSeite {page},,\n{header}-----,,\n{rows},,\n",
+    "more rules than records": "ACME\nStock (1/2) 10:3{page}\n"
+    + RULE * 2
+    + "{header}"
+    + RULE
+    + "{rows}"
+    + RULE * 3,
     "no title": "{header}" + RULE + "{rows}Page {page}\n",
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.core.forks import refuse_if_forked
 from tabwright.store.inputs import note_input
 from tabwright.tables.cells import Cells
 from tabwright.tables.format import TableFormat
@@ -21,6 +22,7 @@ _SQLITE = b"SQLite format 3\0"
 
 def load(source: Any, options: ReadOptions, expected: TableFormat | None = None) -> Cells:
     """`expected` is the training table, when these are new rows."""
+    refuse_if_forked()
     cells = _load(source, options, expected)
     if cells.frame.is_empty() and expected is None:
         raise TabwrightError(f"{cells.name} has a header but no rows. Check that it was saved in full.")

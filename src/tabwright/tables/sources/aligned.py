@@ -12,7 +12,7 @@ from tabwright.tables.sources.grid import Grid
 _HEAD_LINES = 1000
 _WIDEST_LINE = 4000
 _RULE = re.compile(r"[ \f]*[-=]{2}[-= ]*")
-_DELIMITED = re.compile(r"[;\t|]|,\S")
+_DELIMITED = re.compile(r"[;\t|]|,[^\s\d]")
 
 
 def split_aligned(name: str, data: bytes, sample_bytes: int) -> Grid | None:
@@ -57,7 +57,7 @@ def _cuts(lines: list[str]) -> list[int]:
     if rule is None or not (records := below(rule)):
         return []
     header = lines[rule - 1]
-    if _DELIMITED.search(header) or len(header) > _WIDEST_LINE:
+    if _DELIMITED.search(header) or _DELIMITED.search(records[0]) or len(header) > _WIDEST_LINE:
         return []
     dashes = list(re.finditer(r"\S+", lines[rule]))
     names = dashes if len(dashes) > 1 else list(re.finditer(r"\S+(?: \S+)*", header))
@@ -72,4 +72,5 @@ def _cuts(lines: list[str]) -> list[int]:
         if not blanks or max(blanks.values()) * 3 < len(records) * 2:
             return []
         cuts.append(max(blanks, key=blanks.__getitem__))
-    return cuts if cuts and header[cuts[-1] :].strip() else []
+    is_filled = cuts and sum(bool(line[cuts[0] :].strip()) for line in records) * 2 > len(records)
+    return cuts if is_filled and header[cuts[-1] :].strip() else []

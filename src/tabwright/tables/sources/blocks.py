@@ -8,7 +8,7 @@ import polars as pl
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.tables.cells import shown
-from tabwright.tables.sources.body import Body, is_rule, is_word
+from tabwright.tables.sources.body import Body, ends_in_page_number, is_rule, is_word
 from tabwright.tables.sources.grid import Grid, Row
 
 
@@ -64,6 +64,7 @@ def other_tables(grid: Grid, filled: np.ndarray, after_gap: np.ndarray) -> np.nd
         if block not in opens and (filled[starts[block] : row] <= 1).all() and _is_all_words(grid.row(row)):
             opens[block] = grid.row(row)
     # A block that repeats the largest one's header is more of it, whatever stands above that header.
+    repeats: list[int] = []
     own = headings[(headings >= starts[main]) & (headings < ends[main])]
     if len(own) and _is_all_words(header := grid.row(int(own[filled[own].argmax()]))):
         repeats = [row for row in headings.tolist() if grid.row(row) == header]
@@ -83,12 +84,17 @@ def other_tables(grid: Grid, filled: np.ndarray, after_gap: np.ndarray) -> np.nd
         last -= 1
     if first < main and names is not None and ends[first] - starts[first] > 1 and is_narrow[first]:
         first = next(block for block in range(first, main + 1) if not is_narrow[block] or block == main)
+
+    def is_title(row: int) -> bool:
+        if filled[row] == 1 or len(repeats) < 2:
+            return bool(filled[row] == 1)
+        return filled[row] < filled[repeats[0]] or ends_in_page_number(grid.row(row))
+
+    # Titles are left for the header to skip, since they may name a section or come again on each page.
     while (
-        first
-        and ends[first - 1] - starts[first - 1] <= 3
-        and filled[starts[first - 1] : ends[first - 1]].max() == 1
+        first and len(above := range(starts[first - 1], ends[first - 1])) <= 3 and all(map(is_title, above))
     ):
-        first -= 1  # Titles, which may name a section.
+        first -= 1
     return np.concatenate([np.arange(starts[first]), np.arange(ends[last], len(filled))])
 
 

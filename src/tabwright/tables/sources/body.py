@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabwright.tables.sources.grid import Grid, Row, texts
+from tabwright.tables.sources.grid import Grid, Row, stripped, texts
 from tabwright.tables.values.missing import MISSING_AMONG_VALUES
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -17,9 +17,8 @@ VALUE = (
 )
 """Roughly: a number, a date, a time or a boolean. The same pattern serves Python and Polars."""
 _VALUE = re.compile(VALUE)
-PAGE_NUMBER = (
-    r"(?:page|seite|p[aá]gina|blatt|strona|sida|side)(?: no)?[.:]? *\d+(?: *(?:/|[a-z]{1,3} ) *\d+)?"
-)
+PAGE_NUMBER = r"(?:page|seite|p[aá]gina|blatt|strona|sida)(?: no)?[.:]? *\d+(?: *(?:/|[a-z]{1,3} ) *\d+)?"
+_LAST_PAGE_NUMBER = re.compile(rf"\b{PAGE_NUMBER}$", re.IGNORECASE)
 _RULE = re.compile(r":?[-=_+–—─═┼*~ ]+:?")
 
 
@@ -29,6 +28,10 @@ def is_value(cell: str | None) -> bool:
 
 def is_word(cell: str | None) -> bool:
     return cell is not None and not is_value(cell) and cell.lower() not in MISSING_AMONG_VALUES
+
+
+def ends_in_page_number(row: Row) -> bool:
+    return bool(_LAST_PAGE_NUMBER.search(" ".join(texts(row)[-2:])[-40:]))
 
 
 def is_rule(row: Row) -> bool:
@@ -51,8 +54,9 @@ class Body:
         first = min(height // 3 + 1, 30, height - 1) if has_header else 0
         count = min(height - first, max(5, min(60, 50_000 // grid.cells.width)))
         picks = np.unique(np.linspace(first, height - 1, count).astype(int))
-        rows = [tuple((cell or "").strip() or None for cell in row) for row in grid.cells[picks].rows()]
-        rows = [row for row in rows if not is_rule(row)] or rows
+        rows = [stripped(row) for row in grid.cells[picks].rows()]
+        records = [row for row in rows if not is_rule(row) and not ends_in_page_number(row)]
+        rows = records if len(records) * 4 > len(rows) else [row for row in rows if not is_rule(row)] or rows
         if has_header and first < 30:
             rows = _without_headers(rows, [grid.row(index) for index in range(min(height, 10))])
         filled = sorted(sum(cell is not None for cell in row) for row in rows)
@@ -65,7 +69,8 @@ class Body:
                 valued.append(index)
             if sum(cell is not None for cell in column) * 5 > len(rows):
                 used.append(index)
-        return cls(rows, valued, used, usual)
+        # In a very sparse table no column stands out.
+        return cls(rows, valued, used or list(range(grid.cells.width)), usual)
 
     def tally(self, row: Row) -> tuple[int, int]:
         """How many values, and how many words, a row has where the data have values."""

@@ -15,6 +15,7 @@ import polars as pl
 
 from tabwright.tables import limits
 from tabwright.tables.sources.aligned import split_aligned
+from tabwright.tables.sources.body import is_rule
 from tabwright.tables.sources.grid import Grid, usual_width
 from tabwright.tables.sources.regular import split_regular
 from tabwright.tables.sources.single_quotes import with_double_quotes
@@ -72,6 +73,8 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
         if separator.encode() not in head or (separator == " " and scores):
             continue
         rows = [row for row, *_ in islice(_records(name, head, 0, 1, separator, 0), 200) if any(row)]
+        is_printed = any(map(_is_ruled, rows))
+        rows = [row for row in rows if not _is_ruled(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             continue
@@ -83,7 +86,9 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
         if separator == " " and (numbers < 0.5 or len(alike) < 0.9 * len(rows) or len(rows[0]) == 1):
             continue
         # In a table of one column, the commas of 1,5 or "Smith, J" are in the values but not in the header.
-        if len(rows[0]) == 1 and (share < 0.3 or (separator == "," and _is_one_column(head))):
+        if len(rows[0]) == 1 and (
+            share < (0.1 if is_printed else 0.3) or (separator == "," and _is_one_column(head))
+        ):
             continue
         others = SEPARATORS.replace(separator, "").replace(",", "") + '"'
         unsplit = sum(any(mark in cell for mark in others) for cell in cells) / len(cells)
@@ -95,6 +100,10 @@ def _find_separator(name: str, data: bytes, likely: str) -> str:
         )
     # With no separator in sight, use a character that is absent, so that each line is one cell.
     return max(scores, key=scores.__getitem__, default="\x1f" if head.strip(b", \r\n") else ",")
+
+
+def _is_ruled(row: list[str]) -> bool:
+    return len(row) == 1 and len(row[0]) > 4 and is_rule((row[0],))
 
 
 def _is_valid(name: str, head: bytes, separator: str) -> bool:

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 Row = tuple[str | None, ...]
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace("\x1c\x1d\x1e\x1f", "")
+"""What Polars takes for spaces, so that a row which it finds filled has a cell here too."""
 _BREAK = re.compile(r"\r\n?|\n")
 
 
@@ -36,7 +38,7 @@ class Grid:
         return replace(self, cells=cells, positions=self.positions[rows], widths=widths)
 
     def row(self, index: int) -> Row:
-        return tuple((cell or "").strip() or None for cell in self.cells.row(index))
+        return stripped(self.cells.row(index))
 
     def follows_gap(self, index: int) -> bool:
         """Whether lines were left out above a row. The lines of a quoted cell are no gap."""
@@ -52,6 +54,10 @@ class Grid:
             if column.has_nulls():
                 counts[column.is_null().arg_true().to_numpy()] -= 1
         return counts
+
+
+def stripped(row: Row) -> Row:
+    return tuple((cell or "").strip(_SPACES) or None for cell in row)
 
 
 def texts(row: Row) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from tabwright.tables.cells import name_key
 from tabwright.tables.format import TableFormat
-from tabwright.tables.sources.body import PAGE_NUMBER, Body, is_rule, is_value, is_word
+from tabwright.tables.sources.body import Body, ends_in_page_number, is_rule, is_value, is_word
 from tabwright.tables.sources.grid import Grid, Row, texts
 from tabwright.tables.sources.labels import (
     MOST_LABEL_ROWS,
@@ -24,7 +24,6 @@ MOST_TITLE_ROWS = 200
 _FACT = re.compile(
     r"(?i)(export|generat|creat|print|updat|prepar|download)ed\b|(report|source|author|title)\b"
 )
-_PAGE_NUMBER = re.compile(PAGE_NUMBER, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -160,21 +159,22 @@ def _starts_table(grid: Grid, index: int, body: Body) -> bool:
         and (more_names or (following[0] and following[0][0] == "#"))
     ):
         return False
-    if more_names and _PAGE_NUMBER.fullmatch(cells[-1]):
+    if more_names and ends_in_page_number(row):
         return False
     if len(cells) == 2 and (cells[0].endswith(":") and not cells[1].endswith(":")):
         return False
     # Above the real header, a pair is a fact about the table: "Exported, 2024-01-31".
     later = (grid.row(i) for i in range(index + 1, min(index + 8, grid.cells.height - 1)))
     is_pair = len(cells) == 2 and row[0] is not None and row[1] is not None
-    if is_pair and (
-        len(body.used) > 2 or is_value(cells[1]) or _FACT.match(cells[0]) or grid.follows_gap(index + 1)
-    ):
+    is_even = grid.widths is None or grid.widths[index] == grid.widths[index + 1]
+    # In a table of only text, any record would pass for the real header.
+    is_narrow = len(body.used) > 2 and bool(body.valued or not is_even or _is_unlike_labels(following, body))
+    if is_pair and (is_narrow or is_value(cells[1]) or _FACT.match(cells[0]) or grid.follows_gap(index + 1)):
         wide = (each for each in later if len(texts(each)) >= len(body.used) and each != row)
         return not any(_is_all_names(each, body) and not is_rule(each) for each in wide)
-    if grid.widths is not None and grid.follows_gap(index + 1) and more_names:
-        return bool(grid.widths[index] == grid.widths[index + 1])
-    return True
+    # A logger describes itself in a line that has a width of its own.
+    is_own = len(cells) != len(texts(following)) and bool(body.valued) and not _needs_groups(following, body)
+    return bool(is_even) or not (more_names and (is_own or grid.follows_gap(index + 1)))
 
 
 def _is_all_names(row: Row, body: Body) -> bool:

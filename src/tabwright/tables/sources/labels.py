@@ -117,7 +117,7 @@ def _is_codes(row: Row, body: Body) -> bool:
     if [cell.strip("()[]") for cell in cells] == numbers:
         worded = (i for i in body.used if row[i] and any(is_word(each[i]) for each in others))
         return cells != numbers or any(not any(is_value(each[i]) for each in others) for i in worded)
-    return bool(body.valued) and any(
+    return any(body.tally(row)) and any(
         all(map(form.fullmatch, cells))
         and not any(form.fullmatch(each[i] or "") for each in others for i in body.valued)
         for form in (_CODE, _FIELD_FORMAT)

@@ -21,7 +21,7 @@ from tabwright.tables.sources.labels import checksums
 from tabwright.tables.sources.naming import named_cells
 from tabwright.tables.sources.pages import Titles, find_pages
 from tabwright.tables.sources.sections import closing_totals, find_sections, with_titles_filled
-from tabwright.tables.sources.totals import is_total, sum_evidence
+from tabwright.tables.sources.totals import is_total, lacks_label, sum_evidence
 from tabwright.tables.table_layout import Layout
 
 SECTION = "section"
@@ -130,7 +130,7 @@ def _skip_footer(rows: _Rows, body: Body, known: Layout) -> bool:
     rows.skip(np.arange(end, height), "of totals or notes below the table")
     if end < height and is_total(grid, end, body, known):
         return True
-    is_doubtful = end > 2 and grid.row(end - 1)[body.used[0]] is None and sum_evidence(rows.grid, body) > 0
+    is_doubtful = end > 2 and lacks_label(grid.row(end - 1), body) and sum_evidence(rows.grid, body) > 0
     if is_doubtful and not known.is_settled:
         message = (
             f"Kept {grid.noun} {grid.positions[end - 1]} of {grid.name}, which has no label and is the sum "
@@ -186,7 +186,7 @@ def _with_sections(cells: Cells, made: list[str], titles: list[pl.Series], await
         made = [*made, unused_name(SECTION, taken)]
         frame = frame.hstack([column.alias(made[-1])])
     if made:
-        message = f"{cells.name} is divided into sections. Put their titles in {quoted(made)}."
+        message = f"Made {quoted(made)} from the titles of the sections in {cells.name}."
         findings.append(Finding("sections", message, tuple(made)))
     if absent := [name for name in awaited if name not in frame.columns]:
         frame = frame.hstack([pl.Series(name, dtype=pl.String).clear(frame.height) for name in absent])

@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 
 from tabwright.tables.cells import name_key
-from tabwright.tables.sources.body import PAGE_NUMBER, Body, is_rule
+from tabwright.tables.sources.body import PAGE_NUMBER, Body, is_rule, is_word
 from tabwright.tables.sources.footer import NOTE
 from tabwright.tables.sources.grid import Grid, Row, texts
 from tabwright.tables.sources.header import MOST_TITLE_ROWS, Header
 
 _PAGE_MARK = re.compile(
-    rf"(?i)[-–|,(\[ ]*(?:\b{PAGE_NUMBER}"
+    rf"(?i)[-–|,(\[ ]{{0,4}}(?:\b{PAGE_NUMBER}|(?<=\()\d{{1,3}} ?(?:/|of) ?\d{{1,3}}(?=\))"
     r"|\b(?:continued(?: on next page)?|cont['’]?d|cont\.)(?=[)\]]|[. ]*$))[)\].]*"
-    r"|\s{3,}\d{1,3}$|^\s*- ?\d+ ?-$|\b\d\d?:\d\d:\d\d\b"
+    r"|(?<=\S)\s{3,}\d{1,3}$|^- ?\d+ ?-$"
 )
+_TIME = re.compile(r"\d\d?:\d\d(?::\d\d)?")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Pages:
 
 def title_of(row: Row) -> str:
     """A line's text, without what changes on each page of one section."""
-    return " ".join(" ".join(_PAGE_MARK.sub(" ", cell) for cell in texts(row)).split())
+    return " ".join(_PAGE_MARK.sub(" ", " ".join(cell.strip() for cell in texts(row))).split())
 
 
 def find_pages(grid: Grid, header: Header, body: Body, filled: np.ndarray, title_line: int) -> Pages:
@@ -64,7 +65,15 @@ def find_pages(grid: Grid, header: Header, body: Body, filled: np.ndarray, title
         skipped.update(range(first, last + 1))
         pages.append(lines)
         positions.append(grid.positions[index])
-    varying = [n for n in range(len(above)) if len({page[n] for page in pages if len(page) > n}) > 1]
+    if len(pages) == 1 and above:
+        for index in _titles_with_no_header(grid, start, above[0], body, filled):
+            skipped.add(index)
+            pages.append([title_of(grid.row(index))])
+            positions.append(grid.positions[index])
+    # The pages of a printed list may differ in the time of printing.
+    is_printed = any(is_rule(row := grid.row(i)) or _PAGE_MARK.search(" ".join(texts(row))) for i in skipped)
+    steady = [[_TIME.sub("", line) for line in page] for page in pages] if is_printed else pages
+    varying = [n for n in range(len(above)) if len({page[n] for page in steady if len(page) > n}) > 1]
     title_line = title_line or (varying[-1] + 1 if varying else 0)
     if len(body.used) > 1 and (top or len(pages) > 1):
         skipped.update(_strays(grid, start, filled, {"", *pages[0]}))
@@ -114,7 +123,7 @@ def _lines_above(grid: Grid, index: int, start: int, first: list[Row], body: Bod
     """Where the break above a repeated header starts, and its lines that answer to the `first` page's."""
     lines: list[str] = []
     known = [title_of(row) for row in first]
-    while index > start and index - 1 >= 0:
+    while index > start:
         row = grid.row(index - 1)
         text = title_of(row)
         if text and not is_rule(row):
@@ -132,9 +141,26 @@ def _lines_above(grid: Grid, index: int, start: int, first: list[Row], body: Bod
     return index, lines
 
 
+def _titles_with_no_header(grid: Grid, start: int, first: Row, body: Body, filled: np.ndarray) -> list[int]:
+    """Where the first title stands above the only header, later ones stand between a gap and a record."""
+    lone = start + np.flatnonzero(
+        (filled[start:-1] == 1) & (filled[start + 1 :] >= max(body.usual_filled, 2))
+    )
+
+    def is_title(index: int) -> bool:
+        row = grid.row(index)
+        is_alike = [not cell for cell in row] == [not cell for cell in first] and is_word(
+            title_of(row) or None
+        )
+        is_note = NOTE.match(title_of(row)) and not NOTE.match(title_of(first))
+        return is_alike and not is_note and grid.follows_gap(index) and not grid.follows_gap(index + 1)
+
+    return lone.tolist() if start not in lone and all(map(is_title, lone.tolist())) else []
+
+
 def _strays(grid: Grid, start: int, filled: np.ndarray, known: set[str]) -> list[int]:
     """Page numbers and titles that come with no header."""
     lone = start + np.flatnonzero(filled[start:] == 1)
-    if len(lone) * 2 > len(filled) and len(lone) > MOST_TITLE_ROWS:
-        return []
-    return [row for row in lone.tolist() if title_of(grid.row(row)) in known]
+    cells = grid.cells[lone].select(pl.coalesce(pl.all())).to_series()
+    strays = [text for text in cells.unique() if title_of((text,)) in known]
+    return lone[cells.is_in(strays).to_numpy()].tolist()

@@ -88,7 +88,7 @@ def _bare_totals(grid: Grid, body: Body, starts: np.ndarray, ends: np.ndarray) -
     for start, end in spans[:20]:
         if not (found := sum_evidence(grid.take(slice(start, end)), body)):
             return starts[:0]
-        evidence += found
+        evidence += found + (len(spans) > 1)
     if evidence < ENOUGH_EVIDENCE:
         return starts[:0]
     gaps = [not cell for cell in grid.row(int(spans[0][1]) - 1)]
@@ -97,22 +97,25 @@ def _bare_totals(grid: Grid, body: Body, starts: np.ndarray, ends: np.ndarray) -
 
 def _in_own_columns(grid: Grid, body: Body, filled: np.ndarray) -> Sections | None:
     """Titles to the left of all that the records fill."""
-    left = 0
+    extent = 0
     for index in range(min(len(filled), _MOST_LEVELS)):
         places = [i for i, cell in enumerate(grid.row(index)) if cell]
-        if index and places[0] >= left and len(places) > filled[0]:
-            left = places[0]
-            break
-        left = max(left, places[-1] + 1)
-    else:
-        return None
+        if index and places[0] >= extent and len(places) > filled[0]:
+            # The first record may leave its own first cells empty.
+            found = (_left_of(grid, body, filled, left) for left in sorted({extent, places[0]})[::-1])
+            return next(filter(None, found), None)
+        extent = max(extent, places[-1] + 1)
+    return None
+
+
+def _left_of(grid: Grid, body: Body, filled: np.ndarray, left: int) -> Sections | None:
     within = replace(grid, cells=grid.cells[:, :left]).filled()
     rows = np.flatnonzero(within == filled)
     titles = _titles(grid, rows)
     totals = closing_totals(grid, body, titles, left)
     mixed = np.count_nonzero(within) - len(rows) - np.count_nonzero(within[totals])
     is_named = any(is_word(cell) or _PERIOD.fullmatch(cell) for cell in texts(grid.row(0)))
-    if (mixed and (len(rows) == 1 or mixed > len(rows))) or not (is_named or len(totals)):
+    if (mixed and (len(rows) == 1 or mixed > len(rows) or left > 1)) or not (is_named or len(totals)):
         return None
     return Sections(rows, totals, titles, left)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.tables.sources.body import Body, is_value, is_word
-from tabwright.tables.sources.grid import Grid
+from tabwright.tables.sources.grid import Grid, Row
 from tabwright.tables.table_layout import Layout
 from tabwright.tables.values.numbers import WrittenNumbers
 
@@ -31,7 +31,7 @@ def is_total(grid: Grid, index: int, body: Body, layout: Layout) -> bool:
         return False
     if not words:
         enough = 3 * ENOUGH_EVIDENCE if is_unlikely else 1 if layout.is_settled else ENOUGH_EVIDENCE
-        return row[body.used[0]] is None and sum_evidence(grid.take(slice(index + 1)), body) >= enough
+        return lacks_label(row, body) and sum_evidence(grid.take(slice(index + 1)), body) >= enough
     column, label = words[0]
     is_summary = _SUMMARY.fullmatch(label)
     if not is_summary and not re.match(NAMED_TOTAL, label):
@@ -53,6 +53,11 @@ def is_total(grid: Grid, index: int, body: Body, layout: Layout) -> bool:
     )
 
 
+def lacks_label(row: Row, body: Body) -> bool:
+    """Some printed lists mark a total with a star."""
+    return row[body.used[0]] in (None, "*")
+
+
 def sum_evidence(grid: Grid, body: Body) -> int:
     """How unlikely it is that the last row, which lacks a label, is the sum of the others by chance.
 
@@ -60,7 +65,7 @@ def sum_evidence(grid: Grid, body: Body) -> int:
     """
     index = grid.cells.height - 1
     row = grid.row(index)
-    gaps = (grid.cells.to_series(i) for i in body.used if row[i] is None)
+    gaps = (grid.cells.to_series(i) for i in body.used if row[i] in (None, "*"))
     if any(map(is_word, row)) or not any(column.count() * 2 >= index > 0 for column in gaps):
         return 0
     evidence = []
