@@ -87,6 +87,11 @@ def test_nanoseconds_stay_numbers():
     assert Recipe([steps.Scale()]).fit_transform(table)[1]["ts"].dtype == pl.Float64
 
 
+def test_one_long_amount_among_short_ones_makes_no_codes():
+    table = pl.DataFrame({"n": [2**62 + 1, -3, 0] * 3})
+    assert tw.read(table).equals(table)
+
+
 def test_a_model_learns_from_them(tmp_path):
     ROWS.write_csv(file := tmp_path / "rows.csv")
     run = tw.train(file, "y", model="linear", candidates=1, independent=True, keep=["k"])

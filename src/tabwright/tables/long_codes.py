@@ -34,7 +34,8 @@ def are_long_codes(name: str, values: pl.Series, *, repeating: bool = False) -> 
         return False
     if is_named_like_measure(name):
         return as_floats <= 0.9 * levels
-    return as_floats < levels or (repeats and bool((sample % 1000 != 0).any()))
+    are_all_long = bool((sample.cast(pl.Float64).abs() >= LARGEST_WHOLE).all())
+    return as_floats < levels or (repeats and are_all_long and bool((sample % 1000 != 0).any()))
 
 
 def long_codes_in(frame: pl.DataFrame) -> list[str]:
