@@ -107,6 +107,11 @@ def test_an_order_is_kept_when_a_file_streams(tmp_path):
     assert "Ordinal" in prepared.recipe.to_toml()
 
 
+def test_a_file_whose_categories_pyarrow_cannot_open_is_still_read(tmp_path):
+    table = pd.DataFrame({"band": pd.cut(X, 3), "x": X})
+    assert tw.read(saved(table, tmp_path / "t.feather"))["x"].to_list() == X.tolist()
+
+
 def test_an_alphabetical_enum_declares_no_order():
     table = pl.DataFrame(
         {"v": pl.Series(["low", "medium", "high"], dtype=pl.Enum(["high", "low", "medium"]))}

@@ -36,6 +36,8 @@ class Declared(NamedTuple):
 
 
 NOMINAL = Declared()
+_UNREAD = (ImportError, LookupError, TypeError, ValueError, OSError, NotImplementedError, StopIteration)
+"""Where pyarrow is absent or fails on a file that Polars has read, Polars' types are all that is known."""
 
 
 def declared_in(table: Any) -> dict[str, Declared]:
@@ -82,7 +84,7 @@ def declared_in_file(file: bytes | Path) -> dict[str, Declared]:
             for column in json.loads(notes["pandas"])["columns"]:
                 if column["pandas_type"] == "categorical":
                     found[column["field_name"]] = Declared(is_ordinal=column["metadata"]["ordered"] is True)
-        with suppress(ImportError, KeyError, ValueError, OSError, NotImplementedError, StopIteration):
+        with suppress(*_UNREAD):
             import pyarrow as pa
 
             schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(notes["ARROW:schema"])))
@@ -101,7 +103,7 @@ def with_declared(schema: Schema, frame: pl.DataFrame, declared: Mapping[str, De
 
 
 def _in_arrow_file(data: bytes) -> dict[str, Declared]:
-    with suppress(ImportError, ValueError, OSError, NotImplementedError):
+    with suppress(*_UNREAD):
         import pyarrow as pa
 
         reader = (pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream)(data)
