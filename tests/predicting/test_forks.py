@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import tabwright as tw
+from tests.ways_in import orders
+
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 
 _SCRIPT = """
@@ -54,8 +57,37 @@ sys.exit(child.exitcode)
 """
 
 
+_AFTER_OPENMP = """
+import multiprocessing, signal, sys
+import lightgbm, numpy as np, tabwright as tw
+
+x = np.random.default_rng(0).random((5000, 3))
+lightgbm.train({"num_threads": 2, "verbose": -1}, lightgbm.Dataset(x, x[:, 0]), 2)
+
+def in_child():
+    signal.alarm(200)
+    from tests.ways_in import orders
+
+    assert tw.load(sys.argv[1]).predict(orders(16_000, 1)).height == 16_000
+
+child = multiprocessing.get_context("fork").Process(target=in_child)
+child.start()
+child.join()
+sys.exit(child.exitcode)
+"""
+
+
 def test_a_forked_child_gives_the_same_results(orders_run):
-    arguments = [sys.executable, "-c", _SCRIPT, orders_run]
+    check(_SCRIPT, orders_run)
+
+
+def test_trees_predict_after_the_parent_used_openmp(tmp_path):
+    tw.train(orders(600, 0), "y", model="boosting", candidates=1, independent=True).save(tmp_path / "run")
+    check(_AFTER_OPENMP, tmp_path / "run")
+
+
+def check(script, run):
+    arguments = [sys.executable, "-c", script, run]
     done = subprocess.run(
         arguments, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False
     )

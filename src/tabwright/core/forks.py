@@ -6,6 +6,7 @@ a child hands its calls to a fresh process of its own.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from itertools import count
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -23,7 +24,7 @@ from tabwright.core.errors import TabwrightError
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_POOLS = ("polars-0", "async-executor", "tokio-", "rayon-")
+_POOLS = ("polars-0", "async-executor")
 _START = "import sys; sys.path[:] = sys.argv[1:]; from tabwright.core.forks import serve; serve()"
 _REMEDY = (
     "Load the model after the fork (in gunicorn, leave out --preload), or start workers with "
@@ -95,7 +96,7 @@ class _Worker:
 
 _worker: _Worker | None = None
 """Set in a process that cannot use Polars."""
-_had_threads = False
+_had_threads = _is_child = False
 
 
 def fork_safe(function: Callable[P, R]) -> Callable[P, R]:
@@ -104,11 +105,21 @@ def fork_safe(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def safe(*arguments: P.args, **options: P.kwargs) -> R:
-        if _worker is None:
+        if not _is_child:
             return function(*arguments, **options)
-        return _worker.call(safe, arguments, options, is_method)
+        if _worker:
+            return _worker.call(safe, arguments, options, is_method)
+        with _openmp().limit(limits=1):  # Any threads that the parent's OpenMP had are gone too.
+            return function(*arguments, **options)
 
     return safe
+
+
+@cache
+def _openmp() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def refuse_if_forked() -> None:
@@ -121,8 +132,6 @@ def refuse_if_forked() -> None:
 
 
 def serve() -> None:
-    import signal
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller decides what an interrupt means.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that is printed or read may pass through the pipes.
@@ -170,8 +179,9 @@ def _before_fork() -> None:
 
 
 def _in_child() -> None:
-    global _worker
-    _worker = _Worker() if _had_threads else None
+    global _worker, _is_child
+    _worker, _is_child = _Worker() if _had_threads else None, True
+    _openmp.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):

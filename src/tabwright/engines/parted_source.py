@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.forks import refuse_if_forked
 from tabwright.core.schema import series
 from tabwright.core.target import MOST_CLASSES
 from tabwright.engines.choosing import check_engine_choice, is_spark_frame, spark_engine
@@ -118,6 +119,7 @@ def open_in_parts(
 ) -> PartedSource | None:
     """None if the table is to be worked on in memory. With no `engine`, only a large file streams."""
     check_engine_choice(engine, master)
+    refuse_if_forked()
     if is_spark_frame(source):
         return of_parts(spark_engine(source).take_in(source))
     if engine == "local":

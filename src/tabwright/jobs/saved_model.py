@@ -144,9 +144,6 @@ class SavedModel:
                 made[name] = series(rows.frame, name)
         return made | dict(rows.kept)
 
-    def with_identifiers(self, rows: NewRows, made: list[pl.Series]) -> pl.DataFrame:
-        return pl.DataFrame(made)
-
     def _repr_html_(self) -> str:
         from tabwright.report.page import framed
 

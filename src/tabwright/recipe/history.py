@@ -33,7 +33,7 @@ class History:
     @classmethod
     def of(cls, recipe: "FittedRecipe") -> "History":
         """For the steps behind the recipe's features."""
-        live, columns = {column.name for column in recipe.outputs.features}, {}
+        live, columns = {column.name for column in recipe.outputs.features}, dict[Stage, Column]()
         for stage, operation in reversed(list(recipe.plan())):
             made = (
                 operation.outputs if isinstance(operation, Compute) else [c.name for c in operation.outputs]

@@ -108,7 +108,7 @@ def take_in(
         source = of_parts(source) if isinstance(source, Parts) else source
         if not isinstance(source, PartedSource):
             source = load(source, options) if format is None else load_like(source, format, options, needed)
-        format = format or _own_format(recipe, source, options)
+        format = _expecting_gaps(format or _own_format(recipe, source, options), recipe, labels)
     reader = _Reader(recipe, format, options, labels, keys, keep, from_spark)
 
     table: Any
@@ -238,6 +238,15 @@ class _Reader:
             if column.utc_offset is None and getattr(cells.frame.schema.get(column.name), "time_zone", None)
         ]
         return replace(cells, frame=cells.frame.with_columns(plain))
+
+
+def _expecting_gaps(format: TableFormat, recipe: "FittedRecipe", labels: Collection[str]) -> TableFormat:
+    """A target that a lag reads is empty in the rows to predict, as a matter of course."""
+    target = next(filter(None, (stage.before.with_role("target") for stage in recipe.stages)), None)
+    if target is None or target.name in labels:
+        return format
+    columns = (replace(c, had_gaps=True) if c.name == target.name else c for c in format.columns)
+    return replace(format, columns=tuple(columns))
 
 
 def _own_format(recipe: "FittedRecipe", source: Cells | PartedSource, options: ReadOptions) -> TableFormat:

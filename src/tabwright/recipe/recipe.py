@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.forks import refuse_if_forked
 from tabwright.core.schema import Schema
 from tabwright.core.step import RowStep, Step
 from tabwright.engines.choosing import is_spark_frame, spark_engine
@@ -114,6 +115,7 @@ class Recipe:
         return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
 
     def _fitted(self, table: Any, options: FitOptions) -> tuple[FittedRecipe, LocalTable | PartedTable]:
+        refuse_if_forked()
         table = spark_engine(table).take_in(table) if is_spark_frame(table) else table
         source = table if isinstance(table, Parts) else as_polars(table)
         if not source.height:
