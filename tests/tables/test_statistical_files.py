@@ -182,3 +182,17 @@ def test_the_extra_is_named(written, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(TabwrightError, match=r"SPSS.*tabwright\[stats\]"):
         read_table(path)
+
+
+def test_a_file_that_crashes_the_library_is_refused(written, read):
+    content = written("sav", {"q": [1]}, variable_value_labels={"q": AGREEMENT}).read_bytes()
+    labelled, absent = (struct.pack("<3I", 4, 1, column) for column in (1, 14_593))
+    with pytest.raises(TabwrightError, match="damaged"):
+        read(content.replace(labelled, absent), "t.sav")
+
+
+def test_text_in_another_encoding_than_the_file_declares(written, read):
+    content = written("sav", {"city": ["Koln"]}).read_bytes().replace(b"Koln", "Köln".encode("cp1252"))
+    with pytest.raises(TabwrightError, match="--encoding"):
+        read(content, "t.sav")
+    assert read(content, "t.sav", encoding="cp1252").frame["city"][0] == "Köln"

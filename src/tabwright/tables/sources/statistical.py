@@ -1,9 +1,13 @@
 """SPSS, Stata and SAS files, with their value labels and declared missing codes."""
 
-import io
+import os
+import pickle
 import re
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +20,7 @@ from tabwright.tables.cells import Cells, name_key
 from tabwright.tables.declared import NOMINAL, Declared
 from tabwright.tables.format import TableFormat
 from tabwright.tables.options import ReadOptions
-from tabwright.tables.sources import faults
+from tabwright.tables.sources import faults, statistical_child
 from tabwright.tables.sources.statistical_dates import dated
 from tabwright.tables.sources.stored import from_columns
 from tabwright.tables.values.cell_text import as_text
@@ -68,44 +72,41 @@ def from_statistical(
 def _read(
     name: str, data: bytes, program: str, reader: str, encoding: str | None, packed_size: int
 ) -> tuple[dict[str, Any], Any, Mapping[str, Mapping[Any, str]]]:
-    """The cells by column, what the file says about them, and each column's value labels."""
     try:
-        import pyreadstat
+        import_module("pyreadstat")
     except ImportError:
         raise TabwrightError(
             f"{name} is a file of {program}, which takes an extra. Install it with: "
             "pip install 'tabwright[stats]'"
         ) from None
-    read = getattr(pyreadstat, reader)
-    how: dict[str, Any] = {"output_format": "dict", "encoding": encoding}
-    try:
-        about = read(io.BytesIO(data), metadataonly=True, **how)[1]
-        limits.check_columns(name, about.number_columns)
-        limits.check_unpacked(
-            name, (about.number_rows or 0) * about.number_columns * _BYTES_PER_CELL, packed_size
-        )
-        # The library's own dates miss many formats, and its times start again after 24 hours.
-        codes = {} if reader == "read_xport" else {"user_missing": True}
-        cells, about = read(io.BytesIO(data), disable_datetime_conversion=True, **codes, **how)
-        labels = about.variable_value_labels
-        if program == "SAS" and (catalog := _catalog_beside(Path(name))):
-            name = str(catalog)
-            sets = pyreadstat.read_sas7bcat(catalog, **how)[1].value_labels
-            labels = {column: sets[each] for column, each in about.variable_to_label.items() if each in sets}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
+    catalog = _catalog_beside(Path(name)) if reader == "read_sas7bdat" else None
+    most_cells = limits.most_unpacked_bytes(packed_size) // _BYTES_PER_CELL
+    child = subprocess.run(
+        [sys.executable, "-P", statistical_child.__file__],
+        input=pickle.dumps((data, reader, encoding, catalog, most_cells)),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    result = "it crashed the reader" if child.returncode else pickle.loads(child.stdout)
+    if isinstance(result, str):
+        if re.search("encoding|character set|codec", result):
             raise TabwrightError(
                 f"The text of {name} is not in {encoding or 'the encoding that it declares'}. "
                 "Name its encoding with --encoding (encoding= in Python), such as cp1252."
-            ) from None
-        raise faults.damaged(name, error) from None
+            )
+        raise faults.damaged(f"{name} or {catalog}" if catalog else name, result)
+    cells, about, labels = result
+    limits.check_columns(name, about.number_columns)
+    limits.check_unpacked(
+        name, (about.number_rows or 0) * about.number_columns * _BYTES_PER_CELL, packed_size
+    )
     return cells, about, labels
 
 
-def _catalog_beside(file: Path) -> Path | None:
+def _catalog_beside(file: Path) -> str | None:
     """SAS keeps value labels in a file of their own."""
     catalogs = (file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat"))
-    return next((each for each in catalogs if file.is_file() and each.is_file()), None)
+    return next((str(each) for each in catalogs if file.is_file() and each.is_file()), None)
 
 
 def _values(cells: Any, is_text: bool, missing: Any) -> tuple[pl.Series, int]:
@@ -156,7 +157,7 @@ def _findings(name: str, blanked: Counter[str], unnamed: list[str]) -> list[Find
             f"{name} declares the codes in {counted(blanked.total(), 'cell')} of {quoted(blanked, most=4)} "
             "to be missing values, so they are read as missing."
         )
-        findings.append(Finding("declared_missing", message, tuple(blanked)))
+        findings.append(Finding("declared_missing", message, tuple(blanked), changed=True))
     if unnamed:
         message = (
             f"Only some values of {quoted(unnamed, most=4)} have labels, so the numbers are kept. For the "
