@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 from xml.etree import ElementTree
 
@@ -17,7 +18,8 @@ from tabwright.tables.sources.sheet_markup import DURATION, PER_CENT, Markup, pa
 _TAG = re.compile(rb"<table:(?:covered-)?table(|-row|-cell|-column)(?=[\s/>])([^<>]*)>")
 _ATTRIBUTE = re.compile(rb"""\s(?:table|office):([a-z-]+)=(?:"([^"]*)"|'([^']*)')""")
 _FROM_1904 = re.compile(rb"""<table:null-date [^<>]*date-value=["']1904""")
-_NOTABLE = re.compile(rb"""-repeated=|rows-spanned=|style-name=|["'](?:percentage|time)["']""")
+_VALUE = re.compile(rb' office:(?:date-|string-)?value="[^"<>]*"')
+"""Without their values, few cells differ, so their attributes are parsed only once."""
 _BYTES_PER_CELL = 8
 
 
@@ -30,9 +32,10 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
     filled = spanned = 0
     for table in re.split(rb"(?=<table:table[\s>])", content)[1:]:
         markup, rows, column, height, width = Markup(), range(0), 0, 0, 0
+        is_marked = any(mark in table for mark in (b"percentage", b"time-value", b"rows-spanned"))
         column_ends, column_styles = [0], [""]
-        for tag, written in _TAG.findall(table):
-            own = _attributes(written) if not tag or _NOTABLE.search(written) else {}
+        for tag, written in _TAG.findall(_VALUE.sub(b" office:", table)):
+            own = _attributes(written)
             repeats = _count(own, "number-rows-repeated" if tag == b"-row" else "number-columns-repeated")
             if not tag:
                 markup = markups[own.get("name", "")] = Markup(merges=[], from_1904=from_1904)
@@ -45,6 +48,7 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
                 if b"office:" in written:
                     filled += len(rows) * repeats
                     height, width = rows.stop, max(width, column + repeats)
+                if b"office:" in written and (styles or is_marked):
                     style = own.get("style-name") or column_styles[bisect_right(column_ends, column) - 1]
                     if shown_as := _shown_as(own, styles.get(style)):
                         runs.append((markup, rows, range(column, column + repeats), shown_as))
@@ -59,13 +63,13 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
     return markups
 
 
+@lru_cache(1024)
 def _attributes(written: bytes) -> dict[str, str]:
     return {key.decode(): html.unescape((a or b).decode()) for key, a, b in _ATTRIBUTE.findall(written)}
 
 
 def _count(attributes: dict[str, str], key: str) -> int:
-    written = attributes.get(key, "")
-    return int(written[:12]) if written.isdecimal() else 1
+    return int(written[:12]) if (written := attributes.get(key)) and written.isdecimal() else 1
 
 
 def _shown_as(cell: dict[str, str], by_style: str | None) -> str | None:

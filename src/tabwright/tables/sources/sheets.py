@@ -71,8 +71,10 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
         cells = cells.noting(Finding("skipped_sheets", message))
     if markups[title].from_1904:
         cells = replace(cells, files_from_1904=frozenset([name]))
-    if PER_CENT in markups[title].shown_as.values():
-        cells = cells.noting(Finding("per_cent", f"Read per cents in {name} as they are shown: 5% is 5."))
+    columns = cells.columns() if PER_CENT in markups[title].shown_as.values() else {}
+    if names := tuple(column for column, text in columns.items() if text.str.ends_with("%").any()):
+        message = f"Read the per cents of {quoted(names, most=4)} in {name} as they are shown: 5% is 5."
+        cells = cells.noting(Finding("per_cent", message, names))
     return cells
 
 
