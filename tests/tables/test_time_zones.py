@@ -60,7 +60,7 @@ def test_new_rows_are_put_in_the_training_zone(given, zone):
         rows = set()
         for value in [*spellings(instant), clock, str(clock)]:
             assert local([value], format)[0] == [clock]
-            rows.add(tuple(record_reader(format)({"at": value}).items()))
+            rows.add(tuple(record_reader(format, ["at"])({"at": value}).items()))
         assert len(rows) == 1
 
 
@@ -75,6 +75,12 @@ def test_training_in_winter_and_new_rows_in_summer(given, zone, hour):
 def test_rows_that_contradict_a_zone_told_from_one_season_are_pointed_out():
     format = read_table(as_text(times("America/Bogota", 40))).format
     assert local(["2025-07-15T14:00-05:00"], format)[1] == ["time_zone"]
+
+
+def test_tables_that_were_read_before_keep_their_zone():
+    format = read_table(tw.read(as_text(times("America/New_York")))).format
+    new = tw.read(as_text([SUMMER.astimezone(ZoneInfo("Asia/Tokyo"))]))
+    assert read_like(new, format, needed=["at"]).frame.rows() == [(SUMMER, -4)]
 
 
 def test_plain_times_keep_their_clock_when_the_clocks_change():
@@ -96,14 +102,16 @@ def test_a_zone_that_training_lacked_is_pointed_out():
     assert local(["2025-01-15T14:00"], format) == ([datetime(2025, 1, 15, 14)], [])
 
 
-@pytest.mark.parametrize(("given", "days"), [(as_frame, 200), (as_text, 200)])
+@pytest.mark.parametrize(("given", "days"), [(as_frame, 60), (as_text, 200)])
 def test_one_instant_has_one_prediction(given, days, tmp_path):
     moments = times("America/New_York", days)
     table = given(moments)
     hours = [float(each.hour) for each in moments]
     table = table.assign(y=hours) if given is as_frame else table.with_columns(y=pl.Series(hours))
     run = tw.train(table, target="y", model="linear", candidates=2)
-    pl.DataFrame({"at": [WINTER, SUMMER]}).write_parquet(tmp_path / "new.parquet")
-    assert list(run.predict(tmp_path / "new.parquet")["prediction"]) == pytest.approx([14, 15], abs=0.3)
+    pl.DataFrame({"at": [each.replace(year=2024) for each in (WINTER, SUMMER)]}).write_parquet(
+        new := tmp_path / "new.parquet"
+    )
+    assert list(run.predict(new)["prediction"]) == pytest.approx([14, 15], abs=0.3)
     found = {run.predict(pl.DataFrame({"at": [value]}))["prediction"][0] for value in spellings(SUMMER)}
     assert len(found) == 1

@@ -18,6 +18,7 @@ PACKED = (
         "$1-$2-$3 $4:$5:$6$7",
     ),
     (r"^([12][0-9]{3})([01][0-9])([0-3][0-9])$", "$1-$2-$3"),
+    (r"^([0-9]{1,2})(\p{L}{3})([0-9]{2,4}):", "$1 $2 $3 "),
     (r"^([0-9]{1,2})(\p{L}{3})([0-9]{2,4})\b", "$1 $2 $3"),
 )
 """Dates with no marks between their parts, which large exports often have."""
@@ -26,18 +27,19 @@ OF_TIMES = (
     (r"(?:오후|下午|午後) ?([0-9:]+)", " $1 pm"),
     (r"π\.? ?μ\.?", "am"),
     (r"μ\.? ?μ\.?", "pm"),
-    (r" ?(?:uhr|uur|hrs?\.?|hs\.?)$", ""),
+    (r" ?uhr$", ""),
     (r"  ", " "),
     (r"^ ", ""),
 )
 OF_DATES = (
     *OF_TIMES,
+    (r" ?(?:uur|hrs?\.?|hs\.?)$", ""),
     (r"^\[(.*)\]$", "$1"),
     (rf"^(?:{_WEEKDAY})\.?,? ([0-9]{{1,2}}.*[0-9]{{2}})", "$1"),
     # Java, JavaScript and Go follow the offset with the name of the zone.
     (r"(:[0-9.]+(?:z|(?: | gmt)?[+-][0-9]{2}:?[0-9]{2}))(?: ?\[[^\]]+\]| \([^)]+\)| [a-z]{3,5})$", "$1"),
     (r"^\p{L}{3} (\p{L}{3} [0-9]{1,2}) ([0-9:]{8}(?: \S+)?) ([0-9]{4})$", "$1 $3 $2"),
-    # What comes between the date and the time: SAS and web servers have a colon, and DB2 a hyphen.
+    # What comes between the date and the time: web servers have a colon, and DB2 a hyphen.
     (r"^([0-9]{1,4}[-/. ](?:\p{L}{3}|[0-9]{1,2})[-/. ][0-9]{2,4}):([0-9]{1,2}:[0-9]{2})", "$1 $2"),
     (r"^([0-9]{4}-[0-9]{2}-[0-9]{2})-([0-9]{2}[.:][0-9]{2}[.:][0-9]{2})", "$1 $2"),
     (r"^([^:]*),? (?:-|@|à|um|om|às|alle|a las?|kl\.?|klo) ([0-9]{1,2}[:h][0-9]{2})", "$1 $2"),
