@@ -32,10 +32,10 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
     filled = spanned = 0
     for table in re.split(rb"(?=<table:table[\s>])", content)[1:]:
         markup, rows, column, height, width = Markup(), range(0), 0, 0, 0
-        is_marked = any(mark in table for mark in (b"percentage", b"time-value", b"rows-spanned"))
+        is_marked = styles or any(mark in table for mark in (b"percentage", b"time-value", b"rows-spanned"))
         column_ends, column_styles = [0], [""]
-        for tag, written in _TAG.findall(_VALUE.sub(b" office:", table)):
-            own = _attributes(written)
+        for tag, written in _TAG.findall(_VALUE.sub(b" office:", table) if is_marked else table):
+            own = _attributes(written) if is_marked or not tag or b"-repeated" in written else {}
             repeats = _count(own, "number-rows-repeated" if tag == b"-row" else "number-columns-repeated")
             if not tag:
                 markup = markups[own.get("name", "")] = Markup(merges=[], from_1904=from_1904)
@@ -48,7 +48,7 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
                 if b"office:" in written:
                     filled += len(rows) * repeats
                     height, width = rows.stop, max(width, column + repeats)
-                if b"office:" in written and (styles or is_marked):
+                if b"office:" in written and is_marked:
                     style = own.get("style-name") or column_styles[bisect_right(column_ends, column) - 1]
                     if shown_as := _shown_as(own, styles.get(style)):
                         runs.append((markup, rows, range(column, column + repeats), shown_as))
