@@ -86,5 +86,12 @@ def test_a_sum_with_no_label_must_be_unlikely_by_chance(read, numbers, is_total)
 
 def test_the_encoding_is_settled_by_most_files(folder):
     french = (HEADER + "Hélène,4,Besançon,déjà vu\nRené,9,Orléans,très tôt\n").encode("cp1252")
-    frame = read_table(folder(french, french, (USUAL + "Di,1,York,£5 è\n").encode("cp1252"))).frame
-    assert frame["note"][-1] == "£5 è"
+    reading = read_table(folder(french, french, (USUAL + "Di,1,York,£5\n").encode("cp1252")))
+    assert reading.frame["note"][-1] == "£5"
+
+
+def test_a_file_whose_encoding_is_overruled_is_warned_of(folder):
+    texts = {"cp1252": "Hélène,4,Besançon,déjà vu\n", "cp1251": "Анна,4,Москва,новый заказ\n"}
+    files = [(HEADER + texts[name]).encode(name) for name in ("cp1252", "cp1252", "cp1251")]
+    (warning,) = (finding.message for finding in read_table(folder(*files)).findings if finding.serious)
+    assert "002.csv" in warning and "cp1251" in warning

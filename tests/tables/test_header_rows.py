@@ -98,6 +98,11 @@ def test_an_odd_first_record_is_kept(read, first):
     assert read(f"ID,car,bike,renew\n{first}\n" + cycled(ANSWERS, 30)).frame.height == 31
 
 
+def test_a_survey_whose_keys_were_removed(read):
+    frame = read("Own?,,Renew?\nCar,Bike,Response\n" + "\n".join(ANSWERS)).frame
+    assert (frame.columns, frame.height) == (["Own? Car", "Own? Bike", "Renew?"], 3)
+
+
 def test_response_can_be_an_answer(read):
     assert read("from,kind,n\n,Response,\nAl,Request,2\nBo,Response,3\n").frame.height == 3
 

@@ -5,6 +5,7 @@ import io
 import pytest
 import xlsxwriter
 
+import tabwright as tw
 from tabwright.tables import read_like
 
 HEADER = "item,qty,price\n"
@@ -18,6 +19,7 @@ def titled(first, second):
 
 SECTIONS = {
     "above each header": f"North,,\n{HEADER}{NORTH},,\nSouth,,\n{HEADER}{SOUTH}",
+    "retyped": f"North\n{HEADER}{NORTH}\nSouth\n{HEADER.upper()}{SOUTH}",
     "with no gaps": f"North\n{HEADER}{NORTH}South\n{HEADER}{SOUTH}",
     "with gaps everywhere": f"North\n\n{HEADER}{NORTH}\n\nSouth\n\n{HEADER}{SOUTH}",
     "under the report's title": f"Stock report\n\nNorth\n{HEADER}{NORTH}\nSouth\n{HEADER}{SOUTH}",
@@ -88,6 +90,11 @@ def test_a_ledger(read, text, name):
         ("Birch", 14, 20),
         ("Birch", 15, 5),
     ]
+
+
+def test_a_ledger_whose_first_entry_has_no_amount(read):
+    frame = read("Vendor,Date,Amount\n" + LEDGER.replace("13,10", "13,")).frame
+    assert frame.drop("Date").rows() == [("Acme", None), ("Birch", 20), ("Birch", 5)]
 
 
 def test_titles_of_two_levels(read):
@@ -219,6 +226,18 @@ def test_new_rows_in_a_single_section(read, saved, form, new):
     format = read(SECTIONS[form]).format
     frame = read_like(saved(new, "new.csv"), format, needed=format.names).frame
     assert frame.rows() == [("Tap", 4, 9.5, "South")]
+
+
+def test_a_saved_model_knows_the_layout(saved, tmp_path):
+    def section(title, level, count):
+        return f"{title}\nx,y\nin metres,in grams\n" + "".join(
+            f"{i % 7},{level + i % 5}\n" for i in range(count)
+        )
+
+    training = saved(section("North", 10, 40) + section("South", 50, 40))
+    tw.train(training, target="y", task="regression", model="linear").save(tmp_path / "run")
+    predictions = tw.load(tmp_path / "run").predict(saved("South\nx\nin metres\n3\n", "new.csv"))
+    assert list(predictions["prediction"]) == [pytest.approx(52, abs=3)]
 
 
 def test_a_new_ledger_of_one_entry(read, saved):

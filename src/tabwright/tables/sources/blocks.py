@@ -9,7 +9,7 @@ from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.tables.cells import shown
 from tabwright.tables.sources.body import Body, ends_in_page_number, is_rule, is_word
-from tabwright.tables.sources.grid import Grid, Row
+from tabwright.tables.sources.grid import Grid, Row, row_key
 
 
 def without_blank_rows(grid: Grid) -> tuple[Grid, np.ndarray, np.ndarray]:
@@ -67,7 +67,8 @@ def other_tables(grid: Grid, filled: np.ndarray, after_gap: np.ndarray) -> np.nd
     repeats: list[int] = []
     own = headings[(headings >= starts[main]) & (headings < ends[main])]
     if len(own) and _is_all_words(header := grid.row(int(own[filled[own].argmax()]))):
-        repeats = [row for row in headings.tolist() if grid.row(row) == header]
+        key = row_key(header)
+        repeats = [row for row in headings.tolist() if row_key(grid.row(row)) == key]
         if len(repeats) > 1:
             opens |= dict.fromkeys((np.searchsorted(starts, repeats, side="right") - 1).tolist(), header)
     first = max((block for block in opens if block <= main), default=0)

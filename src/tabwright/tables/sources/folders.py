@@ -31,12 +31,9 @@ def read_alike(
     layout = replace(model.layout, has_total=has_total, is_settled=len(parts) >= _FEWEST_FILES)
     columns = tuple(ColumnFormat(name, "text") for name in model.frame.columns)
     guesses = Counter(part.encoding for part in parts.values() if part.encoding)
+    common = next((guess for guess, files in guesses.items() if files * 2 > guesses.total()), None)
     for file, part in parts.items():
-        encoding = (
-            guesses.most_common(1)[0][0]
-            if part.encoding and guesses.total() >= _FEWEST_FILES
-            else part.encoding
-        )
+        encoding = part.encoding and (common or part.encoding)
         is_usual = (_names(part), part.layout.labels) == usual and encoding == part.encoding
         if is_usual and not part.layout.has_total:
             continue
@@ -52,12 +49,18 @@ def read_alike(
         except TabwrightError:
             continue  # It is another table, and joining the files will say so.
         if _names(again) == usual[0]:
-            # The first reading's note on the encoding holds only if its guess does.
-            guessed = [
-                each for each in part.findings if each.kind == "encoding" and encoding == part.encoding
-            ]
-            parts[file] = replace(again, encoding=encoding).noting(*guessed)
+            parts[file] = replace(again, encoding=encoding).noting(*_encoding_notes(part, encoding))
     return parts
+
+
+def _encoding_notes(part: Cells, encoding: str | None) -> list[Finding]:
+    if encoding == part.encoding:
+        return [finding for finding in part.findings if finding.kind == "encoding"]
+    message = (
+        f"Read {part.name} as {encoding} text, like most of the files, though alone it looks like "
+        f"{part.encoding}. If the files differ in encoding, save them as UTF-8."
+    )
+    return [Finding("encoding", message, serious=True)]
 
 
 def _names(part: Cells) -> frozenset[str]:
@@ -69,6 +72,7 @@ def folded(parts: Iterable[Cells]) -> list[Finding]:
     alike: dict[object, list[Finding]] = {}
     for part in parts:
         for finding in part.findings:
+            # What a message says before it names the file, without its counts and plurals.
             subject = "".join(filter(str.isalpha, finding.message.partition(part.name)[0]))
             key = finding.kind, finding.columns, finding.serious, subject.replace("s", "")
             alike.setdefault(key, []).append(finding)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from tabwright.tables.cells import name_key
+
 Row = tuple[str | None, ...]
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace("\x1c\x1d\x1e\x1f", "")
 """What Polars takes for spaces, so that a row which it finds filled has a cell here too."""
@@ -58,6 +60,11 @@ class Grid:
 
 def stripped(row: Row) -> Row:
     return tuple((cell or "").strip(_SPACES) or None for cell in row)
+
+
+def row_key(row: Row) -> tuple[str, ...]:
+    """The same for two headers that differ only in case or spacing."""
+    return tuple(name_key(cell or "") for cell in row)
 
 
 def texts(row: Row) -> list[str]:

@@ -125,6 +125,7 @@ def _with_next_row(grid: Grid, header: Header, body: Body) -> Header | None:
     if not fills_gaps and (not _needs_groups(names, body) or (is_labels and not _repeats_groups(names))):
         return skipped
     is_whole = not _needs_groups(row, body) and all(row[i] for i, name in enumerate(names) if name)
+    is_whole &= not any(map(NO_OPTION.fullmatch, texts(row)))
     return joined if not is_whole or len(header.rows) > 1 else Header(row, (index,), index + 1)
 
 
@@ -159,7 +160,7 @@ def _starts_table(grid: Grid, index: int, body: Body) -> bool:
         and (more_names or (following[0] and following[0][0] == "#"))
     ):
         return False
-    if more_names and ends_in_page_number(row):
+    if ends_in_page_number(row) and (more_names or grid.follows_gap(index + 1)):
         return False
     if len(cells) == 2 and (cells[0].endswith(":") and not cells[1].endswith(":")):
         return False

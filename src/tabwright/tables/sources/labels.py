@@ -103,8 +103,10 @@ def _is_from_survey(grid: Grid, index: int) -> bool:
         return True
     row = grid.row(index)
     fillers = [i for i, cell in enumerate(row) if cell and NO_OPTION.fullmatch(cell)]
-    is_keyless = row[0] is None or row[0] == grid.row(index - 1)[0] or len(fillers) > 2
-    return bool(fillers) and is_keyless and not comes_again(grid, index, fillers[:5])
+    upper = grid.row(index - 1)
+    has_options = any(cell and not name for cell, name in zip(row, upper, strict=True))
+    is_placed = row[0] in (None, upper[0]) or has_options or len(fillers) > 1
+    return bool(fillers) and is_placed and not comes_again(grid, index, fillers[:5])
 
 
 def _is_codes(row: Row, body: Body) -> bool:

@@ -16,7 +16,6 @@ from tabwright.tables.sources.body import Body, is_rule, is_word
 from tabwright.tables.sources.footer import footer_start, interruptions
 from tabwright.tables.sources.grid import Grid, Row, texts
 from tabwright.tables.sources.header import Header, find_header, header_like
-from tabwright.tables.sources.header import name_counter as name_counter
 from tabwright.tables.sources.labels import checksums
 from tabwright.tables.sources.naming import named_cells
 from tabwright.tables.sources.pages import Titles, find_pages
@@ -85,7 +84,8 @@ def find_table(grid: Grid, header_row: int | None = None, expected: TableFormat 
 
     names, made = _with_section_names(names, rows.grid, own_columns)
     cells = named_cells(rows.grid, names, width)
-    cells = _with_sections(cells, made, [each.at(rows.grid.positions) for each in titles], awaited)
+    needed = [name for name in awaited if expected and name in expected.names]
+    cells = _with_sections(cells, made, [each.at(rows.grid.positions) for each in titles], needed)
     if names is None and header_row is None and not (expected and expected.headerless):
         message = (
             f"{grid.name} seems to have no header, so its columns are named column_1, column_2 and so on. "
@@ -178,7 +178,7 @@ def _with_section_names(names: Row | None, grid: Grid, own_columns: int) -> tupl
     return tuple(named), [named[i] or "" for i in places]
 
 
-def _with_sections(cells: Cells, made: list[str], titles: list[pl.Series], awaited: list[str]) -> Cells:
+def _with_sections(cells: Cells, made: list[str], titles: list[pl.Series], needed: list[str]) -> Cells:
     """Add a column for each level of titles, and an empty one for each that only the training table had."""
     frame, findings = cells.frame, []
     for column in titles:
@@ -188,7 +188,7 @@ def _with_sections(cells: Cells, made: list[str], titles: list[pl.Series], await
     if made:
         message = f"Made {quoted(made)} from the titles of the sections in {cells.name}."
         findings.append(Finding("sections", message, tuple(made)))
-    if absent := [name for name in awaited if name not in frame.columns]:
+    if absent := [name for name in needed if name not in frame.columns]:
         frame = frame.hstack([pl.Series(name, dtype=pl.String).clear(frame.height) for name in absent])
         message = (
             f"{cells.name} has no section title, so {quoted(absent)} is missing. Add the title where the "

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabwright.tables.cells import name_key
 from tabwright.tables.sources.body import PAGE_NUMBER, Body, is_rule, is_word
 from tabwright.tables.sources.footer import NOTE
-from tabwright.tables.sources.grid import Grid, Row, texts
+from tabwright.tables.sources.grid import Grid, Row, row_key, texts
 from tabwright.tables.sources.header import MOST_TITLE_ROWS, Header
 
 _PAGE_MARK = re.compile(
@@ -54,12 +53,12 @@ def find_pages(grid: Grid, header: Header, body: Body, filled: np.ndarray, title
     above = [row for i in range(top - 1, max(top - 20, -1), -1) if not is_rule(row := grid.row(i))]
     above = [row for row in above if title_of(row)]
     pages, positions = [[title_of(row) for row in above]], [0]
-    block = {_key(grid.row(index)) for index in range(top, start)}
+    block = {row_key(grid.row(index)) for index in range(top, start)}
     for index in _repeats(grid, header, body):
         first = last = index
-        while first > start and _key(grid.row(first - 1)) in block:
+        while first > start and row_key(grid.row(first - 1)) in block:
             first -= 1
-        while last + 1 < len(filled) and _key(grid.row(last + 1)) in block:
+        while last + 1 < len(filled) and row_key(grid.row(last + 1)) in block:
             last += 1
         first, lines = _lines_above(grid, first, start, above, body)
         skipped.update(range(first, last + 1))
@@ -86,10 +85,6 @@ def find_pages(grid: Grid, header: Header, body: Body, filled: np.ndarray, title
     return Pages(rows, titles, title_line)
 
 
-def _key(row: Row) -> tuple[str, ...]:
-    return tuple(name_key(cell or "") for cell in row)
-
-
 def _rules(grid: Grid, start: int, body: Body) -> set[int]:
     """A list that has rules has one near its top or its end, so other tables are not searched."""
     height = grid.cells.height
@@ -113,10 +108,13 @@ def _repeats(grid: Grid, header: Header, body: Body) -> list[int]:
         return []
     # A form feed or padding can hide either end.
     spellings = {(i, spelling) for i in (named[0], named[-1]) for spelling in (names[i], written[i])}
+    spellings |= {(named[0], change(texts(names)[0])) for change in (str.lower, str.upper, str.title)}
     rows = {
         row for i, text in spellings for row in (grid.cells.to_series(i) == text).arg_true().head(100_000)
     }
-    return sorted(row for row in rows if row >= header.data_start and _key(grid.row(row)) == _key(names))
+    return sorted(
+        row for row in rows if row >= header.data_start and row_key(grid.row(row)) == row_key(names)
+    )
 
 
 def _lines_above(grid: Grid, index: int, start: int, first: list[Row], body: Body) -> tuple[int, list[str]]:

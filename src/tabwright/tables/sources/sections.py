@@ -59,7 +59,9 @@ def closing_totals(grid: Grid, body: Body, titles: Titles, own_columns: int = 0)
     names = titles.at(grid.positions)
     if own_columns:  # In any language, "Total for Acme" says more than the title does.
         label = grid.cells[:, :own_columns].select(pl.coalesce(pl.all())).to_series().str.strip_chars()
-        is_named = is_named.select(pl.first() | label.str.contains(names, literal=True).fill_null(False))
+        is_named = is_named.select(
+            pl.first() | label.str.contains(pl.lit(names), literal=True).fill_null(False)
+        )
     closing = is_named.to_series().to_numpy() & ~is_start[:-1]
     rows: list[int] = []
     for row in np.flatnonzero(closing)[::-1].tolist():
@@ -100,7 +102,8 @@ def _in_own_columns(grid: Grid, body: Body, filled: np.ndarray) -> Sections | No
     extent = 0
     for index in range(min(len(filled), _MOST_LEVELS)):
         places = [i for i, cell in enumerate(grid.row(index)) if cell]
-        if index and places[0] >= extent and len(places) > filled[0]:
+        is_record = len(places) > filled[0] or is_value(grid.row(index)[places[0]])
+        if index and places[0] >= extent and is_record:
             # The first record may leave its own first cells empty.
             found = (_left_of(grid, body, filled, left) for left in sorted({extent, places[0]})[::-1])
             return next(filter(None, found), None)

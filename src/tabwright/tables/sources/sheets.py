@@ -26,7 +26,8 @@ from tabwright.tables.format import TableFormat
 from tabwright.tables.options import ReadOptions
 from tabwright.tables.sources import faults
 from tabwright.tables.sources.grid import Grid
-from tabwright.tables.sources.layout import find_table, name_counter
+from tabwright.tables.sources.header import name_counter
+from tabwright.tables.sources.layout import find_table
 from tabwright.tables.sources.sheet_binary import xls_markup, xlsb_markup
 from tabwright.tables.sources.sheet_markup import DURATION, PER_CENT, Markup
 from tabwright.tables.sources.sheet_open_document import ods_markup

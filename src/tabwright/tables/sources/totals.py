@@ -74,7 +74,7 @@ def sum_evidence(grid: Grid, body: Body) -> int:
             is_exact = np.isclose(above.sum(), last, rtol=1e-9, atol=0)
             digits = len(f"{abs(last):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
             evidence.append(
-                (digits if is_exact else min(digits, 2)) + 2 * max(np.count_nonzero(above) - 2, 0)
+                (digits if is_exact else min(digits, 2)) + 2 * max(int(np.count_nonzero(above)) - 2, 0)
             )
         else:
             evidence.append(0)
