@@ -128,7 +128,10 @@ def keeps_order(fitted):
 
 
 def check_new_rows(engine, example, rows):
-    found, expected = whole(take_in(example.fitted, in_parts(engine, rows)).each()), example.transform(rows)
+    found, expected = (
+        whole(take_in(example.fitted, in_parts(engine, rows)).prepared()),
+        example.transform(rows),
+    )
     if not keeps_order(example.fitted):
         found, expected = in_any_order(found), in_any_order(expected)
     assert_same(found, expected, repr(example), 1e-12)

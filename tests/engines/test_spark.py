@@ -65,7 +65,9 @@ def test_statistics_are_exact(engine):
 
 def test_spark_frames_go_in_and_come_out_in_order(engine):
     rows, recipe = (
-        sales(400).with_columns(at=datetime(2024, 3, 10, 7, tzinfo=UTC)),
+        sales(400).with_columns(
+            at=pl.lit(datetime(2024, 3, 10, 7, tzinfo=UTC)).dt.convert_time_zone(ways_in.ZONE)
+        ),
         parted_cases.standard_recipe(),
     )
     recipe = recipe.with_steps([*recipe.steps, steps.DateParts(["day", "at"], parts=["hour"])])
@@ -92,7 +94,7 @@ def test_steps_that_read_other_rows_and_tables_are_distributed(engine):
     ]
     assert counts[0] == counts[1] != []
     summary = Recipe([steps.Aggregate(["items"], by="shop")]).fit(rows)
-    found = parted_cases.whole(take_in(summary, parted_cases.in_parts(engine, rows)).each())
+    found = parted_cases.whole(take_in(summary, parted_cases.in_parts(engine, rows)).prepared())
     assert_same(in_any_order(found), in_any_order(summary.transform(rows)), "aggregate", 1e-12)
 
 

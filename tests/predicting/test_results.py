@@ -78,6 +78,13 @@ def test_a_row_without_its_history_is_refused(sales, step, need):
     assert need in run.predict(new, without_history=True)["notes"][0]
 
 
+def test_a_window_of_time_that_is_only_partly_given_is_pointed_out(sales):
+    run = with_history(sales, steps.Rolling(["sales"], by="shop", order_by="week", window=5))
+    with pytest.warns(TabwrightWarning, match="every row of the table may be incomplete"):
+        found = run.predict(pl.concat([sales.filter(week=59), next_weeks(60)]))
+    assert "history may be incomplete" in found["notes"][-1] and found["prediction"][-1] is not None
+
+
 @pytest.mark.filterwarnings("ignore:.*training")
 @pytest.mark.parametrize("engine", ["local", "streaming"])
 def test_only_the_rows_that_lack_history_go_without(sales, small_parts, tmp_path, capsys, engine):

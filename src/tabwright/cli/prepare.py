@@ -72,4 +72,4 @@ def apply(
     source = open_in_parts(data, output.reading, engine, master, recipe.format) or data
     rows = take_in(recipe, source, output.reading, others)
     show_findings(rows.findings)
-    output.write(rows.each())
+    output.write(rows.prepared())

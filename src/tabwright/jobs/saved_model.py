@@ -117,7 +117,7 @@ class SavedModel:
             return pl.DataFrame(columns)
 
         findings = [*incoming.findings, *self.drift_watch().see(incoming.sample()).findings()]
-        if not without_history and incoming.reads_history and (refused := incoming.count(self._refused)):
+        if not without_history and incoming.history.columns and (refused := incoming.count(self._refused)):
             message = (
                 f"There is no prediction for {counted(refused, 'row')} whose earlier rows are absent; the "
                 f"notes say which are needed. {REMEDY}"

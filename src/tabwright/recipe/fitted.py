@@ -85,8 +85,8 @@ class FittedRecipe(Record, eq=False):
         rows = take_in(self, table if is_spark_frame(table) else as_polars(table), tables=tables)
         warn_of(rows.findings)
         if isinstance(rows.table, LocalTable):
-            return like_input(rows.each(), table, rows.table.own_arrays)
-        return rows.each().to_frame()
+            return like_input(rows.prepared(), table, rows.table.own_arrays)
+        return rows.prepared().to_frame()
 
     def open_tables(
         self, given: Mapping[str, Any] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -9,7 +10,8 @@ import polars as pl
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
-from tabwright.core.expr import col, fold
+from tabwright.core.expr import col, where
+from tabwright.core.findings import Finding
 from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute
 from tabwright.core.schema import Column
 from tabwright.engines.local import LocalTable
@@ -68,21 +70,23 @@ class History:
 
         return replace(operation, function=with_shortfall)
 
-    def require(self, table: LocalTable | PartedTable, name: str) -> None:
-        """Refuse a table in which no row has its history."""
+    def require(self, table: LocalTable | PartedTable, name: str) -> list[Finding]:
+        """Refuse a table in which no row has its history, and warn if none is known to have all of it."""
         if not self.columns or not table.height:
-            return
-        lacking = [col(column).equals(NO_HISTORY) for column in self.columns.values()]
-        (least,) = table.answer([stats.minimum(fold("or", lacking).flag())])
-        if least:
-            needs = "; ".join(map(_need, reversed(list(self.columns))))
+            return []
+        worst = reduce(lambda a, b: where(a > b, a, b), map(col, self.columns.values()))
+        (best,) = table.answer([stats.minimum(worst)])
+        needs = "; ".join(map(_need, reversed(list(self.columns))))
+        if best == NO_HISTORY:
             raise TabwrightError(f"No row of {name} comes with its history: {needs}. {REMEDY}")
+        message = f"The history of every row of {name} may be incomplete: {needs}. Add any earlier rows."
+        return [Finding("some_history", message, serious=True)] if best == SOME_HISTORY else []
 
-    def noted(self, columns: dict[str, pl.Series], notes: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Takes the shortfalls out of `columns`. Gives the rows' notes, and which rows lack their history."""
+    def noted(self, frame: pl.DataFrame, notes: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The rows' notes with any shortfall added, and which rows lack their history."""
         lacking = pl.repeat(False, len(notes), eager=True)
         for stage, column in self.columns.items():
-            short = columns.pop(column.name)
+            short = frame.get_column(column.name)
             words = {SOME_HISTORY: "history may be incomplete", NO_HISTORY: "no history"}
             note = short.replace_strict(words, default=None, return_dtype=pl.String) + f": {_need(stage)}"
             notes = (notes + "; " + note).fill_null(notes).fill_null(note)

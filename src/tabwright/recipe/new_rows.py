@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.engines.choosing import is_spark_frame, spark_engine
 from tabwright.engines.local import LocalTable
 from tabwright.engines.parted import PartedTable, random_positions
 from tabwright.engines.parted_source import PartedSource, at_random, of_parts, typing_rows
-from tabwright.engines.parts import Made, Parts
+from tabwright.engines.parts import Made, Parts, View
 from tabwright.recipe.history import History
 from tabwright.tables.cells import Cells
 from tabwright.tables.conventions import ABOUT_CONVENTIONS, Conventions, telling_rows
@@ -52,24 +54,34 @@ class NewRows:
 
 @dataclass(frozen=True)
 class Incoming:
-    """Prepared rows, on the engine that holds them."""
+    """Prepared rows, on the engine that holds them. Each result is a frame, or the `Parts` of that engine."""
 
     table: LocalTable | PartedTable
     name: str
     findings: list[Finding]
-    opened: Callable[[pl.DataFrame, int], NewRows]
-    reads_history: bool
+    leaving: Callable[[pl.DataFrame], pl.DataFrame]
+    history: History
+
+    def prepared(self) -> Any:
+        """The recipe's outputs alone."""
+        leaving = self.leaving
+        return self._mapped(lambda frame, _: leaving(_own_columns(frame)))
+
+    def each(self, work: Callable[[NewRows], pl.DataFrame]) -> Any:
+        """The result of row-wise work."""
+        opened = partial(_opened, self.name, self.leaving, self.history)
+        return self._mapped(lambda frame, start: work(opened(frame, start)))
 
     def whole(self) -> NewRows:
         assert isinstance(self.table, LocalTable)
-        return replace(self.opened(self.table.frame, 0), findings=self.findings)
+        return replace(
+            _opened(self.name, self.leaving, self.history, self.table.frame, 0), findings=self.findings
+        )
 
-    def each(self, work: Callable[[NewRows], pl.DataFrame] = lambda rows: rows.frame) -> Any:
-        """The result of row-wise work: a frame, or the `Parts` of another engine."""
+    def _mapped(self, work: View) -> Any:
         if isinstance(self.table, LocalTable):
-            return work(self.whole())
-        opened = self.opened
-        return self.table.settled(lambda frame, start: (work(opened(frame, start)), ()))
+            return work(self.table.frame, 0)
+        return self.table.settled(lambda frame, start: (work(frame, start), ()))
 
     def count(self, chosen: Callable[[NewRows], pl.Series]) -> int:
         return self.each(lambda rows: chosen(rows).arg_true().to_frame("row")).height
@@ -123,20 +135,27 @@ def take_in(
     leaving, earlier = recipe.leaving(present), History.of(recipe) if history else History()
     table, noticed = recipe.run(table, others, earlier.checked)
     if history == "required":
-        earlier.require(table, name)
+        noticed += earlier.require(table, name)
+    return Incoming(table, name, list(dict.fromkeys([*findings, *opened, *noticed])), leaving, earlier)
 
-    def as_rows(frame: pl.DataFrame, start: int) -> NewRows:
-        columns = {values.name: values for values in frame.iter_columns()}
-        nothing = pl.Series(dtype=pl.String).clear(frame.height)
-        notes, lacking = earlier.noted(columns, columns.pop(_NOTES, nothing))
-        bad = columns.pop(_BAD, nothing.is_not_null())
-        kept = {n.removeprefix(_KEPT): columns.pop(n) for n in list(columns) if n.startswith(_KEPT)}
-        own = leaving(pl.DataFrame(list(columns.values()) or None, height=frame.height))
-        return NewRows(own, name, notes, bad, [], kept, lacking, start)
 
-    return Incoming(
-        table, name, list(dict.fromkeys([*findings, *opened, *noticed])), as_rows, bool(earlier.columns)
-    )
+def _own_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    own = [name for name in frame.columns if not name.startswith("\x1f")]
+    return frame if len(own) == frame.width else only(frame, own)
+
+
+def _opened(
+    name: str,
+    leaving: Callable[[pl.DataFrame], pl.DataFrame],
+    history: History,
+    frame: pl.DataFrame,
+    start: int,
+) -> NewRows:
+    nothing = pl.Series(dtype=pl.String).clear(frame.height)
+    notes, lacking = history.noted(frame, frame.get_column(_NOTES, default=nothing))
+    bad = frame.get_column(_BAD, default=nothing.is_not_null())
+    kept = {v.name.removeprefix(_KEPT): v for v in frame.iter_columns() if v.name.startswith(_KEPT)}
+    return NewRows(leaving(_own_columns(frame)), name, notes, bad, [], kept, lacking, start)
 
 
 @dataclass(frozen=True)
@@ -217,16 +236,13 @@ class _Reader:
         return [name for name in dict.fromkeys([*given, *extras]) if name in entered]
 
     def _read_by_other_rows(self) -> list[str]:
-        return [
+        read = {
             name
-            for name in dict.fromkeys(
-                name
-                for stage, operation in self.recipe.plan()
-                if isinstance(operation, Across) and operation.together not in ((), [])
-                for name in stage.before.sources_of(operation.reads)
-            )
-            if name in self.recipe.inputs
-        ]
+            for stage, operation in self.recipe.plan()
+            if isinstance(operation, Across) and operation.together not in ((), [])
+            for name in stage.before.sources_of(operation.reads)
+        }
+        return [name for name in self.recipe.inputs.names if name in read]
 
     def _with_plain_clocks(self, cells: Cells) -> Cells:
         """Spark gives any time the session's zone, even one that never had a zone."""
