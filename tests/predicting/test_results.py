@@ -195,3 +195,11 @@ def test_evaluate_says_when_groups_are_lacking_and_is_otherwise_quiet(weighted):
     run, rows = weighted
     assert not run.evaluate(rows).findings
     assert [finding.kind for finding in run.evaluate(rows.drop("shop")).findings] == ["ungrouped"]
+
+
+def test_a_level_that_was_pooled_is_not_said_to_be_unseen():
+    towns = [f"town {chr(97 + i % 15)}" for i in range(299)] + ["Ayr"]
+    rows = pl.DataFrame({"town": towns, "y": np.arange(300) % 15 + noise(300, 3)})
+    run = tw.train(rows, "y", **QUICK)
+    for town in ("Ayr", "Ely"):
+        assert run.predict({"town": town})["notes"] == f"town: '{town}' was rare or unseen in training"

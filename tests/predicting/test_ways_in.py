@@ -14,6 +14,7 @@ from tabwright.core.findings import TabwrightWarning
 from tabwright.tables import write_table
 from tabwright.testing import assert_same
 from tests.databases import TABLE, as_frame, connect_duckdb, on_duckdb, on_sqlite
+from tests.postgres import postgres_url  # noqa: F401
 from tests.ways_in import OTHER_ZONES, ZONE, as_text, command, orders, respelt
 
 pytestmark = pytest.mark.usefixtures("small_parts")
@@ -143,6 +144,27 @@ def test_sql_matches_spellings_as_transform_does(levels, new):
     assert expected.tail(len(new)).sum_horizontal().sum() > 0
     for dialect, found in by_sql(fitted, given, expected):
         assert_same(found, expected, dialect)
+
+
+def test_sql_selects_a_kept_column_as_the_table_holds_it(orders_run):
+    rows = orders(3, 1).with_columns(plan=pl.lit(" BASIC"))
+    names, found = on_sqlite(rows, tw.load(orders_run).recipe.to_sql(TABLE, "sqlite", keep=["plan"]))
+    assert found[0][names.index("plan")] == " BASIC"
+
+
+@pytest.mark.parametrize("type", ["TIMESTAMPTZ", "TIMESTAMP"])
+def test_postgres_gives_the_same_features_in_any_session(orders_run, postgres_url, type):  # noqa: F811
+    fitted, rows = tw.load(orders_run).recipe, orders(24, 1).drop("y")
+    expected, given = features(fitted, fitted.transform(rows)), respelt(rows, np.random.default_rng(0))
+    if type == "TIMESTAMP":
+        given = given.with_columns(rows["at"].dt.replace_time_zone(None))
+    with pytest.importorskip("psycopg").connect(postgres_url) as connection, connection.cursor() as cursor:
+        cursor.execute("SET TIME ZONE 'Asia/Tokyo'")
+        columns = f"id INT, at {type}, opened TIMESTAMP, plan TEXT, paid BOOLEAN, amount FLOAT8"
+        cursor.execute(f"CREATE TEMPORARY TABLE orders ({columns})")
+        cursor.executemany("INSERT INTO orders VALUES (%s, %s, %s, %s, %s, %s)", given.rows())
+        found = cursor.execute(fitted.to_sql("orders", "postgres")).fetchall()
+    assert_same(as_frame((expected.columns, found), expected), expected, type, 1e-9)
 
 
 def test_sql_blanks_the_missing_values_that_training_was_given():

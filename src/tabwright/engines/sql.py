@@ -1,7 +1,7 @@
 """A fitted plan as one SELECT."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tabwright.core.errors import TabwrightError, UsageError, quoted
@@ -36,8 +36,12 @@ def as_select(
     table: str | Sequence[str],
     dialect: str,
     reading: Compute | None = None,
+    keys: Collection[str] = (),
 ) -> str:
-    """Only what leads to `outputs` is read and computed. `reading` comes before the plan."""
+    """Only what leads to `outputs` is read and computed.
+
+    `reading` comes before the plan. Text among the `keys` is selected as the table holds it.
+    """
     layers, path = Layers(dialect_named(dialect)), [table] if isinstance(table, str) else list(table)
     if not path or not all(path):
         raise UsageError("Name the table that the query reads.")
@@ -63,7 +67,8 @@ def as_select(
             raise _refusal(title, str(lack), layers.dialect) from None
         for name, value in made.items():
             # A time that is only passed on keeps its zone, which the steps' own times have shed.
-            is_passed = title == _READING and exprs[name].type == "date"
+            type = exprs[name].type
+            is_passed = title == _READING and (type == "date" or (type == "text" and name in keys))
             values[name] = value._replace(stored=values[name].stored) if is_passed else value
     names = _fitting_names(outputs, layers.dialect)
     return layers.select(

@@ -176,7 +176,7 @@ class FittedRecipe(Record, eq=False):
         names = [name for name in kept if name not in self.outputs]
         names += [column.name for column in self.outputs if column.role == "feature" or column.name in kept]
         plan = [(stage.step.title, operation) for stage, operation in self.plan()]
-        return as_select(plan, self.inputs, names, table, dialect, reading_of(self.inputs, self.format))
+        return as_select(plan, self.inputs, names, table, dialect, reading_of(self.inputs, self.format), kept)
 
     def for_outputs(self, names: Collection[str]) -> "FittedRecipe":
         """The same recipe, needing only the input columns behind these outputs."""
