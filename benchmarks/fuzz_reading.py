@@ -1,14 +1,18 @@
 """Fuzz the parsers of values, layouts and JSON. Needs `pip install atheris`.
 
-    python benchmarks/fuzz_reading.py numbers|marks|durations|dates|layout|json -max_total_time=60 -timeout=10
+    python benchmarks/fuzz_reading.py PARSER -max_total_time=60 -timeout=10
+
+PARSER is numbers, marks, durations, dates, words, layout or json; or a folder of files, which are then damaged.
 
 Any error but a `TabwrightError` is a fault, as is a hang, a lost row or a plain number that changes.
 """
 
+import io
 import math
 import re
 import sys
 import tempfile
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,10 +57,12 @@ TOKENS = {
         *["-19", "05JAN", " a. m.", "오후", "Q1", "00.00.", "__/", "+05:30", "-04:00", " Uhr"],
         *"\n" * 5,
     ],
+    "words": [*"aAbBmMWß İ-_.01", "mW", "basic", "BASIC", "yes", "No", "NA", "ab-12", "9" * 19, *"\n" * 8],
     "layout": [
         *DIGITS,
         *',,,,,,;;\t|"" #\r\0',
         *["a", "b", "name", "Total", "kg", "Note:", "1.5", "-", "NA", "1/2/2024", "sep=", "'=", "^a$", "*"],
+        *["Response", "Total for a", "Page 1", "-----", "   ", "\f", "é", "a,,\n", "---+---\n"],
         *["a,b,c\n", "x,1,2\n", "y,3,4.5\n", ",,\n", *"\n" * 8],
     ],
     "json": [
@@ -80,6 +86,7 @@ TYPES = {
     "marks": ["number"],
     "durations": ["number", "duration", "h:mm"],
     "dates": ["date", "time"],
+    "words": ["category", "boolean"],
 }
 
 
@@ -109,11 +116,34 @@ def check_file(text: str, path: Path) -> None:
         read_like(path, first.format, options, needed=first.format.names)
 
 
+def damaged(content: bytes, edits: bytes) -> bytes:
+    """With a few bytes changed. In a zip, they are those of a member, or only the checksum would be tested."""
+    if edits and content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
+            for place, name in enumerate(names := old.namelist()):
+                new.writestr(name, damaged(old.read(name), edits[1:] * (place == edits[0] % len(names))))
+        return out.getvalue()
+    changed = bytearray(content)
+    for start in range(0, min(len(edits) - 2, 12) if content else 0, 3):
+        changed[int.from_bytes(edits[start : start + 2]) % len(changed)] = edits[start + 2]
+    return bytes(changed)
+
+
 def main() -> None:
     parser = sys.argv.pop(1)
-    tokens, folder = TOKENS[parser], tempfile.TemporaryDirectory()
+    folder, samples = (
+        tempfile.TemporaryDirectory(),
+        [] if parser in TOKENS else sorted(Path(parser).iterdir()),
+    )
 
     def one_input(data: bytes) -> None:
+        if samples:
+            sample = samples[sum(data[:1]) % len(samples)]
+            (file := Path(folder.name, sample.name)).write_bytes(damaged(sample.read_bytes(), data[1:]))
+            with suppress(TabwrightError):
+                read_table(file)
+            return
+        tokens = TOKENS[parser]
         text = "".join(tokens[byte % len(tokens)] for byte in data)
         try:
             if parser in TYPES:

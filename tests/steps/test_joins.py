@@ -29,8 +29,9 @@ def test_a_repeated_key_is_named():
 def test_missing_keys_never_match_and_are_audited(gap):
     fitted, joined = fit(Join("k", table="o"), {"k": [gap, 1.0, 5.0]}, {"k": [gap, gap, 1.0], "v": [1, 2, 3]})
     assert joined["v"].to_list() == [None, 3, None]
-    assert [finding.kind for finding in fitted.findings] == ["missing_keys", "missing_keys", "unmatched_keys"]
-    assert "1 of 3 rows" in fitted.findings[-1].message and "'k' = 5" in fitted.findings[-1].message
+    kinds = ["missing_keys", "missing_keys", "unmatched_keys", "holds_table"]
+    assert [finding.kind for finding in fitted.findings] == kinds
+    assert "1 of 3 rows" in fitted.findings[2].message and "'k' = 5" in fitted.findings[2].message
 
 
 def test_a_long_shuffled_table_keeps_its_order():

@@ -27,11 +27,13 @@ def saved_copies(
         if any(_reads_in_its_own_way(stage, name) for stage in every_stage):
             read = filled = set(origin.schema.names)
         own_sources = {c.name: set(c.sources) & set(origin.schema.names) for c in origin.prepared}
-        copies.frames[name] = _narrowed(frames[name], own_sources, read, filled)
+        snapshot = _narrowed(origin.snapshot, {each: {each} for each in origin.schema.names}, read, filled)
+        # With no steps of its own the table is its snapshot, and is saved once.
+        copies.frames[name] = (
+            _narrowed(frames[name], own_sources, read, filled) if origin.stages else snapshot
+        )
         copies.origins[name] = replace(
-            origin,
-            snapshot=_narrowed(origin.snapshot, {each: {each} for each in origin.schema.names}, read, filled),
-            format=origin.format and origin.format.only(filled),
+            origin, snapshot=snapshot, format=origin.format and origin.format.only(filled)
         )
         shown = [each for each in origin.schema.names if each in filled]
         message = (
