@@ -2,7 +2,7 @@
 
     python benchmarks/fuzz_reading.py PARSER -max_total_time=60 -timeout=10
 
-PARSER is numbers, marks, durations, dates, words, layout or json; or a folder of files, which are then damaged.
+PARSER is numbers, marks, durations, dates, words, layout or json; or a folder of files to damage.
 
 Any error but a `TabwrightError` is a fault, as is a hang, a lost row or a plain number that changes.
 """
@@ -117,7 +117,7 @@ def check_file(text: str, path: Path) -> None:
 
 
 def damaged(content: bytes, edits: bytes) -> bytes:
-    """With a few bytes changed. In a zip, they are those of a member, or only the checksum would be tested."""
+    """With a few bytes changed: in a zip, those of a member, or only the checksum would be tested."""
     if edits and content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
             for place, name in enumerate(names := old.namelist()):
