@@ -21,7 +21,9 @@ import polars as pl
 
 with atheris.instrument_imports(include=["tabwright"]):
     from tabwright.core.errors import TabwrightError
-    from tabwright.tables import ReadOptions, read_like, read_table
+    from tabwright.io.new_rows.table import read_like
+    from tabwright.io.options import ReadOptions
+    from tabwright.io.read.table import read_table
 
 # Each byte picks a token, so that most inputs get past the first check.
 DIGITS = ["0", "1", "2", "9", "00", "12", "31", "99", "123", "999", "2024", "9" * 18]

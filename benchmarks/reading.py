@@ -56,7 +56,7 @@ def peak_megabytes() -> float:
 def measure(reader: str, path: str) -> None:
     import chardet  # noqa: F401
 
-    from tabwright.tables import read_table
+    from tabwright.io.read.table import read_table
 
     before, wall, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
     frame = pl.read_csv(path) if reader == "polars" else read_table(path).frame

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 from recipe_jobs import Standard
 
-from tabwright.tables.writing_parts import write_parts
+from tabwright.io.write.partitions import write_parts
 
 GOAL_BYTES = 1.5e9
 BLOCK_ROWS = 250_000

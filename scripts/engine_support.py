@@ -8,7 +8,7 @@ from typing import Any
 from tabwright import TabwrightError
 from tabwright.core.operations import Across, Resample
 from tabwright.core.step import Step
-from tabwright.engines.sql_dialects import DIALECTS
+from tabwright.engines.sql.dialects import DIALECTS
 from tabwright.testing import Example, all_steps, examples_of
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "engines.md"

@@ -12,13 +12,11 @@ import polars as pl
 
 import tabwright as tw
 from tabwright import models
-from tabwright.models.learner import Effort, Examples
-from tabwright.store import archive
+from tabwright.io.saved import archive
+from tabwright.models.learner import Examples, FitOptions
 from tabwright.testing import all_steps, examples_of
 
-FOLDER = (
-    Path(__file__).resolve().parents[1] / "tests" / "store" / "saved" / f"version-{archive.FORMAT_VERSION}"
-)
+FOLDER = Path(__file__).resolve().parents[1] / "tests" / "io" / "saved" / f"version-{archive.FORMAT_VERSION}"
 SMALL = {
     "random_forest": {"trees": 3},
     "extra_trees": {"trees": 3},
@@ -41,8 +39,8 @@ def predictors() -> list[tuple[object, np.ndarray, np.ndarray]]:
     for learner in {learner.name: learner for learner in models.BY_NAME.values()}.values():
         for classes in (2, 3) if learner.tasks == ("classification",) else (0, 2, 3):
             y = np.argsort(np.argsort(x[:, 0])) * classes // 40 if classes else np.exp(x[:, 0])
-            predictor = learner.but(**SMALL.get(learner.name, {})).fit(
-                Examples(x, y, np.ones(40), classes), Effort()
+            predictor = learner.replace(**SMALL.get(learner.name, {})).fit(
+                Examples(x, y, np.ones(40), classes), FitOptions()
             )[0]
             found.append((predictor, x[:8] + 0.1, predictor.predict(x[:8] + 0.1)))
     return found

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tabwright.assessment.outcomes import Decision, Outcomes
+from tabwright.evaluation.outcomes import Decision, Outcomes
 
 
 def outcomes_of(truth, predicted, decision=None):

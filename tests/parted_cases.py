@@ -11,8 +11,8 @@ from tabwright import Recipe, steps
 from tabwright.core import stats
 from tabwright.core.expr import col, literal
 from tabwright.core.schema import Schema
-from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import PartedTable
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.recipe.new_rows import take_in
 from tabwright.testing import assert_same
 
@@ -96,7 +96,7 @@ def check_statistics(engine, rows):
     requests += [stats.covariance([amount, narrow, items]), stats.sample([shop, amount], 70)]
     within = [stats.rows(), stats.median(amount), stats.totals(shop, [items]), stats.sample([items], 30)]
     requests += [replace(request, folds=(0, 3)) for request in within]
-    tables = (PartedTable(in_parts(engine, frame)), LocalTable(frame))
+    tables = (PartitionedTable(in_parts(engine, frame)), LocalTable(frame))
     found, expected = (table.with_folds(5, schema, 7).answer(requests) for table in tables)
     for each in zip(found, expected, requests, strict=True):
         _assert_close(*each)

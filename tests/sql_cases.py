@@ -13,9 +13,9 @@ from tabwright.core.expr import col
 from tabwright.core.frames import only
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Schema
-from tabwright.engines.local import LocalTable
-from tabwright.engines.sql import as_select
-from tabwright.engines.sql_dialects import NoSqlForm
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.sql.dialects import NoSqlForm
+from tabwright.engines.sql.query import as_select
 from tabwright.testing import assert_same
 from tests.databases import TABLE, as_frame
 from tests.expressions import awkward_rows, every_operation

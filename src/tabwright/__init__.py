@@ -10,39 +10,39 @@ from tabwright.core.findings import TabwrightWarning as TabwrightWarning
 if TYPE_CHECKING:
     from tabwright import models as models
     from tabwright import steps as steps
+    from tabwright.api.assess import assess as assess
+    from tabwright.api.assess import diagnose as diagnose
+    from tabwright.api.assess import search as search
+    from tabwright.api.cluster import cluster as cluster
+    from tabwright.api.crowd import crowd_labels as crowd_labels
+    from tabwright.api.load import load as load
+    from tabwright.api.prepare import prepare as prepare
+    from tabwright.api.profile import profile as profile
+    from tabwright.api.run import Run as Run
+    from tabwright.api.train import train as train
+    from tabwright.api.wrong_labels import wrong_labels as wrong_labels
+    from tabwright.automl import methods as searches  # noqa: F401
     from tabwright.core import selectors as columns  # noqa: F401
-    from tabwright.jobs.assess import assess as assess
-    from tabwright.jobs.assess import diagnose as diagnose
-    from tabwright.jobs.assess import search as search
-    from tabwright.jobs.cluster import cluster as cluster
-    from tabwright.jobs.crowd import crowd_labels as crowd_labels
-    from tabwright.jobs.loading import load as load
-    from tabwright.jobs.prepare import prepare as prepare
-    from tabwright.jobs.run import Run as Run
-    from tabwright.jobs.train import train as train
-    from tabwright.jobs.wrong_labels import wrong_labels as wrong_labels
-    from tabwright.profiling.api import profile as profile
+    from tabwright.evaluation import splits as splits
+    from tabwright.io.read.api import read as read
     from tabwright.recipe.fitted import FittedRecipe as FittedRecipe
     from tabwright.recipe.other_tables import OtherTable as OtherTable
     from tabwright.recipe.recipe import Recipe as Recipe
-    from tabwright.selection import searches as searches
-    from tabwright.selection import splits as splits
-    from tabwright.tables.api import read as read
 
 # Loaded on first use, so that `tabwright --help` does not wait for Polars and scikit-learn.
 _HOMES = {
-    "read": "tables.api",
-    "profile": "profiling.api",
-    "train": "jobs.train",
-    "prepare": "jobs.prepare",
-    "load": "jobs.loading",
-    "cluster": "jobs.cluster",
-    "crowd_labels": "jobs.crowd",
-    "wrong_labels": "jobs.wrong_labels",
-    "Run": "jobs.run",
-    "assess": "jobs.assess",
-    "search": "jobs.assess",
-    "diagnose": "jobs.assess",
+    "read": "io.read.api",
+    "profile": "api.profile",
+    "train": "api.train",
+    "prepare": "api.prepare",
+    "load": "api.load",
+    "cluster": "api.cluster",
+    "crowd_labels": "api.crowd",
+    "wrong_labels": "api.wrong_labels",
+    "Run": "api.run",
+    "assess": "api.assess",
+    "search": "api.assess",
+    "diagnose": "api.assess",
     "Recipe": "recipe.recipe",
     "FittedRecipe": "recipe.fitted",
     "OtherTable": "recipe.other_tables",
@@ -51,8 +51,8 @@ _MODULES = {
     "steps": "steps",
     "columns": "core.selectors",
     "models": "models",
-    "splits": "selection.splits",
-    "searches": "selection.searches",
+    "splits": "evaluation.splits",
+    "searches": "automl.methods",
 }
 
 

@@ -10,15 +10,15 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tabwright.api.train import train
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.core.frames import only
 from tabwright.core.schema import unused_name
 from tabwright.core.step import RowStep
-from tabwright.jobs.train import train
+from tabwright.io.declared_categories import is_pandas_category
+from tabwright.io.frames import as_polars, is_records, library_of, like_input, series_of
 from tabwright.recipe.recipe import Recipe
-from tabwright.tables.declared import is_pandas_category
-from tabwright.tables.frames import as_polars, is_records, library_of, like_input, series_of
 
 __all__ = ["RecipeTransformer", "TabwrightClassifier", "TabwrightRegressor"]
 
@@ -93,7 +93,9 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
             (title, _, option), recipe = key.partition("__"), self._recipe()
             if title not in [step.title for step in recipe.steps]:
                 raise InvalidInput(f"The recipe has no step {title!r}, which {key!r} names.")
-            steps = [step.but(**{option: value}) if step.title == title else step for step in recipe.steps]
+            steps = [
+                step.replace(**{option: value}) if step.title == title else step for step in recipe.steps
+            ]
             self.recipe = recipe.with_steps(steps, recipe.reasons)
         return self
 

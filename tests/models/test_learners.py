@@ -11,10 +11,10 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 
 from tabwright import Recipe, TabwrightError, models, steps
+from tabwright.io.saved import archive
 from tabwright.models import kernel, network
-from tabwright.models.learner import Effort, Examples
-from tabwright.selection.model import matrix_of
-from tabwright.store import archive
+from tabwright.models.learner import Examples, FitOptions
+from tabwright.prediction.ensemble import matrix_of
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(330, 4))
@@ -22,7 +22,7 @@ SIGNAL = X[:, 0] + X[:, 1] ** 2 / 2 + RANDOM.normal(0, 0.4, len(X))
 TARGETS = {0: SIGNAL, 2: (SIGNAL > 0.4).astype(int), 3: np.digitize(SIGNAL, [0, 1])}
 FAMILIES = {learner.name: learner for learner in models.BY_NAME.values() if learner.name != "baseline"}
 FAMILIES["linear"], FAMILIES["lasso"] = models.Linear(knots=3), models.Linear(penalty="l1")
-FAMILIES |= {name: FAMILIES[name].but(trees=25) for name in ("random_forest", "extra_trees", "adaboost")}
+FAMILIES |= {name: FAMILIES[name].replace(trees=25) for name in ("random_forest", "extra_trees", "adaboost")}
 FAMILIES |= {
     "network": models.Network(layers=(16,), epochs=40),
     "kernel": models.Kernel(steps=8, rotates=True),
@@ -35,7 +35,7 @@ def examples(classes, x=X):
 
 
 def fitted(learner, classes, x=X):
-    return learner.fit(examples(classes, x).take(np.arange(230)), Effort())[0]
+    return learner.fit(examples(classes, x).take(np.arange(230)), FitOptions())[0]
 
 
 @pytest.mark.parametrize(("name", "classes"), CASES)
@@ -144,7 +144,7 @@ def test_it_agrees_with_scikit_learn_on_a_standardised_target(learner, peer):
 
 def test_hamming_distance_counts_unequal_columns():
     rows = Examples(np.array([[0.0, 0, 9], [1, 1, 1]]), np.array([0, 1]), np.ones(2), 2)
-    predictor = models.Neighbours(k=1, distance="hamming").fit(rows, Effort())[0]
+    predictor = models.Neighbours(k=1, distance="hamming").fit(rows, FitOptions())[0]
     assert predictor.predict(np.array([[0.0, 0, 1]]))[0, 0] > 0.9
 
 
@@ -176,7 +176,7 @@ def test_naive_bayes_on_the_weather_table(smoothing, expected):
     new = matrix_of(
         recipe.transform(pl.DataFrame([list("scht")], schema=list("othw"), orient="row")), recipe.outputs
     )
-    predictor = models.NaiveBayes(smoothing=smoothing).fit(rows, Effort())[0]
+    predictor = models.NaiveBayes(smoothing=smoothing).fit(rows, FitOptions())[0]
     assert predictor.predict(new)[0, 1] == pytest.approx(expected, abs=1e-4)
 
 
@@ -190,7 +190,7 @@ def test_kernel_solutions_agree_with_kernel_ridge():
     ]
     for _, ours in (
         kernel.solve_exactly(points, y, noise, "smooth", True),
-        kernel.solve_on(points, points, y, noise, "smooth", True, Effort()),
+        kernel.solve_on(points, points, y, noise, "smooth", True, FitOptions()),
     ):
         np.testing.assert_allclose(ours, left_out, atol=0.03)
 
@@ -215,7 +215,7 @@ def test_the_networks_gradient_matches_finite_differences():
 
 def test_a_class_that_training_lacks_keeps_a_small_chance():
     rows = Examples(X, TARGETS[2] * 2, np.ones(len(X)), 3)
-    predicted = models.Linear().fit(rows, Effort())[0].predict(X)
+    predicted = models.Linear().fit(rows, FitOptions())[0].predict(X)
     assert predicted[:, 1].min() > 0
     assert predicted[:, 1].max() < 0.01
     np.testing.assert_allclose(predicted.sum(axis=1), 1)
@@ -223,13 +223,13 @@ def test_a_class_that_training_lacks_keeps_a_small_chance():
 
 def test_class_weights_leave_the_mean_probability_true():
     rows = Examples(X, (SIGNAL + RANDOM.normal(size=len(X)) > 2) * 1, np.ones(len(X)), 2)
-    predicted = models.Linear(class_weight="balanced", strength=1).fit(rows, Effort())[0].predict(X)
+    predicted = models.Linear(class_weight="balanced", strength=1).fit(rows, FitOptions())[0].predict(X)
     assert predicted[:, 1].mean() == pytest.approx(rows.y.mean(), abs=0.02)
 
 
 def test_a_log_scale_is_undone_without_bias():
     rows = Examples(X, 100 * np.exp(X[:, 0] / 2 + RANDOM.normal(0, 0.6, len(X))), np.ones(len(X)))
-    predicted = models.Linear(target_scale="log").fit(rows, Effort())[0].predict(X)
+    predicted = models.Linear(target_scale="log").fit(rows, FitOptions())[0].predict(X)
     assert predicted.mean() == pytest.approx(rows.y.mean(), rel=0.01)
     with pytest.raises(TabwrightError, match="negative"):
         fitted(models.Linear(target_scale="log"), 0)
@@ -237,7 +237,7 @@ def test_a_log_scale_is_undone_without_bias():
 
 def test_a_log_scale_is_undone_to_the_weighted_mean():
     y, weight = np.resize([10.0, 100.0], len(X)), np.resize([0.1, 1.9], len(X))
-    predictor = models.Linear(strength=1e6, target_scale="log").fit(Examples(X, y, weight), Effort())[0]
+    predictor = models.Linear(strength=1e6, target_scale="log").fit(Examples(X, y, weight), FitOptions())[0]
     assert predictor.predict(X).mean() == pytest.approx(95.5, rel=0.01)
 
 
@@ -255,21 +255,21 @@ def test_the_shortened_model_text_predicts_as_lightgbm_did(classes, options, mon
         classes,
         ["c"] * 4 + [None] * 3,
     )
-    trees = models.Boosting(rounds=10, **options).learn(rows, Effort())[0]
+    trees = models.Boosting(rounds=10, **options).learn(rows, FitOptions())[0]
     expected = boosters[0].predict(np.column_stack([level + 1, others]) if trees.categories else rows.x)
     np.testing.assert_array_equal(trees.predict(rows.x)[:, -1], expected.reshape(len(X), -1)[:, -1])
 
 
 def test_lightgbm_knows_every_setting_by_its_main_name():
     for rows in map(examples, TARGETS):
-        settings = models.Boosting()._settings(rows, Effort())
+        settings = models.Boosting()._settings(rows, FitOptions())
         text = lightgbm.train(settings, lightgbm.Dataset(rows.x, rows.y), 1).model_to_string()
         assert [name for name in settings if f"[{name}: " not in text] == []
 
 
 def test_a_loaded_boosting_model_prints_nothing(tmp_path):
     archive.save(fitted(models.Boosting(rounds=3), 2), tmp_path / "model")
-    code = "import sys, numpy, pathlib, tabwright.models, tabwright.store.archive as a;"
+    code = "import sys, numpy, pathlib, tabwright.models, tabwright.io.saved.archive as a;"
     code += "a.load(pathlib.Path(sys.argv[1])).predict(numpy.ones((2, 4)))"
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "model"], capture_output=True, check=True)
     assert done.stdout + done.stderr == b""
@@ -278,7 +278,7 @@ def test_a_loaded_boosting_model_prints_nothing(tmp_path):
 def test_boosting_does_not_take_a_gap_that_training_lacked_for_zero():
     x = np.column_stack([X[:, 0] + 50, np.where(X[:, 1] > 1, np.nan, X[:, 1])])
     rows = Examples(x, x[:, 0] + 10 * np.isnan(x[:, 1]), np.ones(len(x)))
-    predictor = models.Boosting(rounds=150).fit(rows, Effort())[0]
+    predictor = models.Boosting(rounds=150).fit(rows, FitOptions())[0]
     assert predictor.predict(np.array([[np.nan, 0], [np.nan, np.nan]]))[:, 0] == pytest.approx(
         [50, 60], abs=1
     )

@@ -28,13 +28,13 @@ def test_a_wrong_order_is_refused_with_the_right_one(first, second):
 
 
 def test_the_window_of_a_future_target_reaches_no_feature():
-    linear, events = steps.ImputeOrdered(order_by="t", method="linear"), FUTURE.but(table="events")
+    linear, events = steps.ImputeOrdered(order_by="t", method="linear"), FUTURE.replace(table="events")
     for listed in ([linear, FUTURE], [FUTURE, linear]):
         with pytest.raises(TabwrightError, match="carry_forward"):
             Recipe(listed)
     with pytest.raises(TabwrightError, match="label='end'"):
         Recipe([BUCKETS, events])
-    assert len(Recipe([BUCKETS.but(label="end"), events]).steps) == 2
+    assert len(Recipe([BUCKETS.replace(label="end"), events]).steps) == 2
 
 
 def test_imputing_by_the_class_is_refused():

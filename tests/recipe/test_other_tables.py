@@ -11,8 +11,8 @@ import pytest
 
 import tabwright as tw
 from tabwright import OtherTable, Recipe, TabwrightError, steps
-from tabwright.store.archive import load
-from tabwright.tables import read_table
+from tabwright.io.read.table import read_table
+from tabwright.io.saved.archive import load
 
 ORDERS = pl.DataFrame({"shop": ["007", "12"]})
 JOIN = steps.Join("shop", table="shops")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tabwright import Recipe, steps
-from tabwright.engines.local import LARGE
+from tabwright.engines.local.table import LARGE
 
 
 @pytest.mark.parametrize("rows", [200, LARGE])

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from tabwright import Recipe, TabwrightError, columns, steps
-from tabwright.store.archive import load
+from tabwright.io.saved.archive import load
 
 TABLE = pl.DataFrame(
     {

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import tabwright as tw
-from tabwright.report.ai_act import IntendedUse, intended_use
+from tabwright.analysis.ai_act import IntendedUse, intended_use
 from tabwright.report.page import render
 from tests.simulated import QUICK, churn
 

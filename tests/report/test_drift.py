@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tabwright as tw
-from tabwright.profiling.drift import DriftWatch
+from tabwright.prediction.drift import DriftWatch
 
 
 def moved(profile, *batches):

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 
 import tabwright as tw
-from tabwright.report.plain import as_json
+from tabwright.core.formatting import as_json
 
 
 def steps_for(profile):

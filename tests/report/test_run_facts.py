@@ -8,12 +8,12 @@ from scipy.stats import binomtest
 
 import tabwright as tw
 from tabwright import steps
+from tabwright.analysis.ai_act import intended_use
+from tabwright.analysis.errors import mean_within, worst_segments
+from tabwright.analysis.lineage import traces
+from tabwright.analysis.provenance import table_digest
 from tabwright.core.errors import UsageError
-from tabwright.report.ai_act import intended_use
-from tabwright.report.lineage import traces
-from tabwright.report.mistakes import mean_within, worst_segments
-from tabwright.report.plain import as_json
-from tabwright.report.provenance import table_digest
+from tabwright.core.formatting import as_json
 from tests.outcomes import outcomes_of
 
 

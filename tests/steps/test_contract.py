@@ -13,7 +13,7 @@ from tabwright.core.expr import col
 from tabwright.core.operations import Across, Block
 from tabwright.core.schema import Column
 from tabwright.core.step import BlockStep, ColumnStep, SupervisedColumnStep, TableStep
-from tabwright.engines.local import LARGE
+from tabwright.engines.local.table import LARGE
 from tabwright.testing import (
     CHECKS,
     BrokenContract,

@@ -19,7 +19,7 @@ from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_ut
 from tabwright.cli.profile import profile
 from tabwright.cli.train import train
 from tabwright.core.errors import TabwrightError, UsageError
-from tabwright.store.inputs import one_job
+from tabwright.io.files.inputs import one_job
 
 _INTERRUPTED = 130
 _WRONG_OPTION = re.compile(r"^(\w+)=(?=.* is wrong: it )")

@@ -4,7 +4,7 @@ from tabwright.cli.groups import takes
 from tabwright.cli.options import Data, Out, OutTable, Overwrite
 from tabwright.cli.output import Output
 from tabwright.cli.reading import reading_options
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 
 @takes(reading=reading_options)
@@ -14,7 +14,7 @@ def clean(
     """Read and tidy a table: the same rows, with the right types."""
     from tabwright.cli.terminal import show_findings
     from tabwright.core.schema import unused_name
-    from tabwright.tables import read_table
+    from tabwright.io.read.table import read_table
 
     output = Output(out, out_table, overwrite, data, reading)
     result = read_table(data, output.reading)

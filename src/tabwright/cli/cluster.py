@@ -10,7 +10,7 @@ from tabwright.cli.groups import takes
 from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 
 @takes(planning=planning_options, reading=reading_options)
@@ -26,13 +26,13 @@ def cluster(
     as_json: AsJson = False,
 ) -> None:
     """Find and describe the groups in a table that has no labels."""
+    from tabwright.api.folder import check_run_folder
     from tabwright.cli.terminal import progress_bar, show, show_findings
-    from tabwright.jobs.folder import check_run_folder
-    from tabwright.report import plain
+    from tabwright.core import formatting as plain
 
     check_run_folder(out, "cluster", overwrite, planning["recipe"])
     with progress_bar() as progress:
-        from tabwright.jobs.cluster import cluster
+        from tabwright.api.cluster import cluster
 
         progress("Looking for groups", 0.3)
         found = cluster(data, read=asdict(reading), clusters=clusters, **planning)

@@ -9,9 +9,9 @@ from tabwright.cli.options import AsJson, Saved, option
 from tabwright.core.errors import counted, quoted
 
 if TYPE_CHECKING:
+    from tabwright.analysis.lineage import Trace
+    from tabwright.analysis.summary import Summary
     from tabwright.recipe.fitted import FittedRecipe
-    from tabwright.report.lineage import Trace
-    from tabwright.report.summary import Summary
 
 _MOST_ROWS = 12
 
@@ -28,11 +28,11 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show where a feature came from, and what each step learned."""
+    from tabwright.analysis.lineage import traces
+    from tabwright.api.load import load
+    from tabwright.api.run import Run
     from tabwright.cli.terminal import show
-    from tabwright.jobs.loading import load
-    from tabwright.jobs.run import Run
-    from tabwright.report import plain
-    from tabwright.report.lineage import traces
+    from tabwright.core import formatting as plain
 
     loaded, most = load(saved), None if everything else _MOST_ROWS
     recipe, summary = getattr(loaded, "recipe", loaded), loaded.summary if isinstance(loaded, Run) else None

@@ -17,8 +17,8 @@ def export(
     keep: KeepBeside = None,
 ) -> None:
     """Print a fitted recipe as one SELECT of its features."""
+    from tabwright.api.load import load_recipe
     from tabwright.cli.terminal import say
-    from tabwright.jobs.loading import load_recipe
 
     recipe = load_recipe(saved)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

@@ -13,7 +13,7 @@ from tabwright.cli.options import Out, OutTable, Overwrite, option
 from tabwright.cli.output import Output
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError, counted
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from tabwright.labels.crowd import CrowdLabels
@@ -55,8 +55,8 @@ def labels(
     overwrite: Overwrite = False,
 ) -> None:
     """Turn many workers' answers into one label for each item, with a confidence."""
+    from tabwright.api.crowd import crowd_labels
     from tabwright.cli.terminal import show, show_findings
-    from tabwright.jobs.crowd import crowd_labels
 
     paths = {"workers": workers, "confusion": confusion, "ask_again": ask_again}
     places = [os.path.realpath(path) for path in (out, *paths.values()) if path]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import counted
-from tabwright.store.inputs import note_input
-from tabwright.tables.options import ReadOptions
-from tabwright.tables.urls import is_url, public_name
+from tabwright.io.files.inputs import note_input
+from tabwright.io.options import ReadOptions
+from tabwright.io.urls import is_url, public_name
 
 
 class Output:
@@ -16,7 +16,7 @@ class Output:
     def __init__(
         self, out: str, out_table: str | None, overwrite: bool, data: str, reading: ReadOptions
     ) -> None:
-        from tabwright.tables import check_destination
+        from tabwright.io.write.table import check_destination
 
         self.out, self.table, self.overwrite = out, out_table or reading.table, overwrite
         names_the_output = is_url(out) and not out_table and not is_url(data)
@@ -26,13 +26,13 @@ class Output:
         check_destination(out, table=self.table, overwrite=overwrite)
 
     def write(self, frame: Any) -> None:
-        """`frame` is a Polars frame, or the `Parts` of another engine."""
+        """`frame` is a Polars frame, or the `Partitions` of another engine."""
         from tabwright.cli.terminal import say, show_findings
-        from tabwright.engines.parts import Parts
-        from tabwright.tables import write_table
-        from tabwright.tables.writing_parts import write_parts
+        from tabwright.engines.partitioned.partitions import Partitions
+        from tabwright.io.write.partitions import write_parts
+        from tabwright.io.write.table import write_table
 
-        if isinstance(frame, Parts):
+        if isinstance(frame, Partitions):
             findings = write_parts(
                 frame.frames, frame.layout.schema, self.out, table=self.table, overwrite=self.overwrite
             )

@@ -20,7 +20,7 @@ from tabwright.cli.options import (
 from tabwright.cli.output import Output
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 Keep = Annotated[list[str] | None, option("--keep", "COL", "Keep this column beside the predictions.")]
 WithoutHistory = Annotated[
@@ -43,9 +43,9 @@ def predict(
     master: Master = None,
 ) -> None:
     """Predict for new rows: one row out for each row in."""
+    from tabwright.api.load import load_predictor
     from tabwright.cli.terminal import show_findings
-    from tabwright.engines.parted_source import open_in_parts
-    from tabwright.jobs.loading import load_predictor
+    from tabwright.engines.partitioned.source import open_in_parts
 
     output = Output(out, out_table, overwrite, data, reading)
     run = load_predictor(saved)
@@ -71,10 +71,11 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a saved model on new labelled rows."""
+    from tabwright.analysis import summary
+    from tabwright.api.load import load_model
     from tabwright.cli.results import show_scores
     from tabwright.cli.terminal import show, show_findings
-    from tabwright.jobs.loading import load_model
-    from tabwright.report import plain, summary
+    from tabwright.core import formatting as plain
 
     run = load_model(saved)
     result = run.evaluate(

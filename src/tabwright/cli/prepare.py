@@ -12,7 +12,7 @@ from tabwright.cli.options import Data, Out, OutTable, Overwrite, option
 from tabwright.cli.output import Output
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 
 @takes(planning=planning_options, splitting=splitting_options, reading=reading_options)
@@ -29,9 +29,9 @@ def prepare(
     overwrite: Overwrite = False,
 ) -> None:
     """Write model-ready training and test tables, with the recipe fitted on the training rows alone."""
+    from tabwright.api.folder import check_run_folder
+    from tabwright.api.prepare import prepare
     from tabwright.cli.terminal import progress_bar, show, show_findings
-    from tabwright.jobs.folder import check_run_folder
-    from tabwright.jobs.prepare import prepare
 
     check_run_folder(out, "prepare", overwrite, planning["recipe"])
     with progress_bar() as progress:
@@ -61,9 +61,9 @@ def apply(
     master: options.Master = None,
 ) -> None:
     """Run a fitted recipe on new rows."""
+    from tabwright.api.load import load_recipe
     from tabwright.cli.terminal import show_findings
-    from tabwright.engines.parted_source import open_in_parts
-    from tabwright.jobs.loading import load_recipe
+    from tabwright.engines.partitioned.source import open_in_parts
     from tabwright.recipe.new_rows import take_in
 
     output = Output(out, out_table, overwrite, data, reading)

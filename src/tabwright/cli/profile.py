@@ -10,7 +10,7 @@ from tabwright.cli.groups import takes
 from tabwright.cli.options import Data, Overwrite, option
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError, counted
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from tabwright.profiling.columns import ColumnProfile
@@ -31,10 +31,10 @@ def profile(
     overwrite: Overwrite = False,
 ) -> None:
     """Describe a table, and name the step that would deal with each finding."""
+    from tabwright.api import profile as api
     from tabwright.cli.terminal import say
-    from tabwright.profiling import api
-    from tabwright.report import plain
-    from tabwright.store.atomic import check_free
+    from tabwright.core import formatting as plain
+    from tabwright.io.files.atomic import check_free
 
     if out:
         if out.suffix.lower() not in (".html", ".htm", ".json"):
@@ -53,7 +53,7 @@ def profile(
 
 def _show(found: "Profile") -> None:
     from tabwright.cli.terminal import show, show_table
-    from tabwright.report.plain import percent
+    from tabwright.core.formatting import percent
 
     show(f"{found.source}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'column')}", "bold")
     if found.described_rows < found.rows:
@@ -89,7 +89,7 @@ def _show(found: "Profile") -> None:
 
 
 def _values(column: "ColumnProfile") -> str:
-    from tabwright.report.plain import percent
+    from tabwright.core.formatting import percent
 
     if column.withheld or not (numbers := column.numbers):
         return ", ".join(f"{level[:24]} {percent(rows / column.filled)}" for level, rows in column.levels[:2])

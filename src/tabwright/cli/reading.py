@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from tabwright.cli.options import option
 from tabwright.core.errors import UsageError
-from tabwright.tables.options import TYPES, ReadOptions
+from tabwright.io.options import TYPES, ReadOptions
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:

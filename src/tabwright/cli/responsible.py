@@ -1,10 +1,10 @@
 """What `--use` and `--sensitive` found, in the terminal."""
 
-from tabwright.assessment.intervals import Estimate
+from tabwright.analysis.ai_act import DISCLAIMER
+from tabwright.analysis.summary import Summary
 from tabwright.cli.terminal import show, show_table
-from tabwright.report.ai_act import DISCLAIMER
-from tabwright.report.plain import figure, percent
-from tabwright.report.summary import Summary
+from tabwright.core.formatting import figure, percent
+from tabwright.evaluation.confidence_intervals import Estimate
 
 
 def show_responsible_use(summary: Summary) -> None:

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tabwright.assessment.intervals import Estimate
-from tabwright.assessment.metrics import metric_named
+from tabwright.analysis.summary import Summary
 from tabwright.cli.responsible import show_responsible_use
 from tabwright.cli.terminal import show, show_findings, show_table
 from tabwright.core.errors import counted
-from tabwright.report.plain import figure
-from tabwright.report.summary import Summary
+from tabwright.core.formatting import figure
+from tabwright.evaluation.confidence_intervals import Estimate
+from tabwright.evaluation.metrics import metric_named
 
 _USUAL = ("log_loss", "roc_auc", "accuracy", "cost", "rmse", "mae", "r2")
 _MOST_LINES = 8

@@ -10,7 +10,7 @@ from tabwright.cli.groups import takes
 from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError
-from tabwright.tables.options import ReadOptions
+from tabwright.io.options import ReadOptions
 
 _MODELS = (
     "linear, lasso, discriminant, naive_bayes, knn, tree, random_forest, extra_trees, adaboost, boosting, "
@@ -89,16 +89,16 @@ def train(
     ] = None,
 ) -> None:
     """Find a good model, score it honestly and save it."""
+    from tabwright.api.folder import check_run_folder
     from tabwright.cli.terminal import progress_bar
-    from tabwright.jobs.folder import check_run_folder
-    from tabwright.report import plain
+    from tabwright.core import formatting as plain
 
     costs = _costs(cost)
     if out:
         check_run_folder(out, "train", overwrite, planning["recipe"])
     with progress_bar() as progress:
+        from tabwright.api.train import train
         from tabwright.cli.results import show_run
-        from tabwright.jobs.train import train
 
         run = train(
             data,

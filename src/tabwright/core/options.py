@@ -68,7 +68,7 @@ class Options:
                 changed[option.name] = value
         return changed
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return replace(self, **changes)
 
     def __repr__(self) -> str:

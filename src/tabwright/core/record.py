@@ -26,7 +26,7 @@ def register(cls: type) -> None:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Record:
-    """Subclasses are frozen dataclasses that `tabwright.store` can save.
+    """Subclasses are frozen dataclasses that `tabwright.io.saved` can save.
 
     Fields may hold None, booleans, numbers, text, dates, tuples, lists, dicts, NumPy arrays, Polars
     frames and other records. A field with `metadata={"saved": False}` is left out, and loads as its default.

@@ -116,7 +116,7 @@ def is_free_text(values: pl.Series) -> bool:
     glimpses = [text for start in starts for text in values.slice(start, 15).to_list() if text]
     if len(glimpses) > 30 and " " not in "".join(glimpses):
         return False
-    spread = values if len(values) <= 1000 else tamed(values).gather_every(len(values) // 1000 + 1)
+    spread = values if len(values) <= 1000 else safe_name(values).gather_every(len(values) // 1000 + 1)
     sample = list(filter(None, spread.to_list()))
     return "".join(sample).count(" ") >= 2 * len(sample) and len(set(sample)) >= max(20, len(sample) // 3)
 
@@ -158,11 +158,11 @@ def named(name: str) -> pl.Expr:
     return pl.col(name)
 
 
-def tamed(values: pl.Series) -> pl.Series:
+def safe_name(values: pl.Series) -> pl.Series:
     """A series whose own methods work: they too read `^...$` as a pattern, so such a name gains a space."""
     return values.alias(values.name + " ") if values.name[:1] == "^" and values.name[-1] == "$" else values
 
 
 def series(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column to compute with. Name the result before putting it in a frame."""
-    return tamed(frame.get_column(name))
+    return safe_name(frame.get_column(name))

@@ -14,7 +14,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def side_by_side(function: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> list[B]:
+def parallel_map(function: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> list[B]:
     """Map in order. Inside another such map the work stays on its thread, since the cores are taken."""
     jobs = list(items)
     if threads == 1 or len(jobs) < 2 or threading.current_thread().name.startswith(_WORKER):

@@ -9,9 +9,9 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
+from tabwright.io.values.cell_text import as_text
+from tabwright.io.values.missing import blanked
 from tabwright.labels.answers import UNKNOWN, Answers, Codes
-from tabwright.tables.values.cell_text import as_text
-from tabwright.tables.values.missing import blanked
 
 MOST_LABELS = 1000
 _MOST_CELLS = 50_000_000

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tabwright.core.options import NonNegative
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 from tabwright.models.link import softmax
 
 
@@ -39,7 +39,7 @@ class NaiveBayes(Learner):
     def inputs(self, rows: Examples) -> Inputs:
         return learn_inputs(rows.x, rows.moments, standardize=False, fill=True)
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         is_flag = ((rows.x == 0) | (rows.x == 1)).all(axis=0)
         members = (rows.outcomes * rows.weight[:, None]).T
         sizes = members.sum(axis=1, keepdims=True)

@@ -12,7 +12,7 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
@@ -86,15 +86,15 @@ class Boosting(Learner):
         typical = np.quantile(rows.x[:: len(rows.x) // 1000 + 1], 0.5, axis=0, method="lower")
         return Inputs(np.where(np.isnan(rows.x.sum(axis=0)), np.nan, typical), fills=True, factors=None)
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         import lightgbm
 
-        settings = self._settings(rows, effort)
+        settings = self._settings(rows, fit_options)
         categories = _categories(rows) if self.whole_categories and not self.linear_leaves else ()
         x, coded = _rejoined(rows.x, categories), list(range(len(categories)))
         training = lightgbm.Dataset(x, rows.y, weight=rows.weight, categorical_feature=coded, params=settings)
         booster = lightgbm.Booster(settings, training)
-        held = effort.validation if self.rounds is None else None
+        held = fit_options.validation if self.rounds is None else None
         if held:
             held_x = _rejoined(held.x, categories)
             booster.add_valid(training.create_valid(held_x, held.y, held.weight, params=settings), "held")
@@ -105,7 +105,7 @@ class Boosting(Learner):
                 best = done
             elif done % 4 == 1 and (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 2e-4) - least_gain:
                 best_loss, best = loss, done
-            if done > best * 1.15 + 2 / self.learning_rate or effort.is_spent:
+            if done > best * 1.15 + 2 / self.learning_rate or fit_options.is_spent:
                 break
         # The text ends with tables of importance and settings, which prediction does not need.
         text = booster.model_to_string(num_iteration=best).partition("\nfeature_importances:")[0]
@@ -113,7 +113,7 @@ class Boosting(Learner):
         trees = BoostedTrees(text, rows.classes, categories)
         return trees, {"rounds": best} if held else {}
 
-    def _settings(self, rows: Examples, effort: Effort) -> dict[str, Any]:
+    def _settings(self, rows: Examples, fit_options: FitOptions) -> dict[str, Any]:
         if rows.classes > 2:
             objective = {"objective": "multiclass", "num_class": rows.classes, "max_delta_step": 2.0}
         else:
@@ -139,8 +139,8 @@ class Boosting(Learner):
             "feature_pre_filter": False,
             "force_col_wise": True,
             "deterministic": True,
-            "num_threads": effort.threads,
-            "seed": effort.seed,
+            "num_threads": fit_options.threads,
+            "seed": fit_options.seed,
             "verbosity": -1,
         }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 
 
 class FittedEstimator(Predictor, eq=False):
@@ -37,22 +37,22 @@ class Estimator(Learner):
     def title(self) -> str:
         return type(self.estimator).__name__
 
-    def but(self, **changes: Any) -> "Estimator":
+    def replace(self, **changes: Any) -> "Estimator":
         from sklearn.base import clone
 
         own = {name: changes.pop(name) for name in list(changes) if name in self.__dataclass_fields__}
         try:
-            return super().but(**{"estimator": clone(self.estimator).set_params(**changes), **own})
+            return super().replace(**{"estimator": clone(self.estimator).set_params(**changes), **own})
         except ValueError as error:
             raise TabwrightError(str(error)) from None
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 
         estimator, weighted = clone(self.estimator), np.ptp(rows.weight) > 0
         if estimator.get_params().get("random_state", 0) is None:
-            estimator.set_params(random_state=effort.seed)
+            estimator.set_params(random_state=fit_options.seed)
         if weighted and not has_fit_parameter(estimator, "sample_weight"):
             raise TabwrightError(f"{self.title} does not take row weights. Leave the weight column out.")
         estimator.fit(rows.x, rows.y, **({"sample_weight": rows.weight} if weighted else {}))

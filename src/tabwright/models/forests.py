@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tabwright.algorithms.trees import Trees
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.stats import Floats
-from tabwright.kernels.trees import Trees
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 from tabwright.models.link import softmax
 
 
@@ -43,11 +43,11 @@ class Tree(Learner):
     takes_missing = counts_votes = True
     flexibility = ("depth", (1, 2, 4, 8, 16))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         kind = DecisionTreeClassifier if rows.classes else DecisionTreeRegressor
-        tree = kind(max_depth=self.depth, min_samples_leaf=self.min_leaf, random_state=effort.seed)
+        tree = kind(max_depth=self.depth, min_samples_leaf=self.min_leaf, random_state=fit_options.seed)
         return TreeAverage(Trees.of([tree.fit(rows.x, rows.y, sample_weight=rows.weight)])), {}
 
 
@@ -63,19 +63,19 @@ class RandomForest(Learner):
     flexibility = ("min_leaf", (50, 15, 4, 1))
     peer: ClassVar[str] = "RandomForest"
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn import ensemble
 
         forest = getattr(ensemble, self.peer + ("Classifier" if rows.classes else "Regressor"))(
             min_samples_leaf=self.min_leaf,
             max_features=self.column_share,
-            random_state=effort.seed,
+            random_state=fit_options.seed,
             warm_start=True,
-            n_jobs=effort.threads,
+            n_jobs=fit_options.threads,
         )
         for grown in (*range(20, self.trees, 20), self.trees):
             forest.set_params(n_estimators=grown).fit(rows.x, rows.y, sample_weight=rows.weight)
-            if effort.is_spent:
+            if fit_options.is_spent:
                 break
         return TreeAverage(Trees.of(forest.estimators_)), {}
 
@@ -99,7 +99,7 @@ class AdaBoost(Learner):
     name = "adaboost"
     flexibility = ("depth", (1, 2, 4, 6))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -112,7 +112,7 @@ class AdaBoost(Learner):
             tree(max_depth=self.depth),
             n_estimators=self.trees,
             learning_rate=self.learning_rate,
-            random_state=effort.seed,
+            random_state=fit_options.seed,
         ).fit(rows.x, rows.y, sample_weight=rows.weight)
         trees, count = fitted.estimators_, len(fitted.estimators_)
         weights = fitted.estimator_weights_[:count]

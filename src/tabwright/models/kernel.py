@@ -12,7 +12,7 @@ from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import Effort, Examples, OutOfTime, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, OutOfTime, Predictor, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import (
@@ -49,11 +49,11 @@ class Kernel(SplineLearner):
     always_squashes = True
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]
         mean = np.average(targets, axis=0, weights=rows.weight)
         targets = targets - mean
-        projection, noise = self._learn_distance(rows.x, targets, effort)
+        projection, noise = self._learn_distance(rows.x, targets, fit_options)
         points = project(rows.x, projection).astype(np.float32)
         noises = max(noise * self.smoothing, _LEAST_NOISE) / rows.weight
         if self.holds_rows and len(points) <= self.centres:
@@ -62,12 +62,12 @@ class Kernel(SplineLearner):
         else:
             count = min(self.centres // 2, 2 * len(points))
             centres = (
-                points[np.random.default_rng(effort.seed).choice(len(points), count, replace=False)]
+                points[np.random.default_rng(fit_options.seed).choice(len(points), count, replace=False)]
                 if self.holds_rows
-                else blended_centres(points, targets, count, effort.seed)
+                else blended_centres(points, targets, count, fit_options.seed)
             )
             coefficients, left_out = solve_on(
-                centres, points, targets, noises, self.shape, classifies, effort
+                centres, points, targets, noises, self.shape, classifies, fit_options
             )
         if classifies:
             scores = both_classes(left_out + mean)
@@ -77,14 +77,14 @@ class Kernel(SplineLearner):
             mean = both_classes(mean[None])[0] * slope / spread + bias
         return SimilarityMachine(projection, centres, coefficients, mean, self.shape, classifies), {}
 
-    def _learn_distance(self, x: Floats, targets: Floats, effort: Effort) -> tuple[Floats, float]:
+    def _learn_distance(self, x: Floats, targets: Floats, fit_options: FitOptions) -> tuple[Floats, float]:
         """Climb the marginal likelihood of small batches of rows."""
-        random, width = np.random.default_rng(effort.seed), x.shape[1]
+        random, width = np.random.default_rng(fit_options.seed), x.shape[1]
         start = -0.5 * np.log(max(x.var(axis=0).sum(), 1e-6)) - (0.3 if self.shape == "smooth" else 1.0)
         logs = Adam(np.append(np.full(width, start), -2.5))
         turn = Adam(np.eye(width)) if self.rotates else None
         for step in range(self.steps):
-            if effort.is_spent:
+            if fit_options.is_spent:
                 raise OutOfTime
             scales, rate = np.exp(logs.values[:-1]), min(1.0, 2.2 - 2 * step / self.steps)
             batch = _batch(x, scales, random, local=step % 2 == 1)
@@ -166,7 +166,7 @@ def solve_on(
     noise: Floats,
     shape: Shape,
     leave_out: bool,
-    effort: Effort,
+    fit_options: FitOptions,
 ) -> tuple[Floats, Floats]:
     """The same by Nystroem's method, whose time is linear in the rows."""
     from scipy.linalg import blas, cho_solve, lapack
@@ -188,7 +188,7 @@ def solve_on(
     starts = range(0, len(points), _BLOCK)
     gram, moments = np.zeros((len(centres), len(centres))), np.zeros((len(centres), targets.shape[1]))
     for start in starts:
-        if effort.is_spent:
+        if fit_options.is_spent:
             raise OutOfTime
         features, roots = weighted_features(start)
         gram += features @ features.T

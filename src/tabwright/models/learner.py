@@ -76,7 +76,7 @@ class OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
-class Effort:
+class FitOptions:
     seed: int = 0
     validation: Examples | None = None
     """Rows on which to tune the options that were left open, such as the number of rounds."""
@@ -164,7 +164,7 @@ class Learner(Options):
         """Whether a saved model would hold prepared training rows."""
         return False
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         """Fit on tidy rows: every class is present, and a numeric target is standardised."""
         raise NotImplementedError
 
@@ -181,36 +181,39 @@ class Learner(Options):
             found = [each[name] for each in tuned if name in each]
             typical = math.exp(np.mean(np.log(found)))
             values[name] = round(typical * growth**0.7) if isinstance(found[0], int) else typical
-        return self.but(**values)
+        return self.replace(**values)
 
-    def fit(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def fit(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         task = "classification" if rows.classes else "regression"
         if task not in self.tasks:
             raise TabwrightError(f"{self.title} is not for {task}. Choose another learner.")
         if not rows.x.shape[1] or np.ptp(rows.y) == 0:
-            return Baseline().fit(rows, effort)
-        if self.open_options() and not effort.can_tune:
-            return self._tune_then_fit(rows, effort, type(self).fit)
+            return Baseline().fit(rows, fit_options)
+        if self.open_options() and not fit_options.can_tune:
+            return self._tune_then_fit(rows, fit_options, type(self).fit)
         outer, tidy = (_tidying_classes if rows.classes else _tidying_values)(self, rows)
-        validation = effort.validation and tidy(effort.validation)
+        validation = fit_options.validation and tidy(fit_options.validation)
         if validation and not len(validation.y):
             validation = tidy(rows)  # It held only classes that training lacks.
-        inner, tuned = self.learn(tidy(rows), replace(effort, validation=validation))
+        inner, tuned = self.learn(tidy(rows), replace(fit_options, validation=validation))
         adapted = replace(outer, inner=inner)
         if adapted.scale != "plain":
             # Undoing a curved scale gives a middle value, which lies below the mean.
-            some = rows.at_most(1000, effort.seed)
+            some = rows.at_most(1000, fit_options.seed)
             actual, predicted = some.weight @ some.y, some.weight @ adapted.predict(some.x)[:, 0]
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
     def _tune_then_fit(
-        self, rows: Examples, effort: Effort, fit: Callable[[Self, Examples, Effort], tuple[Predictor, Tuned]]
+        self,
+        rows: Examples,
+        fit_options: FitOptions,
+        fit: Callable[[Self, Examples, FitOptions], tuple[Predictor, Tuned]],
     ) -> tuple[Predictor, Tuned]:
-        order = np.lexsort((np.random.default_rng(effort.seed).random(len(rows.y)), rows.y))
+        order = np.lexsort((np.random.default_rng(fit_options.seed).random(len(rows.y)), rows.y))
         held = np.isin(np.arange(len(order)), order[1::4])
-        tuned = fit(self, rows.take(~held), replace(effort, validation=rows.take(held)))[1]
-        return fit(self.settled([tuned], 4 / 3), rows, replace(effort, validation=rows))[0], tuned
+        tuned = fit(self, rows.take(~held), replace(fit_options, validation=rows.take(held)))[1]
+        return fit(self.settled([tuned], 4 / 3), rows, replace(fit_options, validation=rows))[0], tuned
 
 
 class Baseline(Learner):
@@ -219,7 +222,7 @@ class Baseline(Learner):
     name = "baseline"
     simplicity = 0
 
-    def fit(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def fit(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         value = rows.constant()
         if rows.classes:
             value = np.where(value > 0, value, 0.5 / len(rows.y))

@@ -10,7 +10,7 @@ from pydantic import Field
 from tabwright.core.options import Positive, Share
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 from tabwright.models.link import fit_link, softmax
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
@@ -55,19 +55,19 @@ class Linear(SplineLearner):
     tunable = ("strength",)
     flexibility = ("strength", (1000.0, 100.0, 10.0, 1.0, 0.1))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         if self.strength is not None:
-            return next(self._path(rows, [self.strength], effort.seed)), {}
-        assert effort.validation
+            return next(self._path(rows, [self.strength], fit_options.seed)), {}
+        assert fit_options.validation
         strengths = (200 * 0.2 ** np.arange(8)).tolist()
         tried: list[tuple[float, float, WeightedSum]] = []
-        for strength, fitted in zip(strengths, self._path(rows, strengths, effort.seed), strict=True):
-            loss = effort.validation.loss(fitted.predict(effort.validation.x))
+        for strength, fitted in zip(strengths, self._path(rows, strengths, fit_options.seed), strict=True):
+            loss = fit_options.validation.loss(fitted.predict(fit_options.validation.x))
             levelled = (
                 bool(tried) and strength < 5 and loss > 0.998 * tried[-1][0] - 1e-3 * bool(rows.classes)
             )
             tried.append((loss, strength, fitted))
-            if levelled or effort.is_spent:
+            if levelled or fit_options.is_spent:
                 break
         _, strength, fitted = min(tried, key=lambda each: each[0])
         return fitted, {"strength": strength}
@@ -113,7 +113,7 @@ class Discriminant(SplineLearner):
     tunable = ("shrinkage", "sharpness")
     flexibility = ("shrinkage", (0.9, 0.3, 0.03, 0.003))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         members = rows.outcomes * rows.weight[:, None]
         means = members.T @ rows.x / members.sum(axis=0)[:, None]
         residuals = (rows.x - means[rows.y]) * np.sqrt(rows.weight / rows.weight.sum())[:, None]
@@ -125,7 +125,7 @@ class Discriminant(SplineLearner):
             shrunk = np.maximum((1 - shrinkage) * variances + shrinkage * variances.mean(), 1e-10)
             coefficients = axes @ (rotated / shrunk[:, None])
             intercept = prior - (means.T * coefficients).sum(axis=0) / 2
-            held, sharpness = effort.validation, self.sharpness or 1.0
+            held, sharpness = fit_options.validation, self.sharpness or 1.0
             if held and self.sharpness is None:
                 scores = (held.x @ coefficients + intercept)[None]
                 sharpness = max(fit_link(scores, held.y, held.weight, pull=1, bias_pull=1e4)[0][0], 1e-3)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabwright.core.options import Count
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 
 Distance = Literal["euclidean", "manhattan", "hamming", "cosine"]
 
@@ -49,6 +49,6 @@ class Neighbours(Learner):
     counts_votes = holds_rows = True
     flexibility = ("k", (60, 20, 5, 1))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         k = min(self.k, len(rows.y))
         return NearestRows(rows.x, rows.outcomes, rows.weight, k, self.distance, self.by_distance), {}

@@ -11,7 +11,7 @@ from pydantic import Field
 from tabwright.core.options import Count, NonNegative, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import Effort, Examples, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Predictor, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import softmax
 
@@ -54,21 +54,23 @@ class Network(SplineLearner):
     always_squashes = True
     flexibility = ("epochs", (2, 6, 20, 60))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        random = np.random.default_rng(effort.seed)
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+        random = np.random.default_rng(fit_options.seed)
         training = Training(self, rows, random)
-        held = effort.validation if self.epochs is None else None
+        held = fit_options.validation if self.epochs is None else None
         held = held and replace(held, x=held.x.astype(np.float32))
         best_loss, best, kept = np.inf, 1, training.average.copy()
         for done in range(1, (self.epochs or _MOST_EPOCHS) + 1):
-            training.run_epoch(effort)
+            training.run_epoch(fit_options)
             if not held:
                 kept = training.average
             elif (
                 loss := held.loss(training.predictor(training.average).predict(held.x))
             ) < best_loss * 0.9995:
                 best_loss, best, kept = loss, done, training.average.copy()
-            if (held and done > best * 1.3 + 2 + _PATIENCE * training.batch / len(rows.y)) or effort.is_spent:
+            if (
+                held and done > best * 1.3 + 2 + _PATIENCE * training.batch / len(rows.y)
+            ) or fit_options.is_spent:
                 break
         return training.predictor(kept), {"epochs": best} if held else {}
 
@@ -95,7 +97,7 @@ class Training:
     def predictor(self, values: Singles) -> Layers:
         return Layers(self.sizes, values, self.classifies)
 
-    def run_epoch(self, effort: Effort) -> None:
+    def run_epoch(self, fit_options: FitOptions) -> None:
         order = self.random.permutation(len(self.x))
         for batch in np.array_split(order, max(len(order) // self.batch, 1)):
             self.backpropagate(batch)
@@ -105,7 +107,7 @@ class Training:
             self.gates += (self.gates - before) * _GATE_SPEED - self.gates * (rate * _GATE_DECAY)
             self.adam.values *= 1 - rate * self.options.decay
             self.average += (self.adam.values - self.average) * max(5 / (self.adam.steps + 4), 0.003)
-            if effort.is_spent:
+            if fit_options.is_spent:
                 return
 
     def backpropagate(self, batch: NDArray[np.intp]) -> None:

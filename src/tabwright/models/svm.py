@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabwright.core.options import Positive
-from tabwright.models.learner import Effort, Examples, Learner, Predictor, Tuned
+from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import SimilarityMachine
 
@@ -24,8 +24,8 @@ class SVM(Learner):
     holds_rows = True
     flexibility = ("cost", (0.1, 1.0, 10.0, 100.0))
 
-    def learn(self, rows: Examples, effort: Effort) -> tuple[Predictor, Tuned]:
-        rows = rows.at_most(_MOST_ROWS, effort.seed)
+    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+        rows = rows.at_most(_MOST_ROWS, fit_options.seed)
         gamma = self.gamma or 1 / (rows.x.var(axis=0).sum() or 1.0)
         machine = self._margins(rows, gamma)
         if not rows.classes:

@@ -12,7 +12,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Role
 from tabwright.core.stats import Floats
 from tabwright.core.target import label_of
-from tabwright.tables.identifiers import is_named_like_code, is_named_like_key
+from tabwright.io.values.identifiers import is_named_like_code, is_named_like_key
 
 Shape = Literal["skewed", "long-tailed", "J-shaped"]
 

@@ -14,13 +14,13 @@ from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
-from tabwright.engines.local import LocalTable
+from tabwright.engines.local.table import LocalTable
+from tabwright.io.files.atomic import check_suffix, new_file
+from tabwright.io.files.inputs import one_job
 from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.geometry import Geometry, geometry_of
 from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, GapPattern, Relations, gap_patterns
-from tabwright.store.atomic import check_suffix, new_file
-from tabwright.store.inputs import one_job
 
 if TYPE_CHECKING:
     from tabwright.report.drawing import Chart
@@ -78,7 +78,7 @@ class Profile(Record, eq=False):
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the page, or the facts if the path ends in `.json`."""
-        from tabwright.report.plain import as_json
+        from tabwright.core.formatting import as_json
 
         check_suffix(Path(path), ".html", ".htm", ".json")
         with one_job(self), new_file(Path(path), overwrite) as scratch:

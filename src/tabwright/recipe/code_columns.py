@@ -9,27 +9,27 @@ from tabwright.core.context import Context
 from tabwright.core.operations import Block
 from tabwright.core.schema import Column, named
 from tabwright.core.step import Step, TableStep
-from tabwright.engines.parts import Parts
+from tabwright.engines.partitioned.partitions import Partitions
+from tabwright.io.long_integers import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Rows
-from tabwright.tables.long_codes import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
 
 
 def take_codes(
-    source: pl.DataFrame | Parts, steps: Sequence[Step[Any]], spared: Collection[str | None]
-) -> tuple[pl.DataFrame | Parts, dict[str, pl.DataType]]:
+    source: pl.DataFrame | Partitions, steps: Sequence[Step[Any]], spared: Collection[str | None]
+) -> tuple[pl.DataFrame | Partitions, dict[str, pl.DataType]]:
     """The table with its long codes as text, and the types that they had."""
-    types = source.layout.schema if isinstance(source, Parts) else source.schema
+    types = source.layout.schema if isinstance(source, Partitions) else source.schema
     names = [name for name, dtype in types.items() if dtype in LONG_TYPES and name not in spared]
     if not names or all(
         isinstance(step, TableStep) for step in steps
     ):  # These compare whole numbers exactly.
         return source, {}
     sample, gap = source, source.height // ROWS_JUDGED + 1
-    if isinstance(sample, Parts):
+    if isinstance(sample, Partitions):
         sample = sample.collect(lambda frame, start: frame.gather_every(gap, -start % gap), names)
     codes = {name: types[name] for name in long_codes_in(sample) if name in names}
-    if isinstance(source, Parts):
+    if isinstance(source, Partitions):
         return source.map(lambda frame, _: (codes_as_text(frame, codes), ())) if codes else source, codes
     return codes_as_text(source, codes), codes
 

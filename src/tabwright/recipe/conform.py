@@ -13,9 +13,9 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import col
 from tabwright.core.schema import Column, kind_of
-from tabwright.engines.local import LocalTable, on_entry
-from tabwright.engines.polars_expr import DTYPES
-from tabwright.tables.frames import plain_value
+from tabwright.engines.local.expressions import DTYPES
+from tabwright.engines.local.table import LocalTable, on_entry
+from tabwright.io.frames import plain_value
 
 _STRINGS = ("category", "text")
 

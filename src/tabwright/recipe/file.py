@@ -15,13 +15,13 @@ from tabwright import steps as built_in
 from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.core.step import Step
+from tabwright.io.files.inputs import note_input, remembers_inputs
+from tabwright.io.urls import is_url
 from tabwright.recipe.notation import key_of, line_of, parse_selector, value_of
 from tabwright.recipe.order import check_order
 from tabwright.recipe.other_tables import READ_OPTIONS, OtherTable
 from tabwright.recipe.outline import Address, Outline, outline_of
 from tabwright.recipe.recipe import Recipe
-from tabwright.store.inputs import note_input, remembers_inputs
-from tabwright.tables.urls import is_url
 
 _UNFIT_FOR_COMMENTS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 

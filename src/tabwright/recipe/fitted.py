@@ -16,20 +16,20 @@ from tabwright.core.forks import fork_safe
 from tabwright.core.operations import Across, Block, ColumnOperation, Compute
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
-from tabwright.engines.choosing import is_spark_frame
-from tabwright.engines.local import LocalTable
-from tabwright.engines.one_record import Fields, compile_operation
+from tabwright.engines.choose import is_spark_frame
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.record.operations import Fields, compile_operation
+from tabwright.io.format import TableFormat
+from tabwright.io.frames import as_polars, like_input
+from tabwright.io.new_rows.record import record_reader
+from tabwright.io.saved.archive import save
 from tabwright.recipe.conform import conform_column, empty_column, value_reader
 from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
 from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
 from tabwright.recipe.table_copies import saved_copies
-from tabwright.steps.plain import Drop
-from tabwright.store.archive import save
-from tabwright.tables.format import TableFormat
-from tabwright.tables.frames import as_polars, like_input
-from tabwright.tables.new_record import record_reader
+from tabwright.steps.clean.columns import Drop
 
 if TYPE_CHECKING:
     from tabwright.recipe.recipe import Recipe
@@ -168,7 +168,7 @@ class FittedRecipe(Record, eq=False):
         `table` is an exact name, or a list such as `["schema", "table"]`. `keep` names other columns to
         select, such as a key or the target.
         """
-        from tabwright.engines.sql import as_select
+        from tabwright.engines.sql.query import as_select
         from tabwright.recipe.sql_reading import reading_of
 
         known = self.inputs.updated(self.outputs)

@@ -14,8 +14,8 @@ from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding
 from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute
 from tabwright.core.schema import Column
-from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import PartedTable
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.recipe.stage import Stage
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class History:
 
         return replace(operation, function=with_shortfall)
 
-    def require(self, table: LocalTable | PartedTable, name: str) -> list[Finding]:
+    def require(self, table: LocalTable | PartitionedTable, name: str) -> list[Finding]:
         """Refuse a table in which no row has its history, and warn if none is known to have all of it."""
         if not self.columns or not table.height:
             return []

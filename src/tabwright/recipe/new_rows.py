@@ -11,21 +11,21 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
 from tabwright.core.operations import Across
-from tabwright.engines.choosing import is_spark_frame, spark_engine
-from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import PartedTable, random_positions
-from tabwright.engines.parted_source import PartedSource, at_random, of_parts, typing_rows
-from tabwright.engines.parts import Made, Parts, View
+from tabwright.engines.choose import is_spark_frame, spark_engine
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.partitioned.partitions import Made, Partitions, View
+from tabwright.engines.partitioned.source import PartitionedSource, at_random, of_parts, typing_rows
+from tabwright.engines.partitioned.table import PartitionedTable, random_positions
+from tabwright.io.cells import Cells
+from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.new_rows.conventions import ABOUT_CONVENTIONS, Conventions, telling_rows
+from tabwright.io.new_rows.passthrough import as_written, column_named
+from tabwright.io.new_rows.table import load_like, read_like, unwatched
+from tabwright.io.options import ReadOptions
+from tabwright.io.read.load import load
+from tabwright.io.read.table import DEFAULTS, read_table
+from tabwright.io.values.missing import without
 from tabwright.recipe.history import History
-from tabwright.tables.cells import Cells
-from tabwright.tables.conventions import ABOUT_CONVENTIONS, Conventions, telling_rows
-from tabwright.tables.format import ColumnFormat, TableFormat
-from tabwright.tables.kept import as_written, column_named
-from tabwright.tables.new_rows import load_like, read_like, unwatched
-from tabwright.tables.options import ReadOptions
-from tabwright.tables.reading import DEFAULTS, read_table
-from tabwright.tables.sources import load
-from tabwright.tables.values.missing import without
 
 if TYPE_CHECKING:
     from tabwright.recipe.fitted import FittedRecipe
@@ -54,9 +54,9 @@ class NewRows:
 
 @dataclass(frozen=True)
 class Incoming:
-    """Prepared rows, on the engine that holds them. Each result is a frame, or the `Parts` of that engine."""
+    """Prepared rows, on the engine that holds them. Each result is a frame, or `Partitions`."""
 
-    table: LocalTable | PartedTable
+    table: LocalTable | PartitionedTable
     name: str
     findings: list[Finding]
     leaving: Callable[[pl.DataFrame], pl.DataFrame]
@@ -104,7 +104,7 @@ def take_in(
     keep: Sequence[str] = (),
     history: Literal["required", "noted"] | None = None,
 ) -> Incoming:
-    """`source` is anything that `tw.read` takes, a Spark frame, `Parts` or a `PartedSource`.
+    """`source` is anything that `tw.read` takes, a Spark frame, `Partitions` or a `PartitionedSource`.
 
     `labels` are the inputs that only a score needs. `keys`, where the source has them, and `keep` come along
     as they are written. `history` says what becomes of rows that lack the earlier rows that a step reads.
@@ -113,12 +113,14 @@ def take_in(
     from_spark = is_spark_frame(source)
     source = spark_engine(source).take_in(source) if from_spark else source
     format, needed = recipe.format, recipe.needed
-    if format is None and isinstance(source, Parts | pl.DataFrame):
+    if format is None and isinstance(source, Partitions | pl.DataFrame):
         # The recipe learned from a frame's values as they were, so it takes these as they are.
-        source = of_parts(source, plain=False) if isinstance(source, Parts) else Cells("the table", source)
+        source = (
+            of_parts(source, plain=False) if isinstance(source, Partitions) else Cells("the table", source)
+        )
     else:
-        source = of_parts(source) if isinstance(source, Parts) else source
-        if not isinstance(source, PartedSource):
+        source = of_parts(source) if isinstance(source, Partitions) else source
+        if not isinstance(source, PartitionedSource):
             source = load(source, options) if format is None else load_like(source, format, options, needed)
         format = _expecting_gaps(format or _own_format(recipe, source, options), recipe, labels)
     reader = _Reader(recipe, format, options, labels, keys, keep, from_spark)
@@ -130,7 +132,7 @@ def take_in(
         present = reader.present(source, frame.columns)
     else:
         parts, findings = reader.read_parts(source)
-        name, table = source.model.name, PartedTable(parts)
+        name, table = source.model.name, PartitionedTable(parts)
         present = reader.present(source.model, list(parts.layout.schema))
     leaving, earlier = recipe.leaving(present), History.of(recipe) if history else History()
     table, noticed = recipe.run(table, others, earlier.checked)
@@ -199,7 +201,7 @@ class _Reader:
             beside += [without(frame[name].alias(""), bad).alias(name) for name in self._read_by_other_rows()]
         return frame.with_columns(beside), list(reading.findings)
 
-    def read_parts(self, source: PartedSource) -> tuple[Parts, list[Finding]]:
+    def read_parts(self, source: PartitionedSource) -> tuple[Partitions, list[Finding]]:
         """If any part's dates or numbers are written otherwise than in training, all parts have their say."""
         findings: list[Finding] = []
         parts = source.map(self._read_if_usual)
@@ -265,10 +267,12 @@ def _expecting_gaps(format: TableFormat, recipe: "FittedRecipe", labels: Collect
     return replace(format, columns=tuple(columns))
 
 
-def _own_format(recipe: "FittedRecipe", source: Cells | PartedSource, options: ReadOptions) -> TableFormat:
+def _own_format(
+    recipe: "FittedRecipe", source: Cells | PartitionedSource, options: ReadOptions
+) -> TableFormat:
     """A recipe that was fitted on a frame knows its columns' kinds. This file shows how they are written."""
     inputs = [recipe.inputs[name] for name in recipe.needed]
-    if isinstance(source, PartedSource):
+    if isinstance(source, PartitionedSource):
         if not source.rows:
             return TableFormat(tuple(ColumnFormat(column.name, column.kind) for column in inputs))
         source = source.sample(at_random(typing_rows(source) / source.rows, 0)).cells

@@ -16,16 +16,16 @@ from tabwright.core.operations import Across
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.core.step import Step
-from tabwright.engines.local import LocalTable
+from tabwright.engines.local.table import LocalTable
+from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.frames import as_polars, is_records
+from tabwright.io.long_integers import codes_as_text, long_codes_in
+from tabwright.io.options import ReadOptions
+from tabwright.io.urls import is_url, public_name
 from tabwright.recipe.conform import conform_column
 from tabwright.recipe.order import checked_steps
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import Stage, blaming
-from tabwright.tables.format import ColumnFormat, TableFormat
-from tabwright.tables.frames import as_polars, is_records
-from tabwright.tables.long_codes import codes_as_text, long_codes_in
-from tabwright.tables.options import ReadOptions
-from tabwright.tables.urls import is_url, public_name
 
 READ_OPTIONS = [option.name for option in fields(ReadOptions)]
 
@@ -188,7 +188,8 @@ def _read(
     if not isinstance(source, tuple) or is_records(source):
         frame = as_polars(source)
         return codes_as_text(frame, long_codes_in(frame)), None, []
-    from tabwright.tables import read_like, read_table
+    from tabwright.io.new_rows.table import read_like
+    from tabwright.io.read.table import read_table
 
     files, options = _expanded(source), ReadOptions(**reading)
     checked = list(needed) if len(files) == 1 else []  # Files that are stacked may differ in their columns.

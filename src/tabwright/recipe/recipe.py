@@ -12,19 +12,19 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.forks import refuse_if_forked
 from tabwright.core.schema import Schema
 from tabwright.core.step import RowStep, Step
-from tabwright.engines.choosing import is_spark_frame, spark_engine
-from tabwright.engines.local import LocalTable
-from tabwright.engines.parted import ROW, PartedTable, with_positions
-from tabwright.engines.parts import Parts
+from tabwright.engines.choose import is_spark_frame, spark_engine
+from tabwright.engines.local.table import LocalTable
+from tabwright.engines.partitioned.partitions import Partitions
+from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_positions
+from tabwright.io.declared_categories import declared_in, with_declared
+from tabwright.io.files.inputs import remembers_inputs
+from tabwright.io.frames import as_polars, library_of, like_input
 from tabwright.recipe.code_columns import give_back, take_codes
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
-from tabwright.recipe.roles import FitOptions
+from tabwright.recipe.roles import RecipeOptions
 from tabwright.recipe.runner import Fitting
-from tabwright.store.inputs import remembers_inputs
-from tabwright.tables.declared import declared_in, with_declared
-from tabwright.tables.frames import as_polars, library_of, like_input
 
 
 class Recipe:
@@ -101,30 +101,32 @@ class Recipe:
 
         The options are `time`, `group`, `weight` and `identifiers`, which name columns, `task` and `seed`.
         """
-        return self._fitted(table, FitOptions(target=target, **options))[0]
+        return self._fitted(table, RecipeOptions(target=target, **options))[0]
 
     def fit_transform(
         self, table: Any, target: str | None = None, **options: Any
     ) -> tuple[FittedRecipe, Any]:
         """`fit`, and return the training rows prepared too: cross-fitted, filtered and resampled."""
-        fitted, rows = self._fitted(table, FitOptions(target=target, **options))
+        fitted, rows = self._fitted(table, RecipeOptions(target=target, **options))
         if isinstance(rows, LocalTable):
             origins = rows.frame.get_column(ROW, default=None)
             frame = rows.frame if origins is None else rows.frame.drop(ROW)
             return fitted, like_input(frame, table, rows.own_arrays, origins)
-        return fitted, rows.settled() if isinstance(table, Parts) else rows.settled().to_frame()
+        return fitted, rows.settled() if isinstance(table, Partitions) else rows.settled().to_frame()
 
-    def _fitted(self, table: Any, options: FitOptions) -> tuple[FittedRecipe, LocalTable | PartedTable]:
+    def _fitted(
+        self, table: Any, options: RecipeOptions
+    ) -> tuple[FittedRecipe, LocalTable | PartitionedTable]:
         refuse_if_forked()
         table = spark_engine(table).take_in(table) if is_spark_frame(table) else table
-        source = table if isinstance(table, Parts) else as_polars(table)
+        source = table if isinstance(table, Partitions) else as_polars(table)
         if not source.height:
             raise TabwrightError("The table has no rows to learn from.")
         source, codes = take_codes(source, self.steps, {*options.identifiers, options.time, options.weight})
-        rows: Any = PartedTable.of(source) if isinstance(source, Parts) else LocalTable.of(source)
+        rows: Any = PartitionedTable.of(source) if isinstance(source, Partitions) else LocalTable.of(source)
         schema = (
             rows.schema()
-            if isinstance(source, Parts)
+            if isinstance(source, Partitions)
             else with_declared(Schema.of(source), source, declared_in(table))
         )
         if library_of(table) == "pandas" and any(isinstance(step, RowStep) for step in self.steps):

@@ -42,6 +42,6 @@ class Roles(Options):
         return roles | {name: "identifier" for name in identifiers if name not in roles}
 
 
-class FitOptions(Roles):
+class RecipeOptions(Roles):
     identifiers: Names = ()
     """Columns that pass through, and that no selector matches."""

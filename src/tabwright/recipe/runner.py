@@ -17,10 +17,10 @@ from tabwright.core.schema import Column, Role, Schema
 from tabwright.core.stats import Learning, T
 from tabwright.core.step import RowStep, Step, SupervisedColumnStep
 from tabwright.core.target import Target, TaskChoice, learn_target
-from tabwright.engines.local import LocalTable
+from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Table
 from tabwright.recipe.stage import Stage, blaming
-from tabwright.steps.plain import Drop
+from tabwright.steps.clean.columns import Drop
 
 CROSS_FITTING_FOLDS = 5
 Rows = TypeVar("Rows", bound=Table)
@@ -97,7 +97,7 @@ class Fitting(Generic[Rows]):
             left = [name for name in step.columns if name in self.schema or name not in self.removed]
             if not left:
                 return self
-            step = step.but(columns=left)
+            step = step.replace(columns=left)
         columns = step.select(self.schema)
         if step.learns and not isinstance(step, RowStep):
             self._refuse_target(columns)

@@ -11,12 +11,12 @@ from tabwright.core.expr import Expr, col, where
 from tabwright.core.letter_case import loose_levels
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema
-from tabwright.engines.sql import instant_of
-from tabwright.steps.clean import trimmed
-from tabwright.tables.format import ColumnFormat, TableFormat
-from tabwright.tables.values.missing import ALWAYS_MISSING, SPACES
-from tabwright.tables.values.words import BOOLEANS, nearest_known
-from tabwright.tables.values.zones import offsets_at
+from tabwright.engines.sql.query import instant_of
+from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.values.missing import ALWAYS_MISSING, SPACES
+from tabwright.io.values.words import BOOLEANS, nearest_known
+from tabwright.io.values.zones import offsets_at
+from tabwright.steps.clean.values import trimmed
 
 _SPACE = "[" + SPACES.replace("\0", "") + "]+"
 _DAY, _DAYS_TO_2100 = 86_400, 47_482

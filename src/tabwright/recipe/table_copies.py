@@ -10,7 +10,7 @@ from tabwright.core.findings import Finding
 from tabwright.core.operations import Across
 from tabwright.recipe.other_tables import OpenTables, TableOrigin, tables_read
 from tabwright.recipe.stage import Stage
-from tabwright.steps.across.linked import LinkStep
+from tabwright.steps.helpers.join_step import LinkStep
 
 
 def saved_copies(

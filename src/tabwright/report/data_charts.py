@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from tabwright.core.errors import counted
+from tabwright.core.formatting import percent
 from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.geometry import Geometry
 from tabwright.profiling.relations import Association
 from tabwright.profiling.table import Profile
 from tabwright.report.drawing import COLOURS, Bar, Chart, Plot, bars
-from tabwright.report.plain import percent
 
 _MOST_BARS = 10
 _MEASURES = (

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from tabwright.assessment.curves import OperatingPoint
-from tabwright.assessment.metrics import metric_named
-from tabwright.audit.diagnosis import CurvePoint, Diagnosis
+from tabwright.analysis.diagnosis import CurvePoint, Diagnosis
+from tabwright.analysis.errors import Residuals
+from tabwright.analysis.partial_dependence import Effect
+from tabwright.analysis.summary import Summary
 from tabwright.core.errors import counted
+from tabwright.core.formatting import figure, percent
+from tabwright.evaluation.curves import OperatingPoint
+from tabwright.evaluation.metrics import metric_named
 from tabwright.profiling.columns import ColumnProfile, short_number
 from tabwright.report.drawing import COLOURS, GREY, Bar, Chart, Plot, bars
-from tabwright.report.effects import Effect
-from tabwright.report.mistakes import Residuals
-from tabwright.report.plain import figure, percent
-from tabwright.report.summary import Summary
 from tabwright.report.templating import part
 
 Named = Iterator[tuple[str, Chart]]

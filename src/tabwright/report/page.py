@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from tabwright.core.disclosure import LEAST_ROWS
+from tabwright.core.formatting import figure, percent
 from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.table import Profile
 from tabwright.report.data_charts import all_data_charts, data_charts, distribution
 from tabwright.report.drawing import COLOURS, Bar, Chart, bars
-from tabwright.report.plain import figure, percent
 from tabwright.report.templating import part, templates
 
 if TYPE_CHECKING:
-    from tabwright.report.preparation import Change
-    from tabwright.report.summary import Summary
+    from tabwright.analysis.step_accounts import Change
+    from tabwright.analysis.summary import Summary
 
 _MOST_CARDS = 24
 
@@ -28,8 +28,8 @@ def render_profile(profile: Profile) -> str:
 
 def render(run: "Summary") -> str:
     # Imported here, since a profile needs none of the modelling code.
-    from tabwright.assessment.metrics import metric_named
-    from tabwright.report.ai_act import DISCLAIMER
+    from tabwright.analysis.ai_act import DISCLAIMER
+    from tabwright.evaluation.metrics import metric_named
     from tabwright.report.model_charts import chosen_point, model_charts
 
     assert run.profile

@@ -14,9 +14,9 @@ from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.core.schema import kind_of
 from tabwright.core.step import SupervisedColumnStep
+from tabwright.io.saved.archive import load
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
-from tabwright.store.archive import load
 from tabwright.testing.comparing import assert_same, require, under
 from tabwright.testing.examples import Example
 from tabwright.testing.roughening import changed, oddly_named, roughened

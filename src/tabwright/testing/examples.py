@@ -139,7 +139,7 @@ def _enlarged(example: Example) -> Iterator[Example]:
     if example.tables or example.earlier:
         return
     with suppress(TabwrightError):
-        step = example.step.but(columns=None)
+        step = example.step.replace(columns=None)
         for names in (MIXED.columns, ["amount", "count", "size", "label"], ["amount", "size"]):
             yield Example(step, MIXED.select(*dict.fromkeys([*names, "label"])), "label")
     yield Example(example.step, _lengthened(example.rows), example.target)

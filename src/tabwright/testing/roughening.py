@@ -75,7 +75,9 @@ def oddly_named(example: Example) -> Iterator[Example]:
     for turn in range(min(len(names), 2)):
         odd = [*ODD_NAMES, *(f"^{number}$" for number in range(len(names)))][: len(names)]
         mapping = dict(zip(names, odd[::-1] if turn else odd, strict=True))
-        *earlier, step = (step.but(**_renamed(_free_options(step), mapping, keys=False)) for step in steps)
+        *earlier, step = (
+            step.replace(**_renamed(_free_options(step), mapping, keys=False)) for step in steps
+        )
         yield replace(
             example,
             step=step,

@@ -1,0 +1,1 @@
+"""What a run says about its model, as data: scores, importance, fairness and the summary."""

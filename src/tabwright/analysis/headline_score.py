@@ -1,0 +1,220 @@
+"""The score that is reported: from rows that took no part in any choice."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tabwright.automl.budget import Clock
+from tabwright.automl.selection import Chosen, choose, screen
+from tabwright.core.errors import TabwrightError, counted
+from tabwright.core.findings import Finding
+from tabwright.core.frames import only
+from tabwright.core.stats import Floats
+from tabwright.core.threads import parallel_map
+from tabwright.engines.local.table import LocalTable
+from tabwright.evaluation.confidence_intervals import CROSS_VALIDATION_WIDENING
+from tabwright.evaluation.cross_validation import held_out_outcomes
+from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.metrics import Metric
+from tabwright.evaluation.outcomes import Decision, Outcomes
+from tabwright.evaluation.splits import Fold, HoldOut, KFold
+from tabwright.evaluation.stricter_splits import Structure
+from tabwright.evaluation.thresholds import floor_of
+from tabwright.io.options import ReadOptions
+from tabwright.preparation.options import TrainOptions
+from tabwright.preparation.problem import Problem, as_dataset, usable_rows
+
+OUTER_FOLDS = 5
+_SMALL_TABLE = 500
+_ONE_TABLE = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
+_MOST_SEALED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Scored:
+    data: Dataset
+    folds: list[Fold]
+    outcomes: Outcomes
+    method: str
+    """How the rows were held out, in words."""
+
+    @property
+    def baseline(self) -> Outcomes:
+        return replace(held_out_outcomes(self.data, self.folds), decision=self.outcomes.decision)
+
+    @property
+    def widening(self) -> float:
+        return CROSS_VALIDATION_WIDENING if len(self.folds) > 1 else 1.0
+
+
+def hold_back(
+    problem: Problem, data: Dataset, settings: TrainOptions
+) -> tuple[Dataset, Fold | None, list[Finding]]:
+    """All the labelled rows, and which are only for scoring: none, if there are too few to spare any."""
+    if settings.test is not None:
+        return with_test_file(problem, data, settings)
+    return data, None if _is_small(data) else seal(data, settings.seed), []
+
+
+def _is_small(data: Dataset) -> bool:
+    """Whether a sealed fifth would be too few rows, or hold too few of the rarer class, to say much."""
+    few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50 and len(data) < 5000
+    return bool(len(data) < _SMALL_TABLE or few_of_a_class)
+
+
+def seal(data: Dataset, seed: int) -> Fold:
+    return HoldOut(share=min(0.2, _MOST_SEALED_ROWS / len(data))).folds_of(data, seed)[0]
+
+
+def with_test_file(
+    problem: Problem, data: Dataset, settings: TrainOptions
+) -> tuple[Dataset, Fold, list[Finding]]:
+    """The training rows followed by the test file's. Training rows that it repeats are not in the fold."""
+    schema, intake = problem.assembled.fitting.schema, problem.assembled.intake
+    names = [c.name for c in data.schema if c.name in schema and c.role != "identifier"]
+    names += [name for name in dict.fromkeys(settings.sensitive) if name not in names]
+    options = replace(ReadOptions(**settings.read), types={}, query=None)
+    if not isinstance(settings.test, str | PathLike) or Path(settings.test).suffix.lower() in _ONE_TABLE:
+        options = replace(options, sheet=None, table=None)
+    new = intake.read(settings.test, names, options).whole()
+    findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
+    known = schema.without(set(schema.names) - set(names))
+    rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
+    is_known = LocalTable(rows).values(data.target.as_number()).is_not_null()
+    if not is_known.any():
+        raise TabwrightError(
+            f"No row of {new.name} has a value of {data.target.name!r} that training has. Check the file."
+        )
+    if strays := rows.height - int(is_known.sum()):
+        findings.append(unknown_classes(strays, new.name))
+    own = only(data.frame, [name for name in data.schema.names if name in schema])
+    both = pl.concat([own, rows.filter(is_known)], how="diagonal_relaxed")
+    joint = as_dataset(
+        both, schema.without(set(schema.names) - set(both.columns)), data.target, problem.assembled, []
+    )
+    if data.aside is not None:
+        theirs = only(rows.filter(is_known), data.aside.columns)
+        joint = replace(joint, aside=pl.concat([data.aside, theirs], how="vertical_relaxed"))
+    is_repeated = np.isin(joint.units[: len(data)], joint.units[len(data) :])
+    if is_repeated.mean() > 0.9:
+        raise TabwrightError(
+            f"{new.name} repeats the training rows or their groups, so its score would be false. Give "
+            "other rows, or leave --test out."
+        )
+    if is_repeated.any():
+        message = (
+            f"{new.name} repeats {counted(int(is_repeated.sum()), 'training row')}, which the scored model "
+            "did not learn from."
+        )
+        findings.append(Finding("copies", message))
+    assert data.origins is not None
+    origins = np.pad(data.origins, (0, len(joint) - len(data)), constant_values=-1)
+    fold = Fold(np.flatnonzero(~is_repeated), np.arange(len(data), len(joint)))
+    return replace(joint, removed=data.removed, origins=origins, unlabelled=data.unlabelled), fold, findings
+
+
+def unknown_classes(rows: int, name: str) -> Finding:
+    message = (
+        f"{counted(rows, 'row')} of {name} had a class that training never saw. The model cannot get those "
+        "right, and the score leaves them out."
+    )
+    return Finding("unknown_class", message, serious=True)
+
+
+def predict_held_out(
+    chosen: Chosen, data: Dataset, fold: Fold, settings: TrainOptions, clock: Clock
+) -> Floats:
+    # By time, the folds' models have not seen the latest training rows, which matter most.
+    threads = settings.thread_count
+    if data.times is None:
+        ensemble = chosen.bagged()
+    else:
+        ensemble = chosen.refit(data.take(fold.training), clock, threads, settings.seed)[0]
+    return _as_shipped(ensemble.predict(data.frame[fold.held_out], threads), data, fold)
+
+
+def _as_shipped(predicted: Floats, data: Dataset, fold: Fold) -> Floats:
+    """What `predict` would return, had the model learned from the fold's training rows alone."""
+    return predicted if data.classes else np.maximum(predicted, floor_of(data.y[fold.training]))
+
+
+def score_sealed(chosen: Chosen, data: Dataset, fold: Fold, settings: TrainOptions, clock: Clock) -> Scored:
+    outcomes = held_out_outcomes(data, [fold], predict_held_out(chosen, data, fold, settings, clock))
+    rows = counted(len(fold.held_out), "row")
+    method = (
+        f"{rows} of the test file"
+        if settings.test is not None
+        else f"{rows} sealed before training{_how(data)}"
+    )
+    return Scored(data, [fold], replace(outcomes, decision=chosen.held_out.decision), method)
+
+
+def score_nested(
+    problem: Problem,
+    data: Dataset,
+    chosen: Chosen,
+    settings: TrainOptions,
+    judging: tuple[Metric, Decision],
+    clock: Clock,
+) -> Scored:
+    """Make every choice again without each fifth of the rows, and predict that fifth."""
+    folds = KFold(folds=OUTER_FOLDS).folds_of(data, settings.seed)
+    if data.times is not None:  # The first period alone cannot be split again.
+        folds = [fold for fold in folds if np.ptp(data.times[fold.training])] or folds
+    tried = sum(entry.candidate.learner.name != "baseline" for entry in chosen.entries)
+    again = settings.replace(candidates=max(tried, 1))
+    if settings.member not in (None, "best", "simplest"):
+        again = again.replace(member=None, model=chosen.lead.candidate.learner)
+    predicted, made = [], []
+    for done, fold in enumerate(folds):
+        quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
+        clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
+        screened = screen(data.take(fold.training), problem.assembled, settings.seed, may_be_empty=True)
+        inner = choose(screened, again, judging, quiet, refits=0)
+        predicted.append(predict_held_out(inner, data, fold, settings, Clock()))
+        made.append(inner.held_out.decision.classes_of(predicted[-1]))
+    outcomes = held_out_outcomes(data, folds, np.concatenate(predicted))
+    outcomes = replace(outcomes, decision=chosen.held_out.decision, made=np.concatenate(made))
+    return Scored(
+        data, folds, outcomes, f"{counted(len(outcomes.truth), 'row')} by nested cross-validation{_how(data)}"
+    )
+
+
+def strict_folds(strict: Dataset, seed: int) -> list[Fold]:
+    has_few_groups = strict.grouped and len(np.unique(strict.units)) < _SMALL_TABLE and len(strict) < 5000
+    return KFold(folds=OUTER_FOLDS).folds_of(strict, seed) if has_few_groups else [seal(strict, seed)]
+
+
+def score_strictly(
+    chosen: Chosen, data: Dataset, structure: Structure, settings: TrainOptions, clock: Clock
+) -> Scored | None:
+    """The design under a split that the user did not ask for. None if the time ran out.
+
+    The blend's best member stands in for it: fitting them all again would take a third of the budget.
+    """
+    strict, lead = structure.imposed_on(data, data), chosen.only(chosen.lead)
+
+    def predict(fold: Fold) -> Floats | None:
+        ensemble, late = lead.refit(strict.take(fold.training), clock, threads, settings.seed, seeds=1)
+        # When it is late, the folds' models stand in, and they saw these rows.
+        return None if late else _as_shipped(ensemble.predict(strict.frame[fold.held_out]), strict, fold)
+
+    folds, threads = strict_folds(strict, settings.seed), settings.thread_count
+    predicted = [each for each in parallel_map(predict, folds, threads) if each is not None]
+    if len(predicted) < len(folds):
+        return None
+    outcomes = held_out_outcomes(strict, folds, np.concatenate(predicted))
+    rows, name = counted(len(outcomes.truth), "row"), structure.column.name
+    method = (
+        f"the latest {rows} by {name!r}" if structure.by == "time" else f"{rows} whose {name!r} was unseen"
+    )
+    method += " (by the blend's best member)" * (len(chosen.members) > 1)
+    return Scored(strict, folds, replace(outcomes, decision=chosen.held_out.decision), method)
+
+
+def _how(data: Dataset) -> str:
+    ways = ["time"] * (data.times is not None) + ["group"] * data.grouped
+    return f", by {' and '.join(ways)}" if ways else ""

@@ -1,0 +1,91 @@
+"""The facts of a run. The terminal, `summary.json` and the report only render these."""
+
+from tabwright.analysis.ai_act import IntendedUse
+from tabwright.analysis.diagnosis import Diagnosis
+from tabwright.analysis.errors import Residuals, Segment
+from tabwright.analysis.fairness import Fairness
+from tabwright.analysis.partial_dependence import Effect
+from tabwright.analysis.provenance import Provenance
+from tabwright.analysis.step_accounts import StepAccount
+from tabwright.core.findings import Finding
+from tabwright.core.formatting import figure
+from tabwright.core.record import Record
+from tabwright.core.target import Task
+from tabwright.evaluation.confidence_intervals import Comparison, Estimate
+from tabwright.evaluation.curves import Curves
+from tabwright.profiling.table import Profile
+
+
+class Standing(Record):
+    """One line of the leaderboard."""
+
+    name: str
+    learner: str
+    steps: tuple[str, ...]
+    status: str
+    score: float | None
+    """Cross-validated on the training rows. These scores chose the model, so they flatter it a little."""
+    seconds: float
+    weight: float
+
+
+class OtherScore(Record):
+    """A score beside the headline: under another split, or without a column."""
+
+    kind: str
+    description: str
+    column: str
+    scores: dict[str, Estimate]
+
+
+class Reason(Record):
+    step: str
+    columns: tuple[str, ...]
+    reason: str
+
+
+class Summary(Record):
+    source: str
+    task: Task
+    target: str
+    classes: tuple[str, ...]
+    positive: str | None
+    threshold: float | None
+    costs: tuple[float, float] | None
+    metric: str
+    rows: dict[str, int]
+    features: tuple[str, ...]
+    excluded: dict[str, str]
+    scored_on: str
+    test: dict[str, Estimate]
+    baseline: dict[str, Estimate]
+    comparisons: tuple[Comparison, ...]
+    other_scores: tuple[OtherScore, ...]
+    interval_coverage: float | None
+    """The share of test rows inside their 90% prediction interval."""
+    findings: tuple[Finding, ...]
+    model: str
+    best_single: str
+    simplest: str
+    leaderboard: tuple[Standing, ...]
+    folds: int
+    recipe: tuple[Reason, ...]
+    curves: Curves
+    diagnosis: Diagnosis | None
+    seconds: float
+    profile: Profile | None = None
+    """Of the labelled rows. New rows are compared with it."""
+    provenance: Provenance | None = None
+    preparation: tuple[StepAccount, ...] = ()
+    """One for each stage of the run's fitted recipe."""
+    lead: str = ""
+    """The member of the model whose recipe and effects are shown."""
+    effects: tuple[Effect, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    residuals: Residuals | None = None
+    fairness: tuple[Fairness, ...] = ()
+    use: IntendedUse | None = None
+
+
+def with_interval(estimate: Estimate) -> str:
+    return f"{figure(estimate.value)} ({figure(estimate.low)} to {figure(estimate.high)})"

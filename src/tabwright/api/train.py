@@ -1,0 +1,154 @@
+"""The train job: seal, choose, score once, refit."""
+
+import math
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import lightgbm  # noqa: F401  Loaded now, so that the wait is not timed as part of a candidate's fit.
+import numpy as np
+import sklearn.ensemble  # noqa: F401
+from threadpoolctl import threadpool_limits
+
+from tabwright.analysis.description import SECONDS_TO_DESCRIBE, Description, use_of
+from tabwright.analysis.headline_score import (
+    OUTER_FOLDS,
+    hold_back,
+    score_nested,
+    score_sealed,
+)
+from tabwright.analysis.other_scores import Diagnostics
+from tabwright.analysis.summarise import summarise
+from tabwright.api.run import Run
+from tabwright.api.wrong_labels import found_in_training
+from tabwright.automl.budget import Clock, Progress
+from tabwright.automl.racing import Entry
+from tabwright.automl.selection import Chosen, choose, judging_of, screen
+from tabwright.automl.self_training import about_self_training
+from tabwright.core.findings import Finding, warn_of
+from tabwright.io.files.inputs import remembers_inputs
+from tabwright.models.learner import Examples
+from tabwright.preparation.options import TrainOptions
+from tabwright.preparation.sampling import affordable_problem, affordable_rows
+from tabwright.preparation.sharing import Disclosure
+from tabwright.preparation.whole_recipe import whole_recipe
+
+_SEARCH_SHARE = 0.93
+"""Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
+
+
+@remembers_inputs
+def train(table: Any, target: str, *, progress: Progress | None = None, **options: Any) -> Run:
+    """Find a good model of `target`, and score it honestly.
+
+    `table` is a path, a database URL or a frame. The options are those of `tabwright train`, and are listed
+    in `TrainOptions`. `progress` is called with the current activity and the share of the work that is done.
+    """
+    settings, started = TrainOptions(target=target, **options), monotonic()
+
+    def announce(activity: str) -> None:
+        if progress:
+            progress(activity, (monotonic() - started) / settings.budget)
+
+    announce("Reading the table")
+    use = use_of(settings)
+    description = Description.of(table, affordable_problem(table, settings), settings, use)
+    clock = Clock(math.inf if settings.candidates else settings.budget, started, announce=announce)
+    # Folds run side by side, which is quicker than spreading each matrix product over the cores.
+    with threadpool_limits(1), clock.stopping_on_interrupt():
+        run = _train(description, settings, clock)
+    warn_of(run.summary.findings)
+    return run
+
+
+def _train(description: Description, settings: TrainOptions, clock: Clock) -> Run:
+    problem, threads, seed = description.problem, settings.thread_count, settings.seed
+    judging = judging_of(problem, settings)
+    labelled, sampled = affordable_rows(problem.data, settings)
+    data, fold, about_test = hold_back(problem, labelled, settings)
+    data = replace(data, shareable=not settings.keep_rows)
+    training = data if fold is None else data.take(fold.training)
+
+    clock.announce("Looking for leaks")
+    screened = screen(training, problem.assembled, seed)
+    opinions = Diagnostics.before_choosing(screened, training, settings)
+
+    # The fixed work at the end weighs more on a short budget.
+    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_DESCRIBE / settings.budget, 0.2)
+    own_clock = clock.part(search_share / (OUTER_FOLDS + 1 if fold is None else 1))
+    refits = 1.0 + (training.times is not None)
+    chosen = choose(screened, settings, judging, own_clock, refits, opinions.fits_needed(data))
+
+    clock.announce("Fitting the final model")
+    ensemble, late = chosen.refit(labelled, clock.with_grace(), threads, seed)
+
+    clock.announce("Scoring")
+    if fold is None:
+        shuffled = score_nested(problem, data, chosen, settings, judging, clock.part(search_share))
+    else:
+        shuffled = score_sealed(chosen, data, fold, settings, clock.with_grace())
+    wrong_labels, doubted = found_in_training(problem, chosen, shuffled)
+    scored = opinions.headline(shuffled, chosen, clock.with_grace())
+
+    clock.announce("Finding what the model relies on")
+    opinions.diagnose(chosen, replace(clock, seconds=clock.seconds - SECONDS_TO_DESCRIBE))
+
+    lead = ensemble.members[chosen.members.index(chosen.lead)][0]
+    recipe, fitted = whole_recipe(problem.assembled, screened.left_out, chosen.lead.candidate, lead.recipe)
+    inputs = tuple(name for name in labelled.schema.names if name in ensemble.inputs)
+    findings = [*problem.findings, *sampled, *about_test]
+    findings += [*about_self_training(labelled, chosen.entries, chosen.weights), *doubted]
+    findings += [*opinions.findings, *lead.recipe.findings, *_about_the_search(chosen, late, clock)]
+    recipes = [model.recipe for member in ensemble.members for model in member]
+    disclosure = Disclosure(problem.assembled, inputs, recipes, data.shareable)
+    findings = list(disclosure.findings(findings, [entry.candidate.learner for entry in chosen.members]))
+    summary = summarise(problem, settings, chosen, scored, opinions, inputs, recipe, findings)
+    summary = description.added_to(summary, scored, labelled, lead, recipe, fitted, disclosure.unused)
+    bands = opinions.bands or chosen.bands
+    run = Run(
+        intake=problem.assembled.intake,
+        inputs=inputs,
+        identifiers=problem.assembled.row_keys,
+        target=labelled.target,
+        classes=problem.classes.to_frame(),
+        ensemble=ensemble,
+        decision=chosen.held_out.decision,
+        bands=bands and bands.for_target(labelled.y),
+        guess=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
+        recipe=fitted,
+        recipe_text=recipe.to_toml(),
+        summary=replace(summary, seconds=round(monotonic() - clock.started, 1)),
+        wrong_labels=wrong_labels,
+    )
+    assert summary.profile
+    return disclosure.applied_to(run, summary.profile.public)
+
+
+def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Finding]:
+    failed = [entry for entry in chosen.entries if entry.status.startswith("failed")]
+    findings = [
+        Finding("failed_candidate", f"The candidate {e.candidate.name} {e.status.rstrip('.')}.")
+        for e in failed
+    ]
+    if clock.stop.is_set():
+        findings.append(
+            Finding("interrupted", "Training was interrupted, so this is the best model up to then.")
+        )
+    elif hurried := [e.candidate.name for e in chosen.entries if _was_hurried(e)]:
+        message = (
+            f"The budget was too short for {' and '.join(hurried)} to finish learning. A longer --budget is "
+            "likely to give a better model."
+        )
+        findings.append(Finding("short_budget", message))
+    if late:
+        message = (
+            f"There was no time to refit {', '.join(late)} on all rows, so the models of the folds are used."
+        )
+        findings.append(Finding("not_refitted", message))
+    return findings
+
+
+def _was_hurried(entry: Entry) -> bool:
+    """Only the first learners count: the search is meant to run out of time on its later ones."""
+    is_learner = entry.candidate.learner.name != "baseline"
+    return entry.required and is_learner and bool(entry.fits) and all(fit.was_cut_short for fit in entry.fits)

@@ -1,1 +1,0 @@
-"""Judging predictions: metrics, intervals, curves and decisions. Results are plain data."""

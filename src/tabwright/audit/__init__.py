@@ -1,1 +1,0 @@
-"""Finding what would make a score false. Everything here goes by values, never by names."""

@@ -1,0 +1,1 @@
+"""The search for a model: candidates, hyperparameters and the ensemble."""

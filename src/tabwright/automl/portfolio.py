@@ -1,0 +1,183 @@
+"""Which candidates to try, and in what order: unlike learners first, then variations of those that help."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+
+from tabwright.evaluation.dataset import Dataset
+from tabwright.models import Boosting, Discriminant, ExtraTrees, Kernel, Learner, Linear, Neighbours, Network
+from tabwright.models.learner import TargetScale
+from tabwright.preparation.planner import PreprocessingOptions
+
+TREES = PreprocessingOptions(flags_up_to=10, complete=False)
+ENCODED = PreprocessingOptions(flags_up_to=2, complete=False)
+CATEGORIES = PreprocessingOptions(flags_up_to=60, complete=False)
+DENSE = PreprocessingOptions()
+COMPACT = PreprocessingOptions(flags_up_to=4)
+Design = tuple[PreprocessingOptions, Learner]
+_LEAST_ROWS_TO_COMBINE = 300
+
+
+def usual_style(learner: Learner) -> PreprocessingOptions:
+    return TREES if learner.takes_missing or learner.name == "adaboost" else DENSE
+
+
+def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
+    """In order of expected gain per second. The first two always run."""
+    rows, bent = len(data), _target_scale(data)
+    many_classes, is_large = data.classes > 6, rows > 8000
+
+    def boosting(rate: float, leaves: int, **options: Any) -> Boosting:
+        # Large tables take longer strides with larger trees. So do many classes, which each need a tree.
+        pace, size = (1.7, 3) if is_large else (4.0, 0.4) if many_classes else (1.0, 1)
+        return Boosting(learning_rate=round(rate * pace, 3), leaves=max(round(leaves * size), 3), **options)
+
+    def combined(style: PreprocessingOptions) -> PreprocessingOptions:
+        return replace(style, combine=rows >= _LEAST_ROWS_TO_COMBINE)
+
+    yield DENSE, Linear()
+    if not many_classes:
+        yield TREES, boosting(0.06, 16)
+    if data.classes:
+        yield DENSE, Discriminant(knots=3)
+    yield DENSE, Linear(knots=5, target_scale=bent)
+    if width > 150:
+        best = min(50, rows // 5 + 1)
+        yield replace(DENSE, keep_best=best), Linear()
+        yield replace(TREES, keep_best=2 * best), boosting(0.06, 8)
+    trees: list[Design] = [
+        (
+            combined(TREES),
+            boosting(0.04, 16, column_share=0.4, bins=255 if is_large else 63, target_scale=bent),
+        ),
+        (
+            CATEGORIES,
+            boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=bent),
+        ),
+        (combined(TREES if is_large else ENCODED), boosting(0.04, 16, min_leaf=3, random_splits=True)),
+        (TREES, boosting(0.06, 8, min_leaf=20, linear_leaves=True, random_splits=True, target_scale=bent)),
+        (combined(TREES if is_large else ENCODED), ExtraTrees(trees=80, min_leaf=max(2, rows // 1500))),
+        (TREES, boosting(0.05, 5, column_share=0.3, min_leaf=5, target_scale=bent)),
+        (
+            replace(TREES, by_groups=has_groups),
+            boosting(0.05, 16, column_share=0.4, bins=255 if is_large else 31),
+        ),
+    ]
+    networks: list[Design] = [
+        (
+            DENSE,
+            Network(
+                knots=15 if is_large else 7,
+                learning_rate=0.01,
+                dropout=0.0 if is_large else 0.1,
+                target_scale=bent,
+            ),
+        ),
+        (combined(DENSE), Network(knots=3, learning_rate=0.008, target_scale=bent)),
+        (DENSE, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=bent)),
+        (DENSE, Network(dropout=0.2, decay=0.3, learning_rate=0.006)),
+    ]
+    kernel = Kernel(holds_rows=False, centres=2500 if is_large else 3200) if data.shareable else Kernel()
+    kernels: list[Design] = [
+        (PreprocessingOptions(flags_up_to=12), kernel.replace(rotates=True, target_scale=bent)),
+        (combined(COMPACT), kernel.replace(target_scale=bent)),
+        (COMPACT, kernel.replace(shape="rough", knots=3)),
+    ]
+    if many_classes:
+        trees = [
+            (ENCODED, boosting(0.06, 16, column_share=0.2, random_splits=True, l2=0.1)),
+            trees[4],
+            trees[0],
+        ]
+    families = (
+        (kernels, networks, trees)
+        if many_classes
+        else (trees, networks)
+        if is_large
+        else (trees, networks, kernels)
+    )
+    yield from filter(None, chain.from_iterable(zip_longest(*families)))
+    yield from kernels[:1] if is_large else ()
+    if rows < 3000 and not data.shareable:
+        yield COMPACT, Neighbours(by_distance=True)
+
+
+def _target_scale(data: Dataset) -> TargetScale:
+    """The scale on which a skewed amount is most nearly symmetric."""
+    if data.classes or data.y.min() < 0:
+        return "plain"
+    scales: dict[TargetScale, Any] = {"plain": data.y, "sqrt": np.sqrt(data.y), "log": np.log1p(data.y)}
+    skews = {name: abs(np.mean(((y - y.mean()) / (y.std() or 1)) ** 3)) for name, y in scales.items()}
+    return min(skews, key=lambda name: skews[name] + (0 if name == "plain" else 0.3))
+
+
+_RANGES: dict[str, dict[str, Sequence[Any]]] = {
+    "boosting": {
+        "learning_rate": (0.015, 0.025, 0.04, 0.06, 0.1),
+        "leaves": (3, 5, 8, 16, 32, 64, 128),
+        "min_leaf": (2, 5, 10, 20, 50),
+        "column_share": (0.15, 0.3, 0.45, 0.6, 0.9),
+        "row_share": (0.5, 0.8, 1.0),
+        "bins": (31, 63, 255, 1023),
+        "l2": (0.1, 1.0, 5.0, 25.0),
+        "random_splits": (False, True),
+        "linear_leaves": (False, True),
+        "whole_categories": (False, True),
+    },
+    "network": {
+        "layers": ((64,), (128, 64), (128, 128, 128), (256, 256)),
+        "knots": (0, 3, 7, 15),
+        "dropout": (0.0, 0.1, 0.2, 0.35),
+        "decay": (0.05, 0.3, 1.0),
+        "learning_rate": (0.003, 0.006, 0.01, 0.016),
+    },
+    "kernel": {
+        "shape": ("rough", "smooth", "gaussian"),
+        "rotates": (False, True),
+        "knots": (0, 2, 5),
+        "steps": (25, 50, 100),
+        "smoothing": (0.3, 1.0, 3.0),
+    },
+    "linear": {"knots": (0, 2, 5, 10, 20)},
+    "discriminant": {"knots": (0, 1, 3, 6, 10)},
+    "extra_trees": {"min_leaf": (2, 4, 10), "column_share": (0.3, 0.6, 1.0)},
+    "random_forest": {"min_leaf": (1, 2, 4, 10), "column_share": (0.2, 0.4, 0.8)},
+    "knn": {"k": (3, 7, 15, 30, 60), "distance": ("euclidean", "manhattan"), "by_distance": (False, True)},
+    "tree": {"depth": (2, 3, 4, 6, 9), "min_leaf": (2, 5, 20, 60)},
+    "adaboost": {"depth": (1, 2, 3, 5), "learning_rate": (0.1, 0.5, 1.0)},
+    "svm": {"cost": (0.3, 1.0, 3.0, 10.0, 30.0)},
+    "naive_bayes": {"smoothing": (0.3, 1.0, 3.0)},
+}
+
+
+def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design:
+    """A design near this one: a few options move a notch, and sometimes the preparation changes."""
+    style, learner = design
+    ranges = dict(_RANGES.get(learner.name, {}))
+    if not data.classes and data.y.min() >= 0:
+        ranges["target_scale"] = ("plain", "sqrt", "log")
+    for option, values in ranges.items():
+        if random.random() < 2 / len(ranges):
+            learner = learner.replace(**{option: _nearby(getattr(learner, option), values, random)})
+    styles: dict[str, Sequence[Any]] = {
+        "flags_up_to": (2, 4, 10, 30, 60),
+        "combine": (False, len(data) >= _LEAST_ROWS_TO_COMBINE),
+    }
+    if style.complete:
+        styles["straighten"] = (None, "yeo_johnson", "quantile")
+    for option, values in styles.items():
+        if random.random() < 0.2:
+            style = replace(style, **{option: _nearby(getattr(style, option), values, random)})
+    return style, learner
+
+
+def _nearby(value: Any, values: Sequence[Any], random: np.random.Generator) -> Any:
+    if value in values:
+        position = values.index(value)
+    else:
+        position = int(np.argmin([abs(math.log((each + 1e-9) / (value + 1e-9))) for each in values]))
+    return values[random.choice([p for p in (position - 1, position + 1) if 0 <= p < len(values)])]

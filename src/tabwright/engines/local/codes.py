@@ -1,0 +1,99 @@
+"""A column as its distinct values and each row's position among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tabwright.core.schema import safe_name
+
+_FEW_ROWS = 2000
+"""Up to here, Python is done before Polars has started."""
+_FIRST_ROWS = 50_000
+_BLOCK_ROWS = 250_000
+_SLOT_BITS = 18
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    levels: list[Any]
+    """The distinct values in ascending order, and then None, whether or not any value is missing."""
+    positions: NDArray[np.unsignedinteger]
+
+    @cached_property
+    def position_of(self) -> dict[Any, int]:
+        return dict(zip(self.levels, range(len(self.levels)), strict=True))
+
+    @cached_property
+    def _objects(self) -> NDArray[Any]:
+        return np.fromiter(self.levels, object, len(self.levels))
+
+    def at(self, positions: NDArray[np.intp]) -> list[Any]:
+        return self._objects[positions].tolist()
+
+    def find(self, values: Sequence[Any]) -> NDArray[np.intp]:
+        """Each value's position among the levels, or one past the last if it is none of them."""
+        found = map(self.position_of.get, values, repeat(len(self.levels)))
+        return np.fromiter(found, np.intp, len(values))
+
+
+def encode(values: pl.Series) -> Codes:
+    if len(values) <= _FEW_ROWS:
+        cells = values.to_list()
+        codes = Codes([*sorted(set(cells) - {None}), None], np.empty(len(cells), np.uint16))
+        codes.positions[:] = np.fromiter(map(codes.position_of.__getitem__, cells), np.uint16, len(cells))
+        return codes
+    return (_of_text if values.dtype == pl.String else _of_others)(safe_name(values))
+
+
+def _of_others(values: pl.Series) -> Codes:
+    distinct = values.unique().drop_nulls().sort()
+    is_quicker = values.dtype.is_numeric() and not values.has_nulls() and len(distinct) <= _FEW_ROWS
+    found = distinct.search_sorted(values, side="left") if is_quicker else values.rank("dense") - 1
+    positions = found.fill_null(len(distinct)).to_numpy().astype(np.min_scalar_type(len(distinct)))
+    return Codes([*distinct.to_list(), None], positions)
+
+
+def _of_text(values: pl.Series) -> Codes:
+    """Polars hashes text ten times as fast as it looks it up, so guess by the hash and check the guess."""
+    if len(values) < 4 * _FIRST_ROWS:
+        return _looked_up(values)
+    early = values.head(_FIRST_ROWS).unique().drop_nulls().sort()
+    if len(early) > _FIRST_ROWS // 2:
+        return _looked_up(values)
+    guesses = early.extend_constant(None, 1).rechunk()
+    slots = np.zeros(2**_SLOT_BITS, np.uint32)
+    slots[_slots(guesses)] = np.arange(len(guesses))
+    positions: NDArray[Any] = np.empty(len(values), np.min_scalar_type(len(early)))
+    misses = []
+    for start in range(0, len(values), _BLOCK_ROWS):
+        block = values.slice(start, _BLOCK_ROWS)
+        positions[start : start + _BLOCK_ROWS] = guessed = slots.take(_slots(block))
+        is_wrong = block.ne_missing(guesses.gather(pl.Series(guessed)))
+        misses.append(start + is_wrong.arg_true().to_numpy().astype(np.intp))
+    wrong = np.concatenate(misses)
+    settled = _looked_up(pl.concat([guesses, values.gather(wrong)]))
+    if len(settled.levels) > len(guesses):
+        positions = settled.positions[: len(guesses)].take(positions)
+    positions[wrong] = settled.positions[len(guesses) :]
+    return Codes(settled.levels, positions)
+
+
+def _slots(values: pl.Series) -> NDArray[np.int64]:
+    return values.hash().to_numpy().view(np.int64) & (2**_SLOT_BITS - 1)
+
+
+def _looked_up(values: pl.Series) -> Codes:
+    categories = pl.Categories.random()
+    coded = values.cast(pl.Categorical(categories))
+    distinct = categories.to_series()
+    order, count = distinct.arg_sort(), len(distinct)
+    ranks = np.full(count + 1, count, np.min_scalar_type(count))
+    ranks[order.to_numpy()] = np.arange(count)
+    positions = ranks.take(coded.to_physical().fill_null(count).to_numpy())
+    return Codes([*distinct.gather(order).to_list(), None], positions)

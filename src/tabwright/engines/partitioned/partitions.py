@@ -1,0 +1,165 @@
+"""Rows held as a run of Polars frames, wherever those are kept: what streaming and Spark have in common."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from os import PathLike
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import polars as pl
+
+from tabwright.core.findings import Finding
+from tabwright.core.schema import safe_name
+from tabwright.engines.partitioned.findings import merged_findings
+
+Made: TypeAlias = tuple[pl.DataFrame, Sequence[Finding]]
+Work: TypeAlias = Callable[[pl.DataFrame, int], Made]
+"""From a part and the position of its first row, to a new part and what was noticed."""
+View: TypeAlias = Callable[[pl.DataFrame, int], pl.DataFrame]
+Deal: TypeAlias = Callable[[pl.DataFrame, int], Mapping[int, pl.DataFrame]]
+"""From a part to its rows for each bucket."""
+
+TALLY_KEYS = {"job": pl.Int32, "key": pl.String, "level": pl.String, "cell": pl.Int64}
+TALLY_AGGREGATES = {"rows": "sum", "total": "sum", "low": "min", "high": "max"}
+TALLY = pl.Schema({**TALLY_KEYS, **dict.fromkeys(TALLY_AGGREGATES, pl.Float64)})
+
+
+class Label(NamedTuple):
+    """What is known about a part without opening it."""
+
+    height: int
+    empty: pl.DataFrame
+    findings: Sequence[Finding]
+
+    @classmethod
+    def of(cls, made: Made) -> "Label":
+        return cls(made[0].height, made[0].clear(), made[1])
+
+
+class Engine(Protocol):
+    @property
+    def part_cells(self) -> int:
+        """About how many cells a part should have."""
+        ...
+
+    def gather(self, makers: Sequence[Callable[[], Made]]) -> "Partitions": ...
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a worker needs to open any part."""
+
+    schema: pl.Schema
+    starts: Mapping[int, int]
+
+    def opened(self, packed: Any, names: Sequence[str] | None, height: int) -> pl.DataFrame:
+        """A part with the types of the whole, from which its own may differ, as whole numbers do."""
+        frame = pl.read_ipc(packed, columns=self._positions(packed, names))
+        if names is None and frame.schema == self.schema:
+            return frame
+        columns = [
+            safe_name(frame.get_column(name)).cast(self.schema[name]).alias(name)
+            if name in frame
+            else pl.Series(dtype=self.schema[name]).clear(height).alias(name)
+            for name in (self.schema if names is None else names)
+        ]
+        return pl.DataFrame(columns or None, height=height)
+
+    def _positions(self, packed: Any, names: Sequence[str] | None) -> list[int] | None:
+        if names is None:
+            return None
+        wanted, packed = set(names), io.BytesIO(packed) if isinstance(packed, bytes) else packed
+        return [place for place, name in enumerate(pl.read_ipc_schema(packed)) if name in wanted] or [0]
+
+
+class Partitions(ABC):
+    """Immutable parts, in the order of their numbers. `names` limits the columns that are read."""
+
+    def __init__(self, engine: Engine, labels: Mapping[int, Label]) -> None:
+        self.engine, self.labels = engine, dict(sorted(labels.items()))
+        self.height = sum(label.height for label in labels.values())
+
+    @cached_property
+    def layout(self) -> Layout:
+        labels = [label for label in self.labels.values() if label.height] or self.labels.values()
+        starts = accumulate((label.height for label in self.labels.values()), initial=0)
+        return Layout(
+            common_schema(label.empty for label in labels), dict(zip(self.labels, starts, strict=False))
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.layout.schema)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was noticed while the parts were made, each thing once."""
+        return merged_findings([(label.height, label.findings) for label in self.labels.values()])
+
+    @abstractmethod
+    def map(self, work: Work, names: Sequence[str] | None = None) -> "Partitions": ...
+
+    @abstractmethod
+    def regroup(self, deal: Deal, work: Work) -> "Partitions":
+        """Deal rows into buckets, keeping their order. `work` gets each bucket whole, with its number."""
+
+    @abstractmethod
+    def tally(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        """Aggregate, over all parts, the frames of schema `TALLY` that `view` makes."""
+
+    @abstractmethod
+    def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
+        """Stack what `view` makes of each part, which must be little."""
+
+    @abstractmethod
+    def frames(self, scratch: str | PathLike[str]) -> Iterator[pl.DataFrame]:
+        """Each part in turn. They may pass through files in the folder `scratch`."""
+
+    @abstractmethod
+    def to_frame(self) -> Any:
+        """The engine's own lazy frame: of Polars, or of Spark."""
+
+
+def common_schema(frames: Iterable[pl.DataFrame]) -> pl.Schema:
+    """Every column, in a type that holds all its values."""
+    types: dict[str, dict[pl.DataType, None]] = {}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, {})[dtype] = None
+    return pl.Schema(
+        {
+            name: pl.concat([pl.DataFrame(schema={"x": t}) for t in own], how="vertical_relaxed").dtypes[0]
+            if len(own) > 1
+            else next(iter(own))
+            for name, own in types.items()
+        }
+    )
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    filled = [frame for frame in frames if frame.height] or frames[:1]
+    schema = common_schema(filled)
+    return pl.concat(
+        pl.DataFrame(
+            [
+                safe_name(frame.get_column(name, default=pl.Series().clear(frame.height)))
+                .cast(dtype)
+                .alias(name)
+                for name, dtype in schema.items()
+            ]
+        )
+        for frame in filled
+    )
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    # A frame with no column has no height either, which the label keeps.
+    (frame if frame.width else pl.DataFrame({"": [0]})).write_ipc(buffer := io.BytesIO(), compression="lz4")
+    return buffer.getvalue()
+
+
+def unpacked(data: bytes) -> pl.DataFrame:
+    return pl.read_ipc(data)

@@ -1,0 +1,180 @@
+"""A source that is read a piece at a time, and samples of its cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.errors import TabwrightError
+from tabwright.core.forks import refuse_if_forked
+from tabwright.core.schema import series
+from tabwright.core.target import MOST_CLASSES
+from tabwright.engines.choose import check_engine_choice, is_spark_frame, spark_engine
+from tabwright.engines.partitioned.partitions import Engine, Made, Partitions
+from tabwright.engines.partitioned.streaming import Streaming
+from tabwright.io.cells import Cells
+from tabwright.io.format import TableFormat
+from tabwright.io.formats.typed_columns import from_columns
+from tabwright.io.new_rows.table import load_like
+from tabwright.io.options import ReadOptions
+from tabwright.io.read.load import load
+from tabwright.io.read.partitions import Pieces, cut
+
+STREAMED_ABOVE_CELLS = 20_000_000
+_ASIDE = [f"\x1f{name}" for name in ("row", "wanted", "height", "place", "file", "note")]
+_ROW, _WANTED, _HEIGHT, _PLACE, _FILE, _NOTE = _ASIDE
+
+Chooser = Callable[[Cells], np.ndarray]
+"""A mask of the rows of a piece to take."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    cells: Cells
+    numbers: np.ndarray
+    """Which data row of the source each is, from 1."""
+    total: int
+
+
+@dataclass(frozen=True)
+class PartitionedSource:
+    model: Cells
+    """Shows the columns, and how the source is written."""
+    rows: int
+    """An upper bound."""
+    map: Callable[[Callable[[Cells], Made]], Partitions]
+
+    def sample(self, choose: Chooser, target: str | None = None) -> Sample:
+        """With a `target`, a row is added for each of its values that would vanish, such as a rare class."""
+
+        def chosen(cells: Cells) -> Made:
+            wanted = choose(cells)
+            rows = np.flatnonzero(wanted | _spare_rows(cells, target, wanted))
+            places = cells.row_positions().gather(rows)
+            aside = [
+                pl.Series(_ROW, rows),
+                pl.Series(_WANTED, wanted[rows]),
+                places.cast(pl.Int64).alias(_PLACE),
+                pl.Series(_NOTE, [cells.bad_rows.get(row) for row in rows.tolist()], dtype=pl.String),
+                *([] if cells.files is None else [cells.files.gather(rows).alias(_FILE)]),
+            ]
+            # An extra first row tells the piece's height, even if none of it is chosen.
+            both = pl.DataFrame({_HEIGHT: [cells.frame.height]}), cells.frame[rows].with_columns(aside)
+            return pl.concat(both, how="diagonal"), cells.findings
+
+        parts = self.map(chosen)
+        frame = parts.collect(lambda frame, _: frame)
+        ends = frame[_HEIGHT].fill_null(0).cum_sum()
+        numbers, kept = (
+            ends - frame[_HEIGHT].forward_fill() + frame[_ROW] + 1,
+            frame[_WANTED].fill_null(False),
+        )
+        if target is not None and target in frame:
+            kept |= _firsts_outside(series(frame, target), kept)
+        numbers, frame = numbers.filter(kept), frame.filter(kept)
+        if not frame.height:
+            raise TabwrightError(f"{self.model.name} has no rows to learn from.")
+        bad = frame[_NOTE].is_not_null().arg_true()
+        cells = replace(
+            self.model,
+            frame=pl.DataFrame([values for values in frame if values.name not in _ASIDE]),
+            positions=frame[_PLACE],
+            files=frame.get_column(_FILE, default=None),
+            bad_rows=dict(zip(bad, frame[_NOTE].drop_nulls(), strict=True)),
+            findings=tuple(dict.fromkeys([*self.model.findings, *parts.findings])),
+        )
+        return Sample(cells, numbers.to_numpy(), ends[-1])
+
+
+def _spare_rows(cells: Cells, target: str | None, wanted: np.ndarray) -> np.ndarray:
+    values = cells.columns().get(target or "")
+    if values is None or wanted.all() or values.n_unique() > MOST_CLASSES:
+        return wanted
+    return _firsts_outside(values, pl.Series(wanted)).to_numpy()
+
+
+def _firsts_outside(values: pl.Series, mask: pl.Series) -> pl.Series:
+    """The first row of each value that no masked row has."""
+    return (values.is_first_distinct() & ~values.is_in(values.filter(mask).implode())).fill_null(False)
+
+
+def at_random(share: float, seed: int) -> Chooser:
+    def choose(cells: Cells) -> np.ndarray:
+        first = 0 if cells.positions is None or not len(cells.positions) else cells.positions[0]
+        file = b"" if cells.files is None else str(cells.files.first()).encode()
+        return np.random.default_rng([seed, first, *file]).random(cells.frame.height) < share
+
+    return choose
+
+
+def open_in_parts(
+    source: Any,
+    options: ReadOptions,
+    engine: str | None = None,
+    master: str | None = None,
+    expected: TableFormat | None = None,
+    above: int | None = None,
+) -> PartitionedSource | None:
+    """None if the table is to be worked on in memory. With no `engine`, only a large file streams."""
+    check_engine_choice(engine, master)
+    refuse_if_forked()
+    if is_spark_frame(source):
+        return of_parts(spark_engine(source).take_in(source))
+    if engine == "local":
+        return None
+    chosen: Engine = spark_engine(None, master) if engine == "spark" else Streaming()
+    least = -1 if engine else STREAMED_ABOVE_CELLS if above is None else above
+    pieces = cut(source, options, expected, chosen.part_cells, least)
+    if pieces is None and engine is None:
+        return None
+    own = pieces or _sliced(
+        load_like(source, expected, options) if expected else load(source, options), chosen.part_cells
+    )
+    return PartitionedSource(
+        own.model, own.rows, lambda work: chosen.gather([partial(_after, r, work) for r in own.readers])
+    )
+
+
+def of_parts(parts: Partitions, plain: bool = True) -> PartitionedSource:
+    """With `plain`, columns get the few types that reading works with."""
+
+    def as_cells(frame: pl.DataFrame, start: int) -> Cells:
+        cells = Cells("the table", frame)
+        if plain:
+            cells = from_columns(cells.name, frame.columns, frame.get_columns(), tidy_names=False)
+        return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
+
+    model = as_cells(pl.DataFrame(schema=parts.layout.schema), 0)
+    return PartitionedSource(model, parts.height, lambda work: parts.map(lambda *part: work(as_cells(*part))))
+
+
+def typing_rows(source: PartitionedSource) -> int:
+    """How many rows show the columns' types, and what the automatic plan needs to know."""
+    return max(3_000_000 // max(source.model.frame.width, 15), 5000)
+
+
+def _after(read: Callable[[], Cells], work: Callable[[Cells], Made]) -> Made:
+    return work(read())
+
+
+def _sliced(whole: Cells, cells: int) -> Pieces:
+    """For a source that can only be read whole, such as a workbook."""
+    height, size = whole.frame.height, max(cells // max(whole.frame.width, 1), 1)
+    positions = whole.row_positions()
+
+    def piece(start: int, rows: int) -> Cells:
+        return replace(
+            whole,
+            frame=whole.frame.slice(start, rows),
+            positions=positions.slice(start, rows),
+            files=None if whole.files is None else whole.files.slice(start, rows),
+            bad_rows={row - start: note for row, note in whole.bad_rows.items() if 0 <= row - start < rows},
+            findings=() if start else whole.findings,
+        )
+
+    return Pieces(
+        piece(0, 0), height, [partial(replace, piece(s, size)) for s in range(0, max(height, 1), size)]
+    )

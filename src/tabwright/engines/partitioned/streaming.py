@@ -1,0 +1,110 @@
+"""The engine for a table larger than memory: its parts lie in a temporary folder, and take turns."""
+
+import shutil
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from tabwright.core.errors import TabwrightError
+from tabwright.core.lazy import as_lazy
+from tabwright.engines.partitioned import partitions as parts
+from tabwright.engines.partitioned.partitions import (
+    Deal,
+    Label,
+    Made,
+    Partitions,
+    View,
+    Work,
+    packed,
+    stacked,
+    unpacked,
+)
+
+_MOST_LOOSE_TALLIES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Streaming:
+    part_cells: int = 4_000_000
+
+    def gather(self, makers: Sequence[Callable[[], Made]]) -> Partitions:
+        return FileParts(self, ((number, make()) for number, make in enumerate(makers)))
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        raise TabwrightError(
+            f"Cannot keep the streamed rows in the temporary folder{folder}: {error.strerror or error}. Free "
+            "some space there, set TMPDIR to a larger disk, or work in memory with --engine local."
+        ) from error
+
+
+class FileParts(Partitions):
+    engine: Streaming
+
+    def __init__(self, engine: Streaming, made: Iterable[tuple[int, Made]]) -> None:
+        with _needing_room():
+            self.folder, labels = Path(tempfile.mkdtemp(prefix="tabwright-parts-")), {}
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        for number, part in made:
+            with _needing_room():
+                (self.folder / str(number)).write_bytes(packed(part[0]))
+            labels[number] = Label.of(part)
+        super().__init__(engine, labels)
+
+    def _each(self, names: Sequence[str] | None) -> Iterator[tuple[int, pl.DataFrame, int]]:
+        for number, label in self.labels.items():
+            frame = self.layout.opened(self.folder / str(number), names, label.height)
+            yield number, frame, self.layout.starts[number]
+
+    def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
+        return FileParts(self.engine, ((n, work(frame, start)) for n, frame, start in self._each(names)))
+
+    def regroup(self, deal: Deal, work: Work) -> Partitions:
+        sizes: dict[int, list[int]] = defaultdict(list)
+        with _needing_room():
+            scratch = tempfile.TemporaryDirectory(prefix="tabwright-parts-")
+        with scratch as folder:
+            for _, frame, start in self._each(None):
+                for bucket, rows in deal(frame, start).items():
+                    with _needing_room(), Path(folder, str(bucket)).open("ab") as file:
+                        sizes[bucket].append(file.write(packed(rows)))
+
+            def whole(bucket: int) -> pl.DataFrame:
+                with Path(folder, str(bucket)).open("rb") as file:
+                    return stacked([unpacked(file.read(size)) for size in sizes[bucket]])
+
+            return FileParts(self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes)))
+
+    def tally(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        def aggregated(frames: list[pl.DataFrame]) -> pl.DataFrame:
+            aggregates = (getattr(pl.col(name), how)() for name, how in parts.TALLY_AGGREGATES.items())
+            return pl.concat(frames).group_by(list(parts.TALLY_KEYS)).agg(aggregates)
+
+        held = [pl.DataFrame(schema=parts.TALLY)]
+        for _, frame, start in self._each(names):
+            held.append(view(frame, start))
+            if sum(each.height for each in held[1:]) > max(_MOST_LOOSE_TALLIES, held[0].height):
+                held = [aggregated(held)]
+        return aggregated(held)
+
+    def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
+        # Copied, since a few strings would otherwise hold on to all of their part's.
+        return stacked([unpacked(packed(view(frame, start))) for _, frame, start in self._each(names)])
+
+    def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
+        return (frame for _, frame, _ in self._each(None))
+
+    def to_frame(self) -> pl.LazyFrame:
+        return as_lazy(self.frames, self.layout.schema)

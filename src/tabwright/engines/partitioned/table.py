@@ -1,0 +1,236 @@
+"""The runner's table for rows that are held in parts, by the streaming engine or by Spark."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabwright.core import stats
+from tabwright.core.context import Context
+from tabwright.core.expr import Expr, col
+from tabwright.core.frames import row_hashes
+from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Operation, Resample
+from tabwright.core.schema import Column, Schema, kind_of
+from tabwright.core.stats import Statistic, advance
+from tabwright.core.threads import parallel_map
+from tabwright.engines.local.table import LARGE, LocalTable
+from tabwright.engines.partitioned.partitions import Made, Partitions, Work
+from tabwright.engines.partitioned.statistics import Rounds, Tally, ranked_values, rounds_for
+
+ROW = "\x1fposition"
+"""A row's position in the whole table, for an expression that asks for it."""
+_MOST_DRAWN = 50_000_000
+_MOST_LISTED_GROUPS = 1_000_000
+"""Up to these sizes, folds are drawn just as they are in memory. Beyond them, they come from a hash."""
+_NOWHERE = Context("", Schema(()))
+
+
+@dataclass(frozen=True)
+class Pending:
+    """Row-wise work that is done afresh whenever a part is opened, and only as far as it is needed."""
+
+    operations: tuple[Compute | Block, ...] = ()
+
+    def towards(self, names: Iterable[str]) -> tuple["Pending", set[str]]:
+        """The work that makes these columns, and the stored columns that it reads."""
+        live, kept = set(names), []
+        for operation in reversed(self.operations):
+            if isinstance(operation, Compute):
+                operation = Compute({name: x for name, x in operation.outputs.items() if name in live})
+            made = (
+                operation.outputs if isinstance(operation, Compute) else [c.name for c in operation.outputs]
+            )
+            if not live.isdisjoint(made):
+                live = live.difference(made).union(operation.reads)
+                kept.append(operation)
+        return Pending(tuple(reversed(kept))), live
+
+    def done(self, frame: pl.DataFrame, start: int) -> LocalTable:
+        numbered = any(ROW in operation.reads for operation in self.operations)
+        table = LocalTable(with_positions(frame, start) if numbered else frame)
+        for operation in self.operations:
+            table = table.run(operation, _NOWHERE)
+        return (
+            table.run(Compute(drop=[ROW]), _NOWHERE) if numbered and FOLD.name not in table.frame else table
+        )
+
+
+@dataclass(frozen=True)
+class PartitionedTable:
+    parts: Partitions
+    pending: Pending = field(default_factory=Pending)
+
+    @classmethod
+    def of(cls, parts: Partitions) -> "PartitionedTable":
+        return cls(parts.map(lambda frame, _: (LocalTable.of(frame).frame, ())))
+
+    @property
+    def height(self) -> int:
+        return self.parts.height
+
+    def schema(self) -> Schema:
+        """As `Schema.of` would give for the whole table. Nothing may be pending."""
+        empty, step = pl.DataFrame(schema=self.parts.layout.schema), self.height // 1000 + 1
+        if pl.String not in empty.dtypes:
+            return Schema.of(empty)
+        texts = [values.name for values in empty if values.dtype == pl.String]
+        sample = self.parts.collect(lambda frame, start: frame.gather_every(step, -start % step), texts)
+        return Schema.of(empty).updated(Column(s.name, kind_of(s), sources=(s.name,)) for s in sample)
+
+    def settled(self, work: Work = lambda frame, _: (frame, ())) -> Partitions:
+        """New parts, with the pending work done and then `work`."""
+        pending = self.pending
+        return self.parts.map(lambda frame, start: work(pending.done(frame, start).frame, start))
+
+    def rows_at(self, positions: np.ndarray, columns: Mapping[str, Expr] | None = None) -> pl.DataFrame:
+        """The rows at these ascending positions: all their columns, or these expressions of them."""
+        pending, stored = (
+            self._towards(n for x in columns.values() for n in x.columns) if columns else (self.pending, None)
+        )
+
+        def chosen(frame: pl.DataFrame, start: int) -> pl.DataFrame:
+            first, last = np.searchsorted(positions, [start, start + frame.height])
+            table = LocalTable(pending.done(frame, start).frame[positions[first:last] - start])
+            return (
+                pl.DataFrame([table.values(x).alias(n) for n, x in columns.items()])
+                if columns
+                else table.frame
+            )
+
+        return self.parts.collect(chosen, stored)
+
+    def _towards(self, names: Iterable[str]) -> tuple[Pending, list[str]]:
+        pending, read = self.pending.towards(names)
+        return pending, [name for name in self.parts.layout.schema if name in read]
+
+    def answer(self, requests: Sequence[Statistic]) -> list[Any]:
+        distinct = list(dict.fromkeys(requests))
+        tallied = [request for request in distinct if request.name != "sample"]
+        answers = dict(zip(tallied, self.through([rounds_for(request) for request in tallied]), strict=True))
+        for kind in {(r.detail, r.folds) for r in distinct if r.name == "sample"}:
+            answers |= self._samples(
+                [r for r in distinct if r.name == "sample" and (r.detail, r.folds) == kind]
+            )
+        return [answers[request] for request in requests]
+
+    def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
+        """Answer each question's tallies, in as few passes as the longest of them needs."""
+        answers: dict[int, Any] = {}
+        replies: dict[int, Any] = dict.fromkeys(range(len(questions)))
+        while asked := advance(questions, replies, answers):
+            replies = self._tallied(asked)
+        return [answers[job] for job in range(len(questions))]
+
+    def _tallied(self, tallies: Mapping[int, Tally]) -> dict[int, pl.DataFrame]:
+        pending, stored = self._towards(name for tally in tallies.values() for name in tally.reads)
+
+        def view(frame: pl.DataFrame, start: int) -> pl.DataFrame:
+            table, threads = pending.done(frame, start), None if frame.height >= LARGE else 1
+            return pl.concat(
+                parallel_map(lambda job: tallies[job].of_part(table, start, job), tallies, threads)
+            )
+
+        cells = self.parts.tally(view, stored)
+        by_job = cells.partition_by("job", as_dict=True)
+        return {job: by_job.get((job,), cells.clear()) for job in tallies}
+
+    def _samples(self, requests: Sequence[Statistic]) -> dict[Statistic, pl.DataFrame]:
+        (most,), folds = requests[0].detail, requests[0].folds
+        table = self if folds is None else self.run(Keep(col(FOLD).is_in(folds)), _NOWHERE)
+        names = {x: str(i) for i, x in enumerate(dict.fromkeys(x for r in requests for x in r.of))}
+        rows = table.rows_at(random_positions(table.height, most), {n: x for x, n in names.items()})
+        return {r: pl.DataFrame([rows[names[x]].alias(str(i)) for i, x in enumerate(r.of)]) for r in requests}
+
+    def values_at(self, x: Expr, ranks_of: Callable[[np.ndarray], np.ndarray]) -> list[float]:
+        """The values of a number at some ranks, as in `ranked_values`. Empty if it has no value."""
+        return self.through([ranked_values(stats.median(x), ranks_of)])[0][1].ravel().tolist()
+
+    def with_folds(self, count: int, schema: Schema, seed: int) -> "PartitionedTable":
+        time, group, height = schema.with_role("time"), schema.with_role("group"), self.height
+        if time:
+            moment, firsts = col(time).as_number(), -(-np.arange(1, count) * height // count)
+            lasts = self.values_at(moment, lambda rows: np.minimum(firsts, rows[:, None]) - 1)
+            return self._with_fold(moment, lambda x: np.searchsorted(lasts, x.fill_null(-np.inf).to_numpy()))
+        random = np.random.default_rng(seed)
+        if group and (levels := self.answer([stats.counts(col(group), _MOST_LISTED_GROUPS)])[0]) is not None:
+            keys, folds = [None, *sorted(levels)], random.permutation(len(levels) + 1) % count
+            fold = col(group).lookup(dict(zip(keys, folds.astype(float).tolist(), strict=True)))
+            return self._with_fold(fold, pl.Series.to_numpy)
+        key = col(group or Column(ROW, "number"))
+        if group or height > _MOST_DRAWN:
+            return self._with_fold(key, lambda x: x.hash(seed).to_numpy() % count)
+        drawn = (
+            random.permutation(height) % count
+            if height < LARGE
+            else random.integers(count, size=height, dtype=np.int8)
+        )
+        return self._with_fold(key, lambda x: drawn[x.cast(pl.Int64).to_numpy()])
+
+    def _with_fold(self, x: Expr, fold_of: Callable[[pl.Series], np.ndarray]) -> "PartitionedTable":
+        def folds(frame: pl.DataFrame) -> pl.DataFrame:
+            return pl.DataFrame([pl.Series(fold_of(LocalTable(frame).values(x)).astype(np.int8))])
+
+        return self.then(Block(x.columns, [FOLD], (), folds))
+
+    def then(self, operation: Compute | Block) -> "PartitionedTable":
+        return replace(self, pending=Pending((*self.pending.operations, operation)))
+
+    def run(self, operation: Operation, context: Context) -> "PartitionedTable":
+        if isinstance(operation, Compute):
+            return self.then(operation)
+        if isinstance(operation, Across | Resample) and operation.together not in ((), []):
+            parts = self._regrouped(operation, context)
+        else:  # Once and for all, since it may be slow or change the rows.
+            parts = self.settled(lambda frame, start: _worked(frame, operation, context, start))
+        context.findings.extend(parts.findings)
+        return PartitionedTable(parts)
+
+    def _regrouped(self, operation: Across | Resample, context: Context) -> Partitions:
+        keys, pending = operation.together, self.pending
+        count = len(self.parts.labels) if keys else 1
+        if count < len(self.parts.labels):
+            context.note("whole_table", f"needs all {self.height:,} rows at once, so one worker held them.")
+        in_order = count > 1 and (isinstance(operation, Resample) or operation.keeps_rows)
+        size = self.height // count + 1
+
+        def by_key(frame: pl.DataFrame, start: int) -> dict[int, pl.DataFrame]:
+            frame = pending.done(frame, start).frame
+            buckets = row_hashes(frame, keys) % count if keys else np.zeros(frame.height)
+            return _dealt(with_positions(frame, start) if in_order else frame, buckets)
+
+        # A step's own context is not sent: its findings come back with each part.
+        fresh = replace(context, findings=[])
+        parts = self.parts.regroup(by_key, lambda frame, bucket: _worked(frame, operation, fresh, bucket))
+        if not in_order:
+            return parts
+        context.findings.extend(parts.findings)
+        return parts.regroup(
+            lambda frame, _: _dealt(frame, frame[ROW].to_numpy() // size),
+            lambda frame, _: (frame[np.argsort(frame.drop_in_place(ROW).to_numpy(), kind="stable")], ()),
+        )
+
+
+def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: int) -> Made:
+    """Each part draws its own random numbers."""
+    context = replace(context, findings=[], seed=context.seed + salt)
+    return LocalTable(frame).run(operation, context).frame, context.findings
+
+
+def _dealt(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
+    order = np.argsort(buckets, kind="stable")
+    numbers, firsts = np.unique(buckets[order], return_index=True)
+    pieces = zip(numbers, np.split(order, firsts[1:]), strict=False)
+    return {int(number): frame[rows] for number, rows in pieces} or {0: frame}
+
+
+def with_positions(frame: pl.DataFrame, start: int) -> pl.DataFrame:
+    return frame.with_columns(pl.int_range(start, start + frame.height, eager=True).alias(ROW))
+
+
+def random_positions(height: int, most: int, seed: int = 0) -> np.ndarray:
+    """Ascending, and with the default seed, the rows that a table in memory would give as its sample."""
+    if height <= most:
+        return np.arange(height)
+    return np.sort(np.random.default_rng(seed).choice(height, most, replace=False))

@@ -1,0 +1,1 @@
+"""Exporting a fitted recipe as SQL."""

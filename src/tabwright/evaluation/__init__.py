@@ -1,0 +1,1 @@
+"""Splits, cross-validation, metrics, confidence intervals and leak checks."""

@@ -1,0 +1,131 @@
+"""95% intervals and paired comparisons, by resampling whole units of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tabwright.core.record import Record
+from tabwright.core.stats import Floats
+from tabwright.evaluation.metrics import Metric
+from tabwright.evaluation.outcomes import Outcomes
+
+_CELLS = 600_000
+"""Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
+
+CROSS_VALIDATION_WIDENING = 1.15
+"""Folds share training rows, so their errors vary more than independent rows' would."""
+
+
+class Estimate(Record):
+    value: float
+    low: float
+    high: float
+
+
+class Comparison(Record):
+    other: str
+    gain: Estimate
+    """How much better the model is than the other, in the metric's unit."""
+
+    @property
+    def verdict(self) -> str:
+        return "better" if self.gain.low > 0 else "worse" if self.gain.high < 0 else "cannot be told apart"
+
+
+def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1.0) -> dict[str, Estimate]:
+    """Metrics that are undefined on these rows are left out."""
+    resamples, found = _Resamples(outcomes), {}
+    for metric in metrics:
+        if np.isnan(value := metric(outcomes)):
+            continue
+        if metric.losses and not metric.is_share:
+            low, high = metric.finish(resamples.studentised(metric.losses(outcomes), widening))
+        elif metric.name == "r2":  # What is left unexplained is a ratio, so it varies on the log scale.
+            draws = np.log(np.maximum(1 - metric.under(outcomes, resamples.weights), 1e-300))
+            high, low = 1 - np.exp(resamples.interval(np.log(max(1 - value, 1e-300)), draws, widening))
+        else:
+            low, high = resamples.interval(value, metric.under(outcomes, resamples.weights), widening)
+            high = min(high, 1.0)
+        if metric.is_share:
+            least, most = wilson(value, _trials(metric, outcomes) / widening**2)
+            low, high = max(min(low, least), 0.0), max(high, most)
+        found[metric.name] = Estimate(value, float(min(low, value)), float(max(high, value)))
+    return found
+
+
+def compare(
+    metric: Metric, outcomes: Outcomes, other: Outcomes, name: str, widening: float = 1.0
+) -> Comparison:
+    """Both are resampled alike, so that the luck of the rows cancels out."""
+    resamples, sign = _Resamples(outcomes), 1 if metric.higher_is_better else -1
+    gain = float(np.nan_to_num(sign * (metric(outcomes) - metric(other))))
+    gains = sign * (metric.under(outcomes, resamples.weights) - metric.under(other, resamples.weights))
+    return Comparison(name, Estimate(gain, *resamples.interval(gain, gains, widening)))
+
+
+class _Resamples:
+    def __init__(self, outcomes: Outcomes) -> None:
+        distinct, self.unit = np.unique(outcomes.units, return_inverse=True)
+        self.row_weight, self.count = outcomes.weight, len(distinct)
+        draws = int(np.clip(_CELLS // (len(self.unit) * max(outcomes.classes // 3, 1)), 80, 1000))
+        picks = np.random.default_rng(0).integers(self.count, size=(draws, self.count))
+        self.times = np.stack([np.bincount(pick, minlength=self.count) for pick in picks]).astype(np.float64)
+        self.weights = self.times.take(self.unit, axis=1) * self.row_weight
+        self.quantile = float(
+            stdtrit(max(self.count - 1, 1), 0.975) * (self.count / max(self.count - 1, 1)) ** 0.5
+        )
+
+    def interval(self, value: float, draws: Floats, widening: float) -> tuple[float, float]:
+        """The wider of the percentile interval, which follows skew, and Student's, which suits few units."""
+        draws = draws[np.isfinite(draws)]
+        if not len(draws):
+            return value, value
+        below, above = np.abs(np.quantile(draws, [0.025, 0.975]) - value)
+        margin = self.quantile * draws.std()
+        return float(value - widening * max(below, margin)), float(value + widening * max(above, margin))
+
+    def studentised(self, losses: Floats, widening: float) -> Floats:
+        """The bootstrap-t interval of a mean. Losses have a long upper tail, which a sample tends to miss."""
+        mean = np.average(losses, weights=self.row_weight)
+        sums, sizes = (
+            np.bincount(self.unit, self.row_weight * (losses - mean)),
+            np.bincount(self.unit, self.row_weight),
+        )
+        error = np.sqrt(sums @ sums) / sizes.sum()
+        totals = self.times @ sizes
+        shifts = self.times @ sums / totals
+        squares = (
+            self.times @ sums**2
+            - 2 * shifts * (self.times @ (sums * sizes))
+            + shifts**2 * (self.times @ sizes**2)
+        )
+        pivots = shifts * totals / np.sqrt(np.maximum(squares, 1e-300))
+        lower, upper = np.quantile(pivots, [0.025, 0.975])
+        # With a handful of units the pivots have no bound.
+        below, above = np.clip([upper, -lower], self.quantile, 4 * self.quantile)
+        down = widening * error * below
+        # Near zero, which no loss can pass, the lower end is taken on the log scale.
+        return np.array(
+            [max(mean - down, mean * np.exp(-2 * down / (mean or 1))), mean + widening * error * above]
+        )
+
+
+def _trials(metric: Metric, outcomes: Outcomes) -> float:
+    """About how many independent rows a share rests on. It matters where resampling sees no error at all."""
+    positive, counts = outcomes.decision.positive, np.bincount(outcomes.truth, minlength=outcomes.classes)
+    if metric.name == "accuracy":
+        return float(counts.sum())
+    if positive is None or metric.name in ("roc_auc", "balanced_accuracy"):
+        present = counts[counts > 0]
+        return float(len(present) ** 2 / (1 / present).sum())
+    claimed = (outcomes.decided == positive).sum()
+    by_name = {"precision": claimed, "recall": counts[positive]}
+    return float(max(by_name.get(metric.name, claimed + counts[positive]), 1))
+
+
+def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, float]:
+    pull = quantile**2 / trials
+    middle, margin = share + pull / 2, (pull * max(share * (1 - share), 0) + pull**2 / 4) ** 0.5
+    low, high = (middle - margin) / (1 + pull), (middle + margin) / (1 + pull)
+    return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))

@@ -1,0 +1,67 @@
+"""What held-out predictions look like, reduced to the points of a chart."""
+
+import numpy as np
+
+from tabwright.core.record import Record
+from tabwright.evaluation.metrics import confusion, ranked_totals
+from tabwright.evaluation.outcomes import Outcomes
+
+_POINTS = 200
+
+
+class OperatingPoint(Record):
+    """The counts when rows at or above the threshold are called positive. It gives both ROC and PR curves."""
+
+    threshold: float
+    true_positives: float
+    false_positives: float
+    """Type I errors."""
+    false_negatives: float
+    """Type II errors."""
+    true_negatives: float
+
+
+class CalibrationBin(Record):
+    predicted: float
+    observed: float
+    rows: int
+
+
+class Curves(Record):
+    confusion: tuple[tuple[float, ...], ...] = ()
+    """A row for each true class and a column for each predicted one."""
+    operating_points: tuple[OperatingPoint, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+    """Of the positive class, of the likeliest class where there are more, or of a numeric prediction."""
+
+
+def curves_of(outcomes: Outcomes) -> Curves:
+    if not outcomes.classes:
+        return Curves(calibration=_calibration(outcomes, outcomes.predicted[:, 0], outcomes.truth))
+    matrix, positive = tuple(map(tuple, confusion(outcomes).tolist())), outcomes.decision.positive
+    if positive is None:
+        right = outcomes.predicted.argmax(axis=1) == outcomes.truth
+        return Curves(matrix, (), _calibration(outcomes, outcomes.predicted.max(axis=1), right))
+    calibration = _calibration(outcomes, outcomes.predicted[:, positive], outcomes.truth == positive)
+    return Curves(matrix, _operating_points(outcomes, positive), calibration)
+
+
+def _operating_points(outcomes: Outcomes, positive: int) -> tuple[OperatingPoint, ...]:
+    scores, (hits,), (alarms,) = ranked_totals(outcomes, outcomes.weight[None], positive)
+    spread = scores[np.linspace(0, len(scores) - 1, min(_POINTS, len(scores))).astype(int)].round(4)
+    thresholds = np.unique([*spread, *np.arange(101) / 100, outcomes.decision.threshold])
+    called = np.searchsorted(-scores, -thresholds, side="right")
+    hit, alarm = np.append(0, hits)[called], np.append(0, alarms)[called]
+    rows = np.column_stack([thresholds, hit, alarm, hits[-1] - hit, alarms[-1] - alarm])
+    return tuple(OperatingPoint(*row) for row in rows.tolist())
+
+
+def _calibration(
+    outcomes: Outcomes, predicted: np.ndarray, observed: np.ndarray
+) -> tuple[CalibrationBin, ...]:
+    bins = np.array_split(np.argsort(predicted), int(np.clip(len(predicted) // 25, 1, 10)))
+    means = [
+        [float(np.average(v[rows], weights=outcomes.weight[rows])) for v in (predicted, observed)]
+        for rows in bins
+    ]
+    return tuple(CalibrationBin(mean[0], mean[1], len(rows)) for mean, rows in zip(means, bins, strict=True))

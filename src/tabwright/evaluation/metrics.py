@@ -1,0 +1,196 @@
+"""Metrics. Each is worked out for many weightings of the rows at once, which is how intervals resample."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from tabwright.core.errors import UsageError, suggestion
+from tabwright.core.stats import Floats
+from tabwright.evaluation.outcomes import Outcomes
+
+Scope = Literal["classification", "binary", "regression"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    scope: Scope
+    higher_is_better: bool
+    weighted: Callable[[Outcomes, Floats], Floats] | None = None
+    """From weights, as (weightings, rows), to a value for each weighting."""
+    losses: Callable[[Outcomes], Floats] | None = None
+    """In place of `weighted`, for a metric that is a mean over the rows."""
+    finish: Callable[[Floats], Floats] = np.asarray
+    is_share: bool = False
+    needs_decision: bool = False
+
+    def under(self, outcomes: Outcomes, weights: Floats) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if self.losses:
+                return self.finish(weights @ self.losses(outcomes) / weights.sum(axis=1))
+            assert self.weighted
+            return self.weighted(outcomes, weights)
+
+    def __call__(self, outcomes: Outcomes) -> float:
+        """NaN where it is undefined, such as the AUC of one class."""
+        return float(self.under(outcomes, outcomes.weight[None])[0])
+
+    def badness(self, value: float) -> float:
+        """Lower is better, and an undefined value is worst."""
+        return np.inf if np.isnan(value) else -value if self.higher_is_better else value
+
+    def suits(self, classes: int) -> bool:
+        return {"regression": classes == 0, "binary": classes == 2, "classification": classes > 0}[self.scope]
+
+
+def confusion(outcomes: Outcomes) -> Floats:
+    """The weight of each true class (rows) that was taken for each class (columns)."""
+    classes = outcomes.classes
+    cells = np.bincount(outcomes.truth * classes + outcomes.decided, outcomes.weight, classes**2)
+    return cells.reshape(classes, classes).astype(np.float64)
+
+
+def _log_losses(outcomes: Outcomes) -> Floats:
+    return -np.log(np.maximum(outcomes.predicted[np.arange(len(outcomes.truth)), outcomes.truth], 1e-15))
+
+
+def _brier_losses(outcomes: Outcomes) -> Floats:
+    squares = ((outcomes.predicted - np.eye(outcomes.classes)[outcomes.truth]) ** 2).sum(axis=1)
+    return squares / 2 if outcomes.classes == 2 else squares
+
+
+def _costs(outcomes: Outcomes) -> Floats:
+    false_positive, false_negative = outcomes.decision.costs or (1.0, 1.0)
+    price = np.where(outcomes.truth == outcomes.decision.positive, false_negative, false_positive)
+    return price * (outcomes.decided != outcomes.truth)
+
+
+def _r2(outcomes: Outcomes, weights: Floats) -> Floats:
+    centred = outcomes.truth - outcomes.truth.mean()
+    spread = weights @ centred**2 - (weights @ centred) ** 2 / weights.sum(axis=1)
+    return np.where(spread > 0, 1 - weights @ outcomes.errors**2 / spread, np.nan)
+
+
+def _sought(outcomes: Outcomes) -> list[int]:
+    """The positive class, or else every class that occurs, to be averaged."""
+    positive = outcomes.decision.positive
+    return np.unique(outcomes.truth).tolist() if positive is None else [positive]
+
+
+def _f_score(beta: float, outcomes: Outcomes, weights: Floats, every_class: bool = False) -> Floats:
+    """Precision at beta 0, and recall at infinity."""
+    classes = np.unique(outcomes.truth) if every_class else np.array(_sought(outcomes))
+    if outcomes.decision.positive is None and not every_class:
+        classes = np.union1d(classes, outcomes.decided)
+    actual, claimed = outcomes.truth[:, None] == classes, outcomes.decided[:, None] == classes
+    towards_claimed = 1 / (1 + beta**2)
+    whole = weights @ (towards_claimed * claimed + (1 - towards_claimed) * actual)
+    return np.where(whole > 0, weights @ (actual & claimed) / whole, 0.0).mean(axis=1)
+
+
+def ranked_totals(outcomes: Outcomes, weights: Floats, positive: int) -> tuple[Floats, Floats, Floats]:
+    """Each distinct probability from high to low, with the weight of true and false positives down to it."""
+    scores = outcomes.predicted[:, positive]
+    order = np.argsort(-scores, kind="stable")
+    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+    ordered, is_positive = weights.take(order, axis=1), outcomes.truth[order] == positive
+    hits = (ordered * is_positive).cumsum(axis=1).take(ends, axis=1)
+    return scores[order][ends], hits, (ordered * ~is_positive).cumsum(axis=1).take(ends, axis=1)
+
+
+def _area(curve: Literal["roc", "precision"], outcomes: Outcomes, weights: Floats) -> Floats:
+    areas = []
+    for positive in _sought(outcomes):
+        _, hits, alarms = ranked_totals(outcomes, weights, positive)
+        gained = np.diff(hits, axis=1, prepend=0)
+        if curve == "roc":
+            heights = 1 - (alarms - np.diff(alarms, axis=1, prepend=0) / 2) / alarms[:, -1:]
+        else:
+            heights = np.where(gained > 0, hits / (hits + alarms), 0)
+        areas.append((gained * heights).sum(axis=1) / hits[:, -1])
+    return np.clip(np.mean(areas, axis=0), 0, 1)
+
+
+def _of_decisions(name: str, label: str, beta: float, every_class: bool = False) -> Metric:
+    weighted = partial(_f_score, beta, every_class=every_class)
+    return Metric(name, label, "classification", True, weighted, is_share=True, needs_decision=True)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("log_loss", "log loss", "classification", False, losses=_log_losses),
+        Metric(
+            "accuracy",
+            "accuracy",
+            "classification",
+            True,
+            losses=lambda o: (o.decided == o.truth) * 1.0,
+            is_share=True,
+            needs_decision=True,
+        ),
+        Metric("roc_auc", "ROC AUC", "classification", True, partial(_area, "roc"), is_share=True),
+        Metric(
+            "pr_auc",
+            "precision-recall area",
+            "classification",
+            True,
+            partial(_area, "precision"),
+            is_share=True,
+        ),
+        _of_decisions("balanced_accuracy", "balanced accuracy", np.inf, every_class=True),
+        _of_decisions("precision", "precision", 0),
+        _of_decisions("recall", "recall", np.inf),
+        _of_decisions("f1", "F1", 1),
+        Metric("brier", "Brier score", "classification", False, losses=_brier_losses),
+        Metric("cost", "cost per row", "binary", False, losses=_costs, needs_decision=True),
+        Metric("rmse", "RMSE", "regression", False, losses=lambda o: o.errors**2, finish=np.sqrt),
+        Metric("mae", "mean absolute error", "regression", False, losses=lambda o: np.abs(o.errors)),
+        Metric("r2", "R²", "regression", True, _r2),
+        Metric("mse", "mean squared error", "regression", False, losses=lambda o: o.errors**2),
+    )
+}
+_OTHER_NAMES = {
+    "auc": "roc_auc",
+    "average_precision": "pr_auc",
+    "logloss": "log_loss",
+    "brier_score": "brier",
+}
+
+
+def metric_named(name: str | None, classes: int) -> Metric:
+    """By default log loss or RMSE. F-beta is written with its beta: `f2`, `f0.5`."""
+    if name is None:
+        return METRICS["log_loss" if classes else "rmse"]
+    key = name.lower().replace("-", "_")
+    key = _OTHER_NAMES.get(key, key)
+    suitable = [metric.name for metric in METRICS.values() if metric.suits(classes)]
+    if key in METRICS:
+        metric = METRICS[key]
+    elif re.fullmatch(r"f\d+(\.\d+)?", key):
+        metric = _of_decisions(key, key.upper(), float(key[1:]))
+    else:
+        raise UsageError(f"There is no metric named {name!r}. {suggestion(name, suitable or METRICS)}")
+    if not metric.suits(classes):
+        task = f"has {classes} classes" if classes else "is a number"
+        raise UsageError(
+            f"{metric.name} is for {metric.scope} tasks, and the target {task}. "
+            f"Choose from {', '.join(suitable)}, or set the task with --task."
+        )
+    return metric
+
+
+def reported_metrics(main: Metric, outcomes: Outcomes) -> list[Metric]:
+    """The main metric, then the others that apply."""
+    hidden = {main.name, "mse", *([] if outcomes.decision.costs else ["cost"])}
+    return [main, *(m for m in METRICS.values() if m.suits(outcomes.classes) and m.name not in hidden)]
+
+
+def mean_loss(rows: Outcomes) -> float:
+    """What blends and learners minimise: log loss, or squared error."""
+    return METRICS["log_loss" if rows.classes else "mse"](rows)

@@ -1,1 +1,0 @@
-"""From a raw table and the user's options to labelled rows and a planned recipe."""

@@ -1,0 +1,72 @@
+"""Reading a database's table, or the rows of a query."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.io.cells import Cells
+from tabwright.io.database.connection import connected, parsed, quoted_name, split_name, sqlite_file
+from tabwright.io.database.queries import check_only_reads, run_noting_tables
+from tabwright.io.files.inputs import note_input
+from tabwright.io.formats.typed_columns import from_columns, stacked
+from tabwright.io.frames import series_of
+from tabwright.io.options import ReadOptions
+from tabwright.io.urls import public_name
+
+BATCH_ROWS = 20_000
+
+
+def read_sqlite_file(path: Path, options: ReadOptions) -> Cells:
+    return _read(sa.URL.create("sqlite", database=str(path)), str(path), "", options)
+
+
+def read_database(url: str, options: ReadOptions) -> Cells:
+    return _read(parsed(url), public_name(url), url, options)
+
+
+def _read(address: sa.URL, name: str, url: str, options: ReadOptions) -> Cells:
+    if options.query:
+        check_only_reads(options.query, address.get_backend_name())
+    if file := sqlite_file(address):
+        note_input(file)
+    with connected(address, name, url, writing=False) as connection:
+        query, label = options.query, f"the query on {name}"
+        if not query:
+            query, table = _whole_table(connection, name, options.table)
+            label = f"table {table!r} of {name}"
+        with run_noting_tables(connection, query) as result:
+            if not result.returns_rows:
+                raise TabwrightError(f"The query on {name} gives no rows. Pass a SELECT as --query.")
+            names = list(result.keys())
+            batches = [
+                [_column(cells) for cells in zip(*rows, strict=True)]
+                for rows in result.partitions(BATCH_ROWS)
+            ]
+    columns = [stacked([batch[index] for batch in batches] or [pl.Series()]) for index in range(len(names))]
+    return from_columns(label, names, columns)
+
+
+def _whole_table(connection: sa.Connection, name: str, table: str | None) -> tuple[str, str]:
+    """A query for a table's rows, in key order so that two readings agree; and the table's name."""
+    inspector = sa.inspect(connection)
+    tables = sorted(inspector.get_table_names() + inspector.get_view_names())
+    if table is None and len(tables) != 1:
+        raise UsageError(f"Say what to read from {name} with --table or --query. {suggestion('', tables)}")
+    table = table or tables[0]
+    schema, bare = split_name(connection, table)
+    if not inspector.has_table(bare, schema):
+        raise TabwrightError(f"{name} has no table {table!r}. {suggestion(table, tables)}")
+    keys = inspector.get_pk_constraint(bare, schema)["constrained_columns"]
+    order = f" ORDER BY {', '.join(quoted_name(connection, key) for key in keys)}" if keys else ""
+    return f"SELECT * FROM {quoted_name(connection, schema, bare)}{order}", table
+
+
+def _column(cells: tuple[Any, ...]) -> pl.Series:
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, dt.datetime) and first.tzinfo:  # The offset is the session's, and not the row's.
+        return series_of([c.astimezone(dt.UTC) if isinstance(c, dt.datetime) else c for c in cells])
+    return series_of(list(cells))

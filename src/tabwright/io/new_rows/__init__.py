@@ -1,0 +1,1 @@
+"""Reading new rows as the training table was read."""

@@ -1,0 +1,1 @@
+"""Reading a table for the first time."""

@@ -1,0 +1,118 @@
+"""What a first reading keeps about each typed column, and what the user should know of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.errors import counted, quoted
+from tabwright.core.findings import Finding
+from tabwright.core.letter_case import case_rule
+from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.options import ReadOptions
+from tabwright.io.values.context import Typed
+from tabwright.io.values.identifiers import identifier_reason, is_named_like_code
+from tabwright.io.values.missing import DOUBTFUL, spread_sample, without
+from tabwright.io.values.numbers import ends
+from tabwright.io.values.sentinels import find_sentinels, impossible_zeros, suspect_codes
+
+
+def described(
+    typed: Typed,
+    options: ReadOptions,
+    target: str | None,
+    distinct_rows: Callable[[], int],
+    names: Sequence[str],
+) -> Typed:
+    """Add what new rows will be compared with, and what the user should know."""
+    column, values = replace(typed.format, had_gaps=typed.values.has_nulls()), typed.values
+    name, given = column.name, options.types.get(column.name)
+    findings = list(typed.findings)
+    reason = "--type says so" if given == "identifier" else None
+    if not given and name != target:
+        reason = identifier_reason(name, values, column.kind, distinct_rows, names)
+    if reason:
+        column = replace(column, identifier=True)
+        findings.append(Finding("identifier", f"{name!r} is an identifier: {reason}.", (name,)))
+    elif column.kind == "category":
+        tally = values.drop_nulls().alias("value").value_counts() if typed.tally is None else typed.tally
+        tally = tally.sort("count", "value", descending=[True, False])
+        categories = tuple(tally["value"].to_list())
+        column = replace(column, categories=categories, case=case_rule(name, categories))
+    elif column.kind == "date" and values.count():
+        column = _with_range(column, values.dt.date().cast(pl.Int32))
+    elif column.kind == "number" and values.count():
+        if name == target:  # Beside the target, a flag would give it away.
+            column = replace(column, below_flag=None, above_flag=None)
+        if not (options.keep_sentinels or column.duration or is_named_like_code(name)):
+            # The 999 of >999 is a limit, and no code.
+            exact = values if typed.beyond is None else values.filter(typed.beyond == 0)
+            sentinels, suspects = _codes(name, exact, options, is_declared=name == target or bool(given))
+            marker = f"{name}_was_{sentinels[0]:.15g}" if sentinels and column.had_gaps else None
+            column = replace(column, sentinels=sentinels, marker=marker)
+            typed = replace(typed, suspects=suspects)
+            values = without(values, values.cast(pl.Float64).is_in(sentinels)) if sentinels else values
+        if name != target and (zeros := impossible_zeros(name, values)):
+            findings.append(zeros)
+        sample = spread_sample(values, 5000).cast(pl.Float64).abs().to_numpy()
+        sizes = tuple(np.percentile(sample[sample > 0], [5, 50, 95]).tolist()) if sample.any() else ()
+        column = replace(_with_range(column, values), magnitudes=sizes)
+    return replace(typed, format=column, findings=tuple(findings))
+
+
+def _codes(
+    name: str, numbers: pl.Series, options: ReadOptions, is_declared: bool
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The codes to read as missing, and those only to point out. What was declared is never blanked."""
+    words = pl.Series([word.removeprefix(f"{name}=") for word in options.not_missing], dtype=pl.String)
+    real = set(words.cast(pl.Float64, strict=False)) if len(words) else set()
+    if not numbers.count():
+        return (), ()
+    sure = find_sentinels(numbers)
+    rest = numbers.filter(~numbers.cast(pl.Float64).is_in(sure)) if sure else numbers
+    sure, doubtful = (tuple(c for c in codes if c not in real) for codes in (sure, suspect_codes(name, rest)))
+    return ((), (*sure, *doubtful)) if is_declared else (sure, doubtful)
+
+
+def _with_range(column: ColumnFormat, numbers: pl.Series) -> ColumnFormat:
+    low, high = ends(numbers)
+    return replace(column, low=float(low), high=float(high))
+
+
+def doubtful_codes(columns: Sequence[Typed], target: str | None) -> list[Finding]:
+    """One finding for the target, and one for all the other columns."""
+    findings = []
+    for kind in ("target_codes", "suspect_codes"):
+        own = [t for t in columns if t.suspects and (t.format.name == target) == (kind == "target_codes")]
+        if not own:
+            continue
+        by_codes: dict[str, list[str]] = {}
+        for typed in own:
+            by_codes.setdefault(" or ".join(f"{c:.15g}" for c in typed.suspects), []).append(
+                typed.format.name
+            )
+        listed = "; ".join(f"{codes} in {quoted(names, most=20)}" for codes, names in by_codes.items())
+        count = sum(int(typed.values.cast(pl.Float64).is_in(typed.suspects).sum()) for typed in own)
+        options = [repr(f"{own[0].format.name}={code:.15g}") for code in own[0].suspects]
+        message = (
+            f"Kept {counted(count, 'cell')} {'of the target ' * (kind == 'target_codes')}with a number that "
+            f"stands apart and may be a code for a missing value: {listed}. If so, pass "
+            f"{' '.join('--missing ' + each for each in options)} (missing= in Python); if it is real, "
+            f"--not-missing {options[0]} says so."
+        )
+        findings.append(Finding(kind, message, tuple(typed.format.name for typed in own), serious=True))
+    return findings
+
+
+def doubtful_words(format: TableFormat) -> list[Finding]:
+    findings = []
+    for word in DOUBTFUL:
+        names = tuple(column.name for column in format.columns if word in column.categories)
+        if names and word not in format.not_missing:
+            message = (
+                f"{word!r} is kept as a value in {quoted(names, most=4)}. "
+                f"If it means a missing value, pass --missing={word} (missing= in Python)."
+            )
+            findings.append(Finding("possible_missing", message, names))
+    return findings

@@ -1,0 +1,148 @@
+"""From written or stored dates to a typed column, with its precision and its zone."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+
+import polars as pl
+
+from tabwright.core.findings import Finding
+from tabwright.core.schema import UTC_OFFSET_SUFFIX
+from tabwright.io.cells import Cells
+from tabwright.io.format import ColumnFormat
+from tabwright.io.values.cell_text import lost
+from tabwright.io.values.context import ColumnContext, Typed
+from tabwright.io.values.dates import Moments, WrittenDates, iso_moments
+from tabwright.io.values.missing import without
+from tabwright.io.values.zones import instants_of, offsets_at, offsets_on_clock, zone_of
+
+_EXCEL_DAYS_BEFORE_1970 = 25_569
+_DAYS_FROM_1900_TO_1904 = 1462
+_SEASONS = pl.Series([datetime(2025, month, 1, tzinfo=UTC) for month in (1, 7)])
+
+
+def to_dates(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed:
+    if moments := iso_moments(text):
+        return from_moments(moments, column, trained)
+    # A few new rows cannot show what Jan-19 is, but training can: its dates were all firsts of months.
+    ends = pl.Series([column.low, column.high], dtype=pl.Float64).cast(pl.Int32).cast(pl.Date)
+    written = context.written_dates(_serials_as_dates(text, context.cells))
+    return from_written_dates(replace(written, monthly=(ends.dt.day() == 1).all()), column, context, trained)
+
+
+def from_stored_dates(cells: pl.Series, column: ColumnFormat, trained: bool) -> Typed:
+    if zone := getattr(cells.dtype, "time_zone", None):
+        return from_moments(
+            Moments(cells.dt.replace_time_zone(None), offsets_at(cells, zone), zone), column, trained
+        )
+    return from_moments(Moments(cells), column, trained)
+
+
+def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
+    """A spreadsheet shows a date that has lost its format as a count of days, such as 45322."""
+    is_serial = text.str.contains(r"^[1-7][0-9]{4}(\.[0-9]+)?$").fill_null(False)
+    if not is_serial.any():
+        return text
+    days = without(text, ~is_serial).cast(pl.Float64) - _EXCEL_DAYS_BEFORE_1970
+    if late := cells.files_from_1904:
+        days += _DAYS_FROM_1900_TO_1904 * (
+            1 if cells.files is None else cells.files.is_in(list(late)).cast(pl.Int64)
+        )
+    moments = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
+    return moments.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
+
+
+def from_written_dates(
+    written: WrittenDates, column: ColumnFormat, context: ColumnContext, trained: bool
+) -> Typed:
+    order, findings = context.date_order(written, column.date_order)
+    column = column if trained else replace(column, date_order=order)
+    typed = from_moments(written.moments(order or "dmy"), column, trained)
+    if written.monthly is None and written.has_short_months:
+        message = (
+            f"Read {column.name!r} as months with years of two digits. If those are days, pass "
+            f"--type {column.name + '=category'!r} (types= in Python)."
+        )
+        findings.append(Finding("short_years", message, (column.name,)))
+    unreadable = lost(written.text, typed.values)
+    if unreadable is not None:
+        unreadable = lost(without(written.text, written.empty()), typed.values)
+    return replace(typed, unreadable=unreadable, findings=(*findings, *typed.findings))
+
+
+def with_held_offsets(typed: Typed, name: str, offsets: pl.Series) -> Typed:
+    """UTC times, rejoined with the column of offsets that an earlier reading put beside them."""
+    column = replace(typed.format, offset_column=name, time_zone=zone_of(typed.values, offsets))
+    return replace(typed, format=replace(column, utc_offset=_usual(offsets)), offsets=offsets)
+
+
+def from_moments(moments: Moments, column: ColumnFormat, trained: bool) -> Typed:
+    if not trained:
+        column = _moment_format(moments, column)
+    unit: Literal["ns", "us"] = "ns" if column.time_unit == "ns" else "us"
+    clock = moments.clock.cast(pl.Datetime(unit) if column.time_unit else pl.Date)
+    written = pl.Series(dtype=pl.Float64).clear(len(clock)) if moments.offsets is None else moments.offsets
+    if column.utc_offset is None:
+        return Typed(clock, column, findings=_zone_doubts(column, written, written))
+    zone, offsets = column.time_zone, written
+    if zone and written.count() < clock.count():
+        offsets = offsets.fill_null(offsets_on_clock(clock, zone))
+    offsets = without(offsets.fill_null(column.utc_offset), clock.is_null())
+    instants = instants_of(clock, offsets)
+    if zone and trained:
+        offsets = offsets_at(instants, zone).zip_with(written.is_not_null(), offsets)
+    return Typed(
+        instants,
+        column,
+        offsets=offsets.alias(column.offset_column) if column.offset_column else None,
+        findings=_zone_doubts(column, written, offsets) if trained else (),
+    )
+
+
+def _zone_doubts(column: ColumnFormat, written: pl.Series, taken: pl.Series) -> tuple[Finding, ...]:
+    """Where training does not settle the local time of new rows that have a zone."""
+    name, usual, zone = column.name, column.utc_offset, column.time_zone
+    if not written.count():
+        return ()
+    if usual is None:
+        message = (
+            f"{name!r} has a time zone, and had none in training, so its clock is taken as written. "
+            "If the training times were those of another zone, convert these to it."
+        )
+    elif not zone and usual and (written == 0).all():
+        message = (
+            f"{name!r} is in UTC, but training had local times in no one zone, so UTC is taken for the "
+            "local time. Give each row the offset of its own place."
+        )
+    elif zone and usual and (written == usual).all() and (taken != usual).any():
+        message = (
+            f"{name!r} keeps the offset {usual:+g}, but is put in the zone of the training times, {zone}, "
+            "where the clocks have changed. If that is the wrong zone, train on a frame that names its zone."
+        )
+    else:
+        return ()
+    return (Finding("time_zone", message, (name,), serious=True),)
+
+
+def _moment_format(moments: Moments, column: ColumnFormat) -> ColumnFormat:
+    clock, offsets = moments.clock, moments.offsets
+    if clock.dtype == pl.Date:
+        return column
+    finer = getattr(clock.dtype, "time_unit", None) == "ns" and (clock.dt.nanosecond() % 1000 != 0).any()
+    unit = "ns" if finer else "us"
+    if offsets is None or not offsets.count():
+        return replace(column, time_unit=unit if (clock.dt.time().cast(pl.Int64) != 0).any() else None)
+    zone = moments.zone or zone_of(instants_of(clock, offsets), offsets)
+    # London is at UTC all winter, and new rows may come in the summer.
+    is_utc = zone and not (offsets != 0).any() and not (offsets_at(_SEASONS, zone) != 0).any()
+    return replace(
+        column,
+        time_unit=unit,
+        utc_offset=_usual(offsets),
+        offset_column=None if is_utc else column.name + UTC_OFFSET_SUFFIX,
+        time_zone=zone,
+    )
+
+
+def _usual(offsets: pl.Series) -> float:
+    return offsets.drop_nulls().mode().sort()[0] if offsets.count() else 0.0

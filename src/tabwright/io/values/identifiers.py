@@ -1,0 +1,124 @@
+"""Which columns name a row, and do not describe it."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+import polars as pl
+
+from tabwright.core.schema import Kind
+from tabwright.io.values.missing import spread_sample
+from tabwright.io.values.numbers import ends
+
+_KEY_WORDS = {"id", "uuid", "guid", "key", "pk", "identifier", "index", "idx", "rowid", "rownames", "serial"}
+_LAST_KEY_WORDS = {"no", "nr", "num", "number", "code", "ref", "reference", "ssn", "isbn", "email", "phone"}
+_CODE_WORDS = {"zip", "zipcode", "postal", "postcode", "sku", "invoice", "ticket", "tel", "mobile", "fax"}
+_NOT_KEYS = ("paid", "valid", "acid", "bid", "fluid", "liquid", "solid", "grid", "lipid", "humid", "mid")
+_INDEX_NAME = re.compile(r"Unnamed: [0-9.]+|__index_level_\d+__")
+"""What pandas calls a nameless index in CSV and in Parquet."""
+_NAMELESS = re.compile(r"column_\d+|Unnamed: [0-9.]+|\.\.\.\d+|_c\d+")
+"""What we, pandas, readr and Spark call a column that has no name."""
+_TIME_WORDS = {"ts", "ns", "nanos", "epoch", "date", "datetime", "at", "created", "updated"}
+_MEASURES = {"year", "yr", "age", "day", "week", "month", "hour", "time", "period", "step", "price", "amount"}
+_MEASURES |= {"size", "count", "score", "rank", "dose", "level", "value", "quantity", "x", "t", "timestamp"}
+
+
+def words_of(name: str) -> list[str]:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", " ", name).lower().split() or [""]
+
+
+def is_named_like_key(name: str) -> bool:
+    """
+    >>> [is_named_like_key(n) for n in ("PassengerId", "order no.", "userid", "amount_paid", "price index")]
+    [True, True, True, False, False]
+    """
+    words = words_of(name)
+    last = words[-1]
+    if last in ("index", "idx"):
+        return len(words) == 1 or words[0] == "row"
+    if last in _KEY_WORDS | _LAST_KEY_WORDS or words[0] == "id" or _INDEX_NAME.fullmatch(name):
+        return True
+    return name.strip() == "#" or (last.endswith("id") and len(last) > 4 and not last.endswith(_NOT_KEYS))
+
+
+def is_named_like_code(name: str) -> bool:
+    return is_named_like_key(name) or not _CODE_WORDS.isdisjoint(words_of(name))
+
+
+def is_named_like_measure(name: str) -> bool:
+    return not (_MEASURES | _TIME_WORDS).isdisjoint(words_of(name))
+
+
+def index_columns(names: Sequence[str]) -> list[str]:
+    """The nameless columns that lead a table whose other columns have names, as a saved index does.
+
+    >>> index_columns(["column_1", "age", "column_3"]), index_columns(["column_1", "column_2", "y"])
+    (['column_1'], [])
+    """
+    leading = list(takewhile(_NAMELESS.fullmatch, names))
+    return leading if 2 * len(leading) <= len(names) else []
+
+
+def identifier_reason(
+    name: str, values: pl.Series, kind: Kind, distinct_rows: Callable[[], int], names: Sequence[str] = ()
+) -> str | None:
+    """Why a column is an identifier, if it is one.
+
+    `distinct_rows` counts rows without repeats, and `names` are those of all the table's columns.
+    """
+    if name in index_columns(names) and _labels_rows(values, kind):
+        return "it has no name, and labels the rows as a saved index does"
+    filled = values.count()
+    if kind not in ("number", "category") or filled < max(2, len(values) / 2):
+        return None
+    sample = spread_sample(values)
+    if sample.n_unique() * 5 < len(sample):
+        return None
+    named = is_named_like_key(name)
+    if kind == "number":
+        if not values.dtype.is_integer() and not (sample == sample.floor()).all():
+            return None
+        if not named and not _could_be_serial(name, values):
+            return None
+    distinct = values.n_unique() - values.has_nulls()
+    if not named and distinct < (20 if kind == "category" else 10):
+        return None
+    share = 0.9 if named else 0.98
+    if distinct < share * filled:
+        rows = distinct_rows() * filled / len(values)
+        if distinct < share * rows or distinct < 5 or distinct * 5 < filled:
+            return None
+    if named:
+        return "its name says so, and it has a different value in each row"
+    if kind == "category":
+        return "it has a different value in each row"
+    low, high = ends(values)
+    if high - low < 1.02 * distinct and (low in (0, 1) or distinct >= 20):
+        return "it counts the rows"
+    return "it has a different long code in each row" if low >= 10**11 else None
+
+
+def _labels_rows(values: pl.Series, kind: Kind) -> bool:
+    """Sampling, filtering and sorting leave an index in any order. Stacked tables repeat their counts."""
+    if values.has_nulls() or len(values) < 2:
+        return False
+    if kind == "category":
+        return values.n_unique() == len(values)
+    if not values.dtype.is_integer():
+        return False
+    low, high = ends(values)
+    if low < 0 or 1900 <= low <= high <= 2100:
+        return False
+    return values.n_unique() * 2 >= len(values) or (values.diff() == 1).sum() >= 0.8 * len(values)
+
+
+def _could_be_serial(name: str, numbers: pl.Series) -> bool:
+    """A dense run of whole numbers other than years, or long ones of one length other than Unix times."""
+    if not _MEASURES.isdisjoint(words_of(name)):
+        return False
+    low, high = ends(numbers)
+    if low >= 0 and high - low < 1.02 * len(numbers):
+        return not 1500 <= low <= high <= 2200
+    digits = len(str(int(low)))
+    is_unix_time = digits in (13, 16, 19) and high < 2.2 * 10 ** (digits - 1)
+    return low >= 10**11 and digits == len(str(int(high))) and not is_unix_time

@@ -1,0 +1,138 @@
+"""Whether a column of text holds numbers, and if it nearly does, why it stays text."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tabwright.core.errors import quoted
+from tabwright.core.findings import Finding
+from tabwright.core.target import MOST_NUMBERED_CLASSES
+from tabwright.io.cells import shown
+from tabwright.io.format import ColumnFormat
+from tabwright.io.options import setting_for
+from tabwright.io.values import conversion
+from tabwright.io.values.cell_text import lost
+from tabwright.io.values.context import ColumnContext, Typed
+from tabwright.io.values.lookalikes import are_keys, first_list
+from tabwright.io.values.marks import unmarked
+from tabwright.io.values.missing import blanked, blanked_among_values
+from tabwright.io.values.numbers import (
+    are_whole,
+    finite,
+    is_money,
+    loses_digits,
+    shows_decimal_point,
+    to_numbers,
+)
+
+_PADDED = r"^0[0-9]"
+_MOST_UNITS = 8
+
+
+def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -> Typed | None:
+    """The quick way, for numbers as programs write them. None leaves the column to the thorough way."""
+    name = context.name
+    if sample.cast(pl.Float64, strict=False).has_nulls() or sample.str.contains(_PADDED).any():
+        return None
+    whole = not sample.cast(pl.Int64, strict=False).has_nulls()
+    if not whole and not shows_decimal_point(sample):
+        return None
+    if setting_for(name, context.options.decimal) == ",":
+        return None
+    numbers = cells.cast(pl.Int64 if whole else pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        others = cells.filter(numbers.is_null()).drop_nulls().unique()
+        if blanked_among_values(blanked(others, context.missing_words)).count():
+            return None
+    if whole:
+        zeros = cells.filter(cells.str.starts_with("0"))
+        if (zeros.str.len_bytes() > 1).any():
+            return None
+    elif loses_digits(cells, numbers := finite(numbers)):
+        return None
+    column = ColumnFormat(name, "number", whole=whole, decimal=None if whole else ".")
+    return Typed(conversion.without_given_numbers(numbers, context), column)
+
+
+def written_numbers(cells: pl.Series, context: ColumnContext, is_target: bool) -> Typed | Finding | None:
+    """Numbers as people write them; or why they must stay text; or None if they are no numbers."""
+    name, marks = context.name, unmarked(cells)
+    text = marks.text
+    written = context.written_numbers(text)
+    readable = written.shapes.is_in(list(written.meanings)).fill_null(False)
+    # A target with many numbers is not meant as classes, so the user must hear why it is text.
+    are_amounts = is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
+
+    def stays_text(kind: str, cause: str, remedy: str) -> Finding:
+        return Finding(kind, f"{name!r} {cause}, so it stays text. {remedy}", (name,), serious=are_amounts)
+
+    def first(rows: pl.Series) -> str:
+        row = rows.arg_true()[0]
+        return f"{shown(cells[row])} ({context.cells.place(row)})"
+
+    as_number = f"pass --type {name + '=number'!r} (types= in Python)"
+    if written.padded and not written.votes():
+        if not are_amounts or readable.sum() * 2 < text.count():
+            return None
+        cause = f"has leading zeros, as in {first(text.str.contains(_PADDED))}"
+        return stays_text("codes", cause, f"To read it as numbers, {as_number}.")
+    if example := first_list(cells, context):
+        remedy = f"If the comma is a decimal mark, pass --decimal {name + '=,'!r} (decimal= in Python)."
+        return stays_text("codes", f"seems to list codes, as in {shown(example)}", remedy)
+    units = written.units()
+    if not is_mostly(text, readable) or are_keys(name, text, readable):
+        strays = text.is_not_null() & ~readable
+        if not are_amounts or not 0 < strays.sum() <= 2 * readable.sum():
+            return None
+        cause = f"is no number in {strays.sum():,} of its cells, such as {first(strays)}"
+        return stays_text("mixed_values", cause, f"Correct them, or to read them as missing, {as_number}.")
+    if len(units) > 1:
+        if len(units) > _MOST_UNITS and not are_amounts:
+            return None
+        usual = [unit for unit, _ in units.most_common()]
+        noun = "currency signs" if all(map(is_money, usual)) else "units"
+        examples = " and ".join(first(written.rows_in(unit)) for unit in usual[:2])
+        return stays_text(
+            "mixed_units", f"mixes the {noun} {quoted(usual)}, as in {examples}", "Convert it to one unit."
+        )
+    decimal = context.decimal_mark(written)
+    plain = written.plain(decimal)
+    numbers = to_numbers(plain)
+    if is_target and marks.beyond is not None and not are_amounts and are_whole(numbers.cast(pl.Float64)):
+        return None  # Classes, such as 1, 2 and >2.
+    if "%" in units and _mixes_shares(*(numbers.filter(written.rows_in(unit)) for unit in ("", "%"))):
+        return stays_text("mixed_units", "mixes per cents with fractions of 1", "Convert it to one unit.")
+    if loses_digits(plain, numbers):
+        return stays_text(
+            "long_numbers", "has more digits than a number can hold", f"To round it, {as_number}."
+        )
+    column = ColumnFormat(
+        name,
+        "number",
+        whole=numbers.dtype.is_integer(),
+        decimal=decimal if written.votes() or written.ambiguous else None,
+        multipliers=written.multipliers,
+    )
+    typed = Typed(conversion.without_given_numbers(numbers, context), column, lost(text, numbers))
+    typed = replace(typed, findings=conversion.assumed_thousands(written, decimal, context))
+    return marks.onto(conversion.with_unit(typed, written, next(iter(units), "")), trained=False)
+
+
+def is_mostly(text: pl.Series, readable: pl.Series) -> bool:
+    """Whether the cells that do not fit are slips or stand-ins, and not a part of what the column says."""
+    strays = text.filter(~readable).drop_nulls()
+    if len(strays) <= 0.02 * text.count():
+        return True
+    kinds = strays.n_unique()
+    values = text.filter(readable).n_unique()
+    if len(strays) <= 0.1 * text.count() and values >= 10 * kinds:
+        return True
+    # A few words among many values, such as "absent" among marks; but not 1, 2, 3, "more".
+    wordy = not strays.str.contains("[0-9]").any()
+    enough = values >= (4 if len(strays) == 1 else 10 * kinds)
+    return (wordy or len(strays) == 1) and kinds <= 3 and enough and len(strays) * 2 <= text.count()
+
+
+def _mixes_shares(bare: pl.Series, per_cents: pl.Series) -> bool:
+    bare = bare.filter(bare != 0).abs()
+    return len(bare) > 0 and bool((bare <= 1).all()) and (per_cents.abs() > 1).sum() * 2 > len(per_cents)

@@ -1,1 +1,0 @@
-"""What users call, and the objects that they get back."""

@@ -1,1 +1,0 @@
-"""Numerical work on plain arrays, shared by steps and learners. Imports only the core."""

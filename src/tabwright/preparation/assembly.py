@@ -1,0 +1,170 @@
+"""Reading the table, and running the steps that come before any split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from os import PathLike
+from typing import Any
+
+from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.core.findings import Finding, warn_of
+from tabwright.core.operations import Across, Compute
+from tabwright.core.schema import Schema
+from tabwright.core.step import Step, TableStep
+from tabwright.engines.local.table import LocalTable
+from tabwright.io.frames import index_hint
+from tabwright.io.read.api import read_options
+from tabwright.io.read.table import Reading, read_table
+from tabwright.prediction.reader import Intake
+from tabwright.preparation.options import DataOptions
+from tabwright.preparation.row_keys import natural_key
+from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.order import split_assembly
+from tabwright.recipe.recipe import Recipe
+from tabwright.recipe.runner import Fitting
+from tabwright.recipe.stage import blaming
+from tabwright.steps import Aggregate, Drop, FutureTarget, Lag, Reshape, Rolling
+from tabwright.steps.helpers.ordered_step import OrderedStep
+from tabwright.steps.refusals import is_reserved
+
+_KEY_ROLES = ("identifier", "group", "time")
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """All the sound rows, after the steps that come before any split."""
+
+    reading: Reading
+    intake: Intake
+    fitting: Fitting[LocalTable]
+    """Its columns are their own sources."""
+    recipe: Recipe | None
+    steps_done: int
+    left_out: list[Finding]
+    kept: frozenset[str]
+    gap: float
+    row_keys: tuple[str, ...]
+    """The columns that tell which row a prediction is for."""
+
+    @property
+    def steps_to_do(self) -> Sequence[Step[Any]]:
+        return self.recipe.steps[self.steps_done :] if self.recipe else ()
+
+    @property
+    def dropped_by_recipe(self) -> list[str]:
+        return _leading_drops(self.steps_to_do, self.fitting.schema)
+
+    def named_in(self, findings: Sequence[Finding]) -> list[str]:
+        """The findings' columns, with the marker and offset columns that reading added beside them."""
+        names = [name for finding in findings for name in finding.columns]
+        own = self.intake.format.only(names).columns
+        extras = [name for c in own if c.name in names for name in c.extras]
+        return [*names, *(name for name in extras if name in self.fitting.schema)]
+
+
+def assemble(source: Any, framing: DataOptions) -> Assembled:
+    recipe = Recipe.read(framing.recipe) if isinstance(framing.recipe, str | PathLike) else framing.recipe
+    if not isinstance(recipe, Recipe | None):
+        raise UsageError("recipe is a tw.Recipe, or the path of a recipe file.")
+    reading = read_table(source, read_options(framing.read), target=framing.target)
+    warn_of(reading.findings)
+    frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
+    schema = reading.schema.updated(Schema.of(reading.markers))
+    schema = schema.assign("feature", *(name for name in framing.keep if name in schema))
+
+    leading = split_assembly(recipe.steps)[0] if recipe else ()
+    ordered = [step for step in leading if isinstance(step, FutureTarget | Lag | Rolling)]
+    time = framing.time or (ordered[-1].order_by if ordered and not framing.independent else None)
+    roles = framing.replace(time=time).by_column()
+    tables = recipe.open_tables() if recipe else {}
+    start = Fitting(
+        LocalTable.of(frame), schema, task=framing.task, seed=framing.seed, tables=tables
+    ).with_roles(roles)
+    end, done = _run_assembly(start, leading)
+    for name in (*end.awaited, *framing.drop, *framing.keep):
+        if name not in end.schema and (name in end.awaited or name not in schema):
+            hint = index_hint(source, name) or suggestion(name, end.schema.names)
+            raise TabwrightError(f"{reading.name} has no column {name!r}. {hint}")
+
+    own_sources = Schema(tuple(replace(column, sources=(column.name,)) for column in end.schema))
+    # What a step takes from earlier rows may be as close to the target as it likes.
+    from_history = [
+        c.name for s in end.stages if isinstance(op := s.operation, Across) and op.history for c in op.outputs
+    ]
+    assembly = FittedRecipe.of(start.schema, end, recipe)
+    is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows
+    key = () if is_keyed else natural_key(end.table.frame, end.schema)
+    of_steps = [name for stage in end.stages for name in _keys_of(stage.step)]
+    row_keys = [c.name for c in end.schema if c.role in _KEY_ROLES or c.name in (*key, *of_steps)]
+    return Assembled(
+        reading,
+        Intake(reading.format, assembly, numbered=not (is_keyed or key)),
+        replace(end, schema=own_sources, stages=(), findings=()),
+        recipe,
+        done,
+        _left_out(end, framing, reading, recipe.steps[done:] if recipe else ()),
+        frozenset([*framing.keep, *from_history]),
+        max((step.horizon for step in ordered if isinstance(step, FutureTarget)), default=0.0),
+        tuple(row_keys),
+    )
+
+
+def _keys_of(step: Step[Any]) -> Sequence[str]:
+    if isinstance(step, Aggregate | OrderedStep):
+        return step.keys
+    return step.by if isinstance(step, Reshape) else ()
+
+
+def _run_assembly(
+    start: Fitting[LocalTable], leading: Sequence[Step[Any]]
+) -> tuple[Fitting[LocalTable], int]:
+    """Run as few steps as will do: a step that fills gaps, for one, could hide a leak from the audit."""
+    current, needed, done = start, start, 0
+    for count, step in enumerate(leading, start=1):
+        before, current = current, current.then(step)
+        roles = [{c.name: c.role for c in each.schema if is_reserved(c)} for each in (before, current)]
+        operation = current.stages[-1].operation
+        writes_role = isinstance(operation, Compute) and not roles[1].keys().isdisjoint(operation.outputs)
+        if isinstance(step, TableStep) or writes_role or roles[0] != roles[1]:
+            needed, done = current, count
+    return needed, done
+
+
+def _left_out(
+    end: Fitting[LocalTable], framing: DataOptions, reading: Reading, rest: Sequence[Step[Any]]
+) -> list[Finding]:
+    """The columns that are out whatever the values of the training rows."""
+    found = {}
+
+    def leave(kind: str, name: str, why: str) -> None:
+        if name in end.schema and name not in found:
+            found[name] = Finding(kind, f"{name!r} {why}.", (name,))
+
+    for finding in reading.findings:
+        if finding.kind == "identifier":
+            found |= {
+                n: finding for n in finding.columns if n in end.schema and end.schema[n].role == "identifier"
+            }
+    for column in end.schema:
+        if column.role == "identifier":
+            leave("identifier", column.name, "is an identifier")
+    for name in framing.drop:
+        leave("dropped", name, "was dropped on request")
+    for name in _leading_drops(rest, end.schema):
+        leave("dropped", name, "is dropped by the recipe")
+    for stage in end.stages:
+        if (
+            isinstance(stage.operation, Compute)
+            and (formula := stage.operation.outputs.get(framing.target or "")) is not None
+        ):
+            for name in set(formula.columns) - {framing.target, *framing.keep}:
+                leave("leak", name, "is what the target was made from")
+    return list(dict.fromkeys(found.values()))
+
+
+def _leading_drops(steps: Sequence[Step[Any]], schema: Schema) -> list[str]:
+    names = []
+    for step in takewhile(lambda step: isinstance(step, Drop), steps):
+        with blaming(step):
+            names += [column.name for column in step.select(schema)]
+    return names

@@ -1,0 +1,339 @@
+"""From what the training rows are like to a recipe, with a reason for each step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabwright import steps
+from tabwright.core import selectors
+from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
+from tabwright.core.errors import quoted
+from tabwright.core.findings import Finding
+from tabwright.core.formula import quote_name
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, Schema, series
+from tabwright.core.step import Step
+from tabwright.steps.clean.spellings import spelling_merges
+from tabwright.steps.helpers.known_orders import recognise_order
+
+_SKEWED = 1.0
+_FAR_OUT = 4.0
+"""Standard deviations from the mean."""
+_MOST_PROFILED_ROWS = 50_000
+_MOST_FLAGS = 600
+
+
+class Choice(NamedTuple):
+    step: Step[Any]
+    reason: str
+
+
+@dataclass(frozen=True)
+class PreprocessingOptions:
+    """The choices that differ between learners, and that `train` searches."""
+
+    flags_up_to: int = 30
+    """Categories with more levels are encoded by the target."""
+    complete: bool = True
+    """Fill gaps, straighten and scale, as all but trees need."""
+    straighten: Literal["yeo_johnson", "quantile"] | None = "yeo_johnson"
+    combine: bool = False
+    by_groups: bool = False
+    keep_best: int | None = None
+
+
+def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
+    findings = []
+    for column in schema.features:
+        # A date's parts are those of its local time, even where the offset never changes.
+        if column.name.endswith(UTC_OFFSET_SUFFIX) and column.name.removesuffix(UTC_OFFSET_SUFFIX) in schema:
+            continue
+        values = series(frame, column.name)
+        if column.kind == "other":
+            why = "holds nested or binary values"
+        elif not values.count():
+            why = "is empty in the training rows"
+        elif not values.has_nulls() and values.n_unique() == 1:
+            why = "has one value in all the training rows"
+        else:
+            continue
+        findings.append(Finding("unusable", f"{column.name!r} {why}.", (column.name,)))
+    return findings
+
+
+def many_levelled(frame: pl.DataFrame, schema: Schema) -> list[str]:
+    """The categories with so many levels that a rare one could be somebody's name."""
+    names = [c.name for c in schema.features if c.kind == "category" or c.measure == "nominal"]
+    return [name for name in names if series(frame, name).drop_nulls().n_unique() > FEW_LEVELS]
+
+
+def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
+    """The columns of which nothing would be left once rare levels are pooled."""
+    why = f"has no value in {LEAST_ROWS} rows or more, and a model holds no rarer one without --keep-rows"
+    return [
+        Finding("only_rare_levels", f"{name!r} {why}.", (name,))
+        for name in many_levelled(frame, schema)
+        if series(frame, name).unique_counts().to_numpy().max() < LEAST_ROWS
+    ]
+
+
+class Planner:
+    def __init__(
+        self, frame: pl.DataFrame, schema: Schema, *, finishing: bool = False, crowded: set[str] | None = None
+    ) -> None:
+        """With `finishing`, it only encodes what a user's recipe has left unfit for a model.
+
+        Unless `crowded` is None, rare levels are pooled in those columns, and in any other of many levels.
+        """
+        self.target, self.finishing, self.hides_rare = (
+            schema.with_role("target"),
+            finishing,
+            crowded is not None,
+        )
+        self.crowded = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
+        self.frame = frame.gather_every(frame.height // _MOST_PROFILED_ROWS + 1)
+        self.features = [c for c in schema.features if not finishing or c.kind not in ("number", "boolean")]
+        time = schema.with_role("time")
+        self.dates = [c.name for c in self.features if c.kind in ("date", "time")]
+        if (
+            time
+            and time.kind != "number"
+            and not finishing
+            and not any(time.name in c.sources for c in self.features)
+        ):
+            self.dates.append(time.name)
+        self.numbers = [c for c in self.features if c.kind == "number" and c.measure is None]
+
+    def plan(self, style: PreprocessingOptions, classes: int = 0) -> list[Choice]:
+        choices = [*self._common, *self._encoding(style, classes)]
+        if self.finishing:
+            return choices
+        if style.by_groups:
+            choices[len(self._common) : len(self._common)] = self._group_standing()
+        if style.combine:
+            reason = "Trees need many splits to imitate a sum or a ratio, so the useful ones are added."
+            choices.append(Choice(steps.SearchFeatures(), reason))
+        if style.complete:
+            choices += self._completing(style)
+        if style.keep_best:
+            reason = "With so many columns, most are noise. The choice is made inside each fold."
+            choices.append(
+                Choice(steps.SelectByScore(selectors.numeric(), method="f_test", k=style.keep_best), reason)
+            )
+        return choices
+
+    @cached_property
+    def levels(self) -> dict[str, dict[Any, int]]:
+        """The rows of each level of each category, but for those that are pooled. Spellings are unmerged."""
+        names = [c.name for c in self.features if c.kind == "category" or c.measure == "nominal"]
+        counts = (series(self.frame, name).drop_nulls().alias("level").value_counts() for name in names)
+        return {
+            name: {
+                level: n
+                for level, n in sorted(each.iter_rows())
+                if n >= LEAST_ROWS or name not in self.crowded
+            }
+            for name, each in zip(names, counts, strict=True)
+        }
+
+    @cached_property
+    def _merges(self) -> dict[str, dict[str, str]]:
+        declared = {column.name for column in self.features if column.declared}
+        texts = {
+            name: counts
+            for name, counts in self.levels.items()
+            if name not in declared and series(self.frame, name).dtype == pl.String
+        }
+        return {name: merges for name, counts in texts.items() if (merges := spelling_merges(counts, name))}
+
+    @cached_property
+    def _orders(self) -> dict[str, Sequence[Any]]:
+        orders: dict[str, Sequence[Any]] = {}
+        for column in self.features:
+            is_nominal = column.measure == "nominal" or (column.declared and column.measure != "ordinal")
+            if column.kind != "category" or is_nominal:
+                continue
+            levels = self.levels[column.name].keys() - self._merges.get(column.name, {}).keys()
+            declared = [each for each in column.order if each in levels or column.name not in self.crowded]
+            if order := declared or (len(levels) > 2 and recognise_order(levels, letters=False)):
+                orders[column.name] = order
+        return orders
+
+    @cached_property
+    def _common(self) -> list[Choice]:
+        return [
+            *self._pooling(),
+            *self._spellings(),
+            *self._gaps(),
+            *self._ordered(),
+            *self._dates_and_text(),
+        ]
+
+    def _pooling(self) -> Iterator[Choice]:
+        if names := [name for name in self.levels if name in self.crowded]:
+            reason = f"Levels of under {LEAST_ROWS} rows share one label, so that the model names nobody."
+            yield Choice(steps.PoolRare(names, min_count=LEAST_ROWS), reason)
+
+    def _spellings(self) -> Iterator[Choice]:
+        if self._merges:
+            yield Choice(steps.MergeSpellings(list(self._merges)), "One value is written in several ways.")
+
+    def _gaps(self) -> Iterator[Choice]:
+        """Flags for the gaps of columns that will not give them a level of their own."""
+        unflagged = [
+            c
+            for c in self.features
+            if c.kind != "text" and (c.name not in self.levels or c.name in self._orders)
+        ]
+        patterns: dict[bytes, str] = {}
+        for column in unflagged:
+            gaps = series(self.frame, column.name).is_null().to_numpy()
+            if gaps.sum() >= 3:  # Columns with the same gaps share one flag.
+                patterns.setdefault(np.packbits(gaps).tobytes(), column.name)
+        causes = {name: self._cause_of_gaps(name) for name in patterns.values()}
+        for name, cause in causes.items():
+            if cause:
+                reason = (
+                    f"{name!r} is always empty where {cause[0]!r} is {cause[1]!r}: there it does not "
+                    "apply, which differs from being unknown."
+                )
+                yield Choice(
+                    steps.FlagMissing([name], applies_if=f"{quote_name(cause[0])} != {cause[1]!r}"), reason
+                )
+        if unknown := [name for name, cause in causes.items() if not cause]:
+            yield Choice(steps.FlagMissing(unknown), "That a value is missing may itself say something.")
+
+    @cached_property
+    def _absences(self) -> tuple[list[tuple[str, Any]], Any]:
+        """Values that can mean "has none", and a matrix of the rows that hold each."""
+        values: list[tuple[str, Any]] = [(column.name, 0) for column in self.numbers]
+        values += [
+            (name, level)
+            for name, counts in self.levels.items()
+            if len(counts) <= 8 and name not in self._merges and name not in self.crowded
+            for level in counts
+        ]
+        rows = [
+            (series(self.frame, name).head(5000) == value).fill_null(False).to_numpy()
+            for name, value in values
+        ]
+        return values, np.array(rows, dtype=bool).reshape(len(values), min(self.frame.height, 5000))
+
+    def _cause_of_gaps(self, name: str) -> tuple[str, Any] | None:
+        values, holds = self._absences
+        gaps = series(self.frame, name).head(5000).is_null().to_numpy()
+        shared = holds[:, gaps].sum(axis=1)
+        explains = (shared == holds.sum(axis=1)) & (shared >= max(5, gaps.sum() / 2))
+        # A level can be the cause by luck if nearly every row is empty.
+        if not explains.any() or gaps.mean() ** shared[best := int((shared * explains).argmax())] > 1e-6:
+            return None
+        return values[best]
+
+    def _ordered(self) -> Iterator[Choice]:
+        alike: dict[tuple[Any, ...], list[str]] = {}
+        for name, order in self._orders.items():
+            alike.setdefault(tuple(order), []).append(name)
+        for order, names in alike.items():
+            reason = f"The levels have an order: {' < '.join(map(str, order))}."
+            yield Choice(steps.Ordinal(names, order=order, unlisted="missing"), reason)
+
+    def _dates_and_text(self) -> Iterator[Choice]:
+        if self.dates:
+            yield Choice(
+                steps.DateParts(self.dates),
+                "A model can use the season, the weekday and the trend, but not a date as such.",
+            )
+        if texts := [c.name for c in self.features if c.kind == "text"]:
+            # Text that is nearly all the table gets room for its vocabulary.
+            room = 100 if len(self.features) <= 3 else 30 if len(self.features) <= 8 else 12
+            components = max(min(room, self.frame.height // 20), 2)
+            # Runs of letters cope with typos and codes, but long texts have too many of them.
+            letters = sum(int(series(self.frame, name).str.len_bytes().sum()) for name in texts)
+            unit: Literal["characters", "words"] = "characters" if letters < 600_000 else "words"
+            least = LEAST_ROWS if self.hides_rare else 2
+            step = steps.TfIdf(texts, unit=unit, min_count=least, sublinear=True, components=components)
+            yield Choice(
+                step, f"Free text becomes the weights of its terms, reduced to {components} columns."
+            )
+
+    def _encoding(self, style: PreprocessingOptions, classes: int) -> Iterator[Choice]:
+        sizes = {
+            name: len(counts) - len(self._merges.get(name, ()))
+            for name, counts in self.levels.items()
+            if name not in self._orders
+        }
+        most = style.flags_up_to
+        while most > 2 and sum(size for size in sizes.values() if size <= most) > _MOST_FLAGS:
+            most = most * 2 // 3
+        if few := [name for name, size in sizes.items() if size <= most]:
+            yield Choice(steps.OneHot(few), "Few levels and no order, so each level gets a flag.")
+        if not (many := [name for name in sizes if name not in few]):
+            return
+        if self.target and classes <= 10:
+            reason = (
+                f"Over {most} levels, so each becomes its smoothed mean target, learned from the other rows."
+            )
+            yield Choice(steps.TargetEncode(many), reason)
+        else:
+            yield Choice(
+                steps.OneHot(many, max_levels=30),
+                "Many levels, so the most common get a flag and the rest share one.",
+            )
+
+    def _group_standing(self) -> Iterator[Choice]:
+        measured = [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 20][:12]
+        for name in self.groupings if measured else ():
+            reason = f"A value may matter by how it compares with others of its {name!r}."
+            yield Choice(
+                steps.GroupStats(measured, by=[name], method=("difference", "mean"), min_count=5), reason
+            )
+
+    @cached_property
+    def groupings(self) -> list[str]:
+        """The two categories with the most levels that still have many rows each."""
+        sizes = {
+            n: len(counts) for n, counts in self.levels.items() if 4 <= len(counts) <= self.frame.height / 20
+        }
+        return sorted(sizes, key=lambda name: -sizes[name])[:2]
+
+    @cached_property
+    def skewed(self) -> list[str]:
+        numbers = {column.name: series(self.frame, column.name) for column in self.numbers}
+        return [name for name, s in numbers.items() if abs(s.skew() or 0) > _SKEWED and s.n_unique() > 10]
+
+    @cached_property
+    def outlying(self) -> list[str]:
+        def is_far_out(values: Any) -> bool:
+            return (
+                values.n_unique() > 2
+                and (values - values.mean()).abs().max() > 1.25 * _FAR_OUT * values.std()
+            )
+
+        return [
+            c.name
+            for c in self.numbers
+            if is_far_out(series(self.frame, c.name).drop_nulls().cast(pl.Float64))
+        ]
+
+    def _completing(self, style: PreprocessingOptions) -> Iterator[Choice]:
+        if style.straighten == "quantile" and (
+            varied := [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 10]
+        ):
+            step = steps.Transform(varied, method="quantile", quantiles=40)
+            yield Choice(step, "Ranks are not swayed by long tails or outliers.")
+        elif style.straighten and self.skewed:
+            reason = f"{quoted(self.skewed, most=4)}: a long tail would let a few rows dominate."
+            yield Choice(steps.Transform(self.skewed), reason)
+        if self.outlying:
+            reason = "A value far beyond the rest would get a far too extreme prediction, so it is capped."
+            yield Choice(steps.Clip(self.outlying, method="zscore", threshold=_FAR_OUT), reason)
+        if booleans := [c.name for c in self.features if c.kind == "boolean"]:
+            yield Choice(steps.Ordinal(booleans, order=(False, True)), "True and false become 1 and 0.")
+        yield Choice(steps.Impute(selectors.numeric()), "Gaps, now or in new rows, get the training median.")
+        yield Choice(
+            steps.Scale(selectors.measured()),
+            "On a common scale, no column counts for more because of its unit.",
+        )

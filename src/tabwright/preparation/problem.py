@@ -1,0 +1,246 @@
+"""From a raw table and the user's framing to labelled rows. Nothing here learns from the values."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.expr import col
+from tabwright.core.findings import Finding
+from tabwright.core.frames import level_numbers, only
+from tabwright.core.operations import Compute
+from tabwright.core.schema import Column, Schema, series
+from tabwright.core.target import Target
+from tabwright.engines.local.table import LocalTable
+from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.duplicates import copy_units, joined
+from tabwright.evaluation.unlabelled import Unlabelled
+from tabwright.io.values.context import KEPT_AS_TEXT
+from tabwright.preparation.assembly import Assembled, assemble
+from tabwright.preparation.options import DataOptions
+
+LEAST_ROWS = 10
+_FEW_TO_GUESS, _SHARE_TO_GUESS, _MOST_TO_GUESS = 50, 0.25, 20_000
+COPIES = Column("\x1fcopies", "number", "group")
+"""Keeps the copies of a row in one fold while a step is cross-fitted."""
+_ROW = "\x1frow"
+
+
+@dataclass(frozen=True)
+class Problem:
+    assembled: Assembled
+    data: Dataset
+    classes: pl.Series
+    """In the type and spelling that the source has."""
+    labels: list[str]
+    """The classes as tidy text."""
+    rows: dict[str, int]
+    findings: list[Finding]
+    row_numbers: pl.Series
+    """Which data row of the file each row of `data` is, from 1. Missing if the recipe made other rows."""
+
+
+def unlabelled_problem(source: Any, framing: DataOptions) -> Problem:
+    """For jobs with no target: the rows can still be split, screened and planned for."""
+    assembled, rows, findings, frame, _ = _read_rows(source, framing)
+    if frame.height < 2:
+        raise TabwrightError(
+            f"{assembled.reading.name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
+        )
+    data = as_dataset(frame, assembled.fitting.schema, None, assembled, findings)
+    return Problem(assembled, data, pl.Series(), [], rows, findings, frame[_ROW])
+
+
+def _read_rows(
+    source: Any, framing: DataOptions
+) -> tuple[Assembled, dict[str, int], list[Finding], pl.DataFrame, pl.DataFrame]:
+    assembled = assemble(source, framing)
+    reading, fitting = assembled.reading, assembled.fitting
+    rows = {"read": reading.frame.height, "bad": int(reading.bad_rows.sum())}
+    findings = [f for f in reading.findings if f.kind != "identifier"]
+    findings += assembled.intake.assembly.findings
+    numbers = (~reading.bad_rows).arg_true().cast(pl.Int64).alias(_ROW) + 1
+    if not assembled.intake.assembly.keeps_rows or len(numbers) != fitting.table.height:
+        numbers = numbers.clear(fitting.table.height)
+    numbered = fitting.table.frame.with_columns(numbers)
+    frame, unlabelled = usable_rows(numbered, fitting.schema, reading.name, rows, findings)
+    return assembled, rows | {"used": frame.height}, findings, frame, unlabelled
+
+
+def frame_problem(source: Any, framing: DataOptions) -> Problem:
+    if framing.target is None:
+        raise UsageError("Name the column to predict, with --target or target=.")
+    assembled, rows, findings, frame, unlabelled = _read_rows(source, framing)
+    fitting, name = assembled.fitting, assembled.reading.name
+    if frame.height < LEAST_ROWS:
+        raise TabwrightError(
+            f"{name} has {counted(frame.height, 'row')} with a value in {framing.target!r}, and at least "
+            f"{LEAST_ROWS} are needed to learn and to score. Add rows, or choose another target."
+        )
+    try:
+        target = replace(fitting, table=LocalTable(frame)).target()
+    except UsageError:
+        raise
+    except TabwrightError as error:
+        raise _kept_as_text(assembled, framing.target) or TabwrightError(f"{name}: {error}") from None
+    values = series(frame, target.name).unique().sort()
+    if len(target.classes) > max(frame.height / 2, 2) and (cause := _kept_as_text(assembled, target.name)):
+        raise cause
+    _check_target(target, values, frame.height, name)
+    data = as_dataset(frame, fitting.schema, target, assembled, findings)
+    findings += _about_classes(data, framing)
+    data = replace(
+        data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, framing.seed)
+    )
+    places = LocalTable(values.to_frame(target.name)).values(target.as_number())
+    classes = values.gather(places.arg_sort()) if target.classes else values.clear()
+    labels = classes.cast(pl.String).to_list()
+    return Problem(
+        assembled, data, _as_given(classes, assembled, target.name), labels, rows, findings, frame[_ROW]
+    )
+
+
+def usable_rows(
+    frame: pl.DataFrame, schema: Schema, name: str, rows: dict[str, int], findings: list[Finding]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that can be learned from or scored, and those that lack only a label."""
+    if (time := schema.with_role("time")) and time.name in frame:
+        if time.kind not in ("date", "time", "number"):
+            raise TabwrightError(
+                f"{time.name!r} in {name} holds neither dates nor numbers, so its order in time is unknown. "
+                f"Read it as one with --type {time.name + '=date'!r}, or choose another --time."
+            )
+        frame = _keep(
+            frame, series(frame, time.name).is_not_null(), "undated", f"no {time.name!r}", rows, findings
+        )
+    unlabelled = frame.clear()
+    if target := schema.with_role("target"):  # Before the weights: a row with no label needs none.
+        labelled = series(frame, target.name).is_not_null()
+        unlabelled = frame.filter(~labelled)
+        frame = _keep(frame, labelled, "unlabelled", f"no {target.name!r}", rows, findings)
+    if (weight := schema.with_role("weight")) and weight.name in frame:
+        values = series(frame, weight.name)
+        if weight.kind != "number" or values.has_nulls() or (values < 0).any():
+            raise TabwrightError(
+                f"The weight {weight.name!r} in {name} must be a number of 0 or more in every row. "
+                "Correct it, or leave --weight out."
+            )
+        frame = _keep(frame, values > 0, "weightless", "a weight of 0", rows, findings)
+    return frame, unlabelled
+
+
+def _keep(
+    frame: pl.DataFrame, mask: pl.Series, kind: str, lack: str, rows: dict[str, int], findings: list[Finding]
+) -> pl.DataFrame:
+    if lost := frame.height - int(mask.sum()):
+        rows[kind] = lost
+        findings.append(Finding(kind, f"Set aside {counted(lost, 'row')} with {lack}."))
+    return frame.filter(mask) if lost else frame
+
+
+def _as_given(classes: pl.Series, assembled: Assembled, target: str) -> pl.Series:
+    """Each class as the source most often held it, so that a prediction equals the user's own label."""
+    given, read = assembled.reading.given_target, assembled.reading.frame
+    operations = (stage.operation for stage in assembled.intake.assembly.stages)
+    is_remade = any(isinstance(each, Compute) and target in each.outputs for each in operations)
+    if given is None or is_remade or classes.is_empty() or series(read, target).dtype != classes.dtype:
+        return classes
+    pairs = pl.DataFrame({"read": series(read, target), "given": given})
+    counts = pairs.group_by("read", "given", maintain_order=True).len()
+    usual = counts.sort("len", descending=True, maintain_order=True).unique("read", keep="first")
+    found = classes.to_frame("read").join(usual, on="read", how="left", maintain_order="left")["given"]
+    return classes if found.has_nulls() else found.alias(classes.name)
+
+
+def _kept_as_text(assembled: Assembled, target: str) -> TabwrightError | None:
+    """Why a target that looks like numbers is text, which explains its many classes."""
+    for finding in assembled.reading.findings:
+        if finding.kind in KEPT_AS_TEXT and target in finding.columns:
+            name = assembled.reading.name
+            return TabwrightError(f"{name}: the target cannot be read as numbers. {finding.message}")
+    return None
+
+
+def _check_target(target: Target, values: pl.Series, rows: int, name: str) -> None:
+    if len(values) == 1:
+        raise TabwrightError(
+            f"Every row of {name} has {values[0]!r} in {target.name!r}: one class only, so there is "
+            "nothing to tell apart. Add rows with other values, or choose another target."
+        )
+    if len(target.classes) > max(rows / 2, 2):
+        raise TabwrightError(
+            f"{target.name!r} in {name} has {len(values):,} different values in {rows:,} rows, too few "
+            "rows for each to be learned as a class. Choose another target, merge classes, or use "
+            "--task regression."
+        )
+
+
+def as_dataset(
+    frame: pl.DataFrame, schema: Schema, target: Target | None, assembled: Assembled, findings: list[Finding]
+) -> Dataset:
+    frame = only(frame, schema.names)
+    table = LocalTable(frame)
+    time, group, weight = (schema.with_role(role) for role in ("time", "group", "weight"))
+    y = table.values(target.as_number()).to_numpy() if target else np.zeros(frame.height)
+    target = target or Target(Column("", "number"))
+    y = y.astype(np.intp) if target.classes else y
+    gone = assembled.named_in(assembled.left_out)
+    compared = [c.name for c in schema if c.role in ("feature", "time") and c.name not in gone]
+    units = copy_units(frame, compared, y)
+    if copies := int((units != np.arange(len(y))).sum()):
+        findings.append(
+            Finding(
+                "copies",
+                f"{counted(copies, 'row is a copy', 'rows are copies')} of others. Copies stay on one side "
+                "of every split.",
+            )
+        )
+    if group:
+        units = joined(units, level_numbers(series(frame, group.name)))
+    elif copies:
+        frame, schema = frame.with_columns(pl.Series(COPIES.name, units)), schema.updated([COPIES])
+    weights = table.values(col(weight)).to_numpy() if weight else np.ones(len(y))
+    times = table.values(col(time).as_number()).to_numpy() if time else None
+    data = Dataset(
+        frame,
+        schema,
+        target,
+        y,
+        weights / weights.mean(),
+        units,
+        times,
+        assembled.gap,
+        bool(group),
+        assembled.fitting.tables,
+    )
+    return data.without(name for name in gone if name in schema and schema[name].role == "feature")
+
+
+def _about_classes(data: Dataset, framing: DataOptions) -> list[Finding]:
+    target, findings = data.target, []
+    if target.task == "multiclass" and target.column.kind == "number" and framing.task is None:
+        message = (
+            f"{target.name!r} holds {data.classes} whole numbers, taken as classes. If they are amounts, "
+            "pass --task regression."
+        )
+        findings.append(Finding("task", message, (target.name,)))
+    counts = np.bincount(data.y).tolist() if data.classes else []
+    if rare := [
+        f"{label!r} ({counted(n, 'row')})" for label, n in zip(target.labels, counts, strict=True) if n < 5
+    ]:
+        message = (
+            f"Too rare to learn or to score well, though each gets a probability: {', '.join(rare[:8])}."
+        )
+        findings.append(Finding("rare_class", message, (target.name,), serious=True))
+    return findings
+
+
+def _worth_guessing(rows: pl.DataFrame, data: Dataset, seed: int) -> Unlabelled | None:
+    """None for a few rows, and for amounts, where a guess would only repeat what the model knows."""
+    if not data.classes or rows.height < max(_FEW_TO_GUESS, _SHARE_TO_GUESS * len(data)):
+        return None
+    some = np.sort(np.random.default_rng(seed).permutation(rows.height)[:_MOST_TO_GUESS])
+    group, time = data.schema.with_role("group") if data.grouped else None, data.schema.with_role("time")
+    return Unlabelled(rows[some]).parted_by("group", group).parted_by("time", time)

@@ -1,0 +1,39 @@
+"""The whole recipe of a job, from the raw table on: as a file to edit, and as fitted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tabwright.core.findings import Finding
+from tabwright.prediction.ensemble import Candidate
+from tabwright.preparation.assembly import Assembled
+from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.recipe import Recipe
+from tabwright.recipe.stage import Stage
+from tabwright.steps import Drop
+
+
+def whole_recipe(
+    assembled: Assembled, left_out: Sequence[Finding], candidate: Candidate, fitted: FittedRecipe
+) -> tuple[Recipe, FittedRecipe]:
+    """The assembly, the columns left out, and then the candidate's steps."""
+    schema, given = assembled.fitting.schema, assembled.recipe or Recipe()
+    seen = set(assembled.dropped_by_recipe)
+    drops: dict[str, list[str]] = {}
+    for finding in left_out:
+        names = [name for name in assembled.named_in([finding]) if name not in seen]
+        # A user's recipe passes identifiers through, unless it drops them itself.
+        names = [name for name in names if schema[name].role == "feature" or not assembled.recipe]
+        seen.update(names)
+        if names:
+            drops[finding.message] = names
+    done = assembled.steps_done
+    recipe = given.with_steps(
+        [*given.steps[:done], *map(Drop, drops.values()), *candidate.steps],
+        [*given.reasons[:done], *drops, *candidate.reasons],
+    )
+    gone = tuple(
+        name for name in schema.names if name in seen and (name not in fitted.inputs or not assembled.recipe)
+    )
+    stages = (*([Stage(Drop(gone), gone, None, schema)] if gone else []), *fitted.stages)
+    whole = assembled.intake.assembly.followed_by(replace(fitted, stages=stages))
+    return recipe, replace(whole, format=assembled.intake.format)

@@ -1,1 +1,0 @@
-"""Choosing a model: splits, cross-validation, searches and blending."""

@@ -1,0 +1,1 @@
+"""Steps that choose, type and tidy columns."""

@@ -1,0 +1,1 @@
+"""What several steps share. No step is defined here."""

@@ -1,0 +1,78 @@
+"""Keys as whole numbers, so that rows of one table, or of two, can be grouped and matched."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tabwright.core.context import Context
+from tabwright.core.errors import TabwrightError, suggestion
+from tabwright.core.frames import level_numbers
+from tabwright.core.schema import series
+from tabwright.core.target import label_of
+from tabwright.steps.helpers.key_types import comparable
+
+Ints: TypeAlias = NDArray[np.int64]
+NOWHERE = -1
+"""The code of a missing key, and the position of a row that was not found."""
+
+
+def columns_of(frame: pl.DataFrame, names: Iterable[str]) -> list[pl.Series]:
+    return [series(frame, name) for name in names]
+
+
+def other_columns(context: Context, table: str, names: Iterable[str]) -> list[pl.Series]:
+    frame, names = context.table(table), list(names)
+    for name in names:
+        if name not in frame:
+            raise TabwrightError(
+                f"The table {table!r} has no column {name!r}. {suggestion(name, frame.columns)}"
+            )
+    return columns_of(frame, names)
+
+
+def group_codes(keys: Sequence[pl.Series], rows: int, *, missing_is_a_key: bool = False) -> Ints:
+    """Codes that ascend with the keys. A missing key is `NOWHERE`, or else comes last."""
+    codes, missing = np.zeros(rows, np.int64), np.zeros(rows, bool)
+    for position, key in enumerate(keys):
+        places = level_numbers(key)
+        codes = codes * (rows + 2) + np.where(places, places, rows + 1)
+        if position:
+            codes = np.unique(codes, return_inverse=True)[1]
+        missing |= places == 0
+    return codes if missing_is_a_key else np.where(missing, NOWHERE, codes)
+
+
+def shared_codes(
+    left: Sequence[pl.Series], right: Sequence[pl.Series], heights: tuple[int, int]
+) -> tuple[Ints, Ints]:
+    """Codes that agree where the keys of two tables do. Keys that only the right has may be `NOWHERE`."""
+    pairs = [comparable(*pair) for pair in zip(left, right, strict=True)]
+    wanted = np.ones(heights[1], bool)
+    if pairs and heights[0] * 8 < heights[1]:  # A few new rows should not pay for sorting a long table.
+        wanted = pairs[0][1].is_in(pairs[0][0].implode()).fill_null(False).to_numpy()
+    keys = [pl.concat([ours, theirs.filter(wanted)]) for ours, theirs in pairs]
+    codes, theirs = group_codes(keys, heights[0] + int(wanted.sum())), np.full(heights[1], NOWHERE)
+    theirs[wanted] = codes[heights[0] :]
+    return codes[: heights[0]], theirs
+
+
+def gathered(values: pl.Series, positions: Ints) -> pl.Series:
+    """The values at the positions, and missing for `NOWHERE`."""
+    index = pl.Series(positions, dtype=pl.Int64)
+    return values.gather(index.set(index < 0, None)) if len(values) else values.clear(len(index))
+
+
+def first_repeat(*codes: NDArray[Any]) -> int | None:
+    """The first row whose codes, the first of which must be somewhere, are those of an earlier row."""
+    frame = pl.DataFrame({str(position): each for position, each in enumerate(codes)})
+    repeats = ~frame.to_struct().is_first_distinct().to_numpy() & (codes[0] != NOWHERE)
+    return int(repeats.argmax()) if repeats.any() else None
+
+
+def key_at(keys: Sequence[pl.Series], row: int) -> str:
+    """One row's key, for a message."""
+    shown = {key.name.rstrip(): repr(v) if isinstance(v := key[row], str) else label_of(v) for key in keys}
+    return " and ".join(f"{name!r} = {value}" for name, value in shown.items())

@@ -1,0 +1,123 @@
+"""What the steps that follow rows along a column share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.context import Context
+from tabwright.core.errors import TabwrightError, counted, quoted
+from tabwright.core.operations import NO_HISTORY, Across
+from tabwright.core.schema import Column, Schema, series
+from tabwright.core.step import Names, TableStep
+from tabwright.steps.helpers.keys import NOWHERE, Ints, columns_of, gathered, group_codes
+from tabwright.steps.helpers.timeline import Timeline, as_clock, check_clock
+from tabwright.steps.refusals import key_columns
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """The rows that have a group and a time, sorted by both."""
+
+    frame: pl.DataFrame
+    line: Timeline
+    groups: Ints
+    times: pl.Series
+
+    def values(self, name: str) -> pl.Series:
+        return series(self.frame, name).gather(self.line.rows)
+
+
+class OrderedStep(TableStep[None]):
+    """Follows each group's rows along a column. They may come in any order, and they keep it."""
+
+    order_by: str
+    """The date or number column that puts the rows in order."""
+    by: Names = ()
+    """The columns that mark out separate series, such as a shop. A row that lacks one stands alone."""
+
+    def select(self, schema: Schema) -> list[Column]:
+        chosen = super().select(schema)
+        if isinstance(self.columns, Sequence):
+            return chosen
+        return [column for column in chosen if column.name not in self.keys]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return (*self.by, self.order_by)
+
+    def check_keys(self, schema: Schema, *spans: float | str | None) -> None:
+        check_clock(key_columns(schema, self.keys)[-1], *spans)
+
+    def along(
+        self,
+        columns: Sequence[Column],
+        outputs: Sequence[Column],
+        make: Callable[[Ordering, Context], Iterable[pl.Series]],
+        history: str | None,
+        lack: Callable[[Ordering], Ints] | None = None,
+    ) -> Across:
+        """The operation in which `make` gives each output for the sorted rows, and `lack` their shortfall."""
+        reads = [*(column.name for column in columns), *self.keys]
+
+        def function(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+            ordering = self._ordering(frame, context)
+            places = np.full(frame.height, NOWHERE)
+            places[ordering.line.rows] = np.arange(len(ordering.groups))
+            made = zip(outputs, make(ordering, context), strict=True)
+            return frame.with_columns(
+                self.restored(gathered(values, places), frame, column.name).alias(column.name)
+                for column, values in made
+            )
+
+        def shortfall(frame: pl.DataFrame, context: Context) -> pl.Series:
+            assert lack
+            ordering, levels = self._ordering(frame, context), np.full(frame.height, NO_HISTORY, np.int8)
+            levels[ordering.line.rows] = lack(ordering)
+            return pl.Series(levels)
+
+        each = f", for each {quoted(self.by)}" if self.by else ""
+        return Across(
+            reads,
+            outputs,
+            (),
+            function,
+            self.by or None,
+            history=history and history + each,
+            shortfall=lack and shortfall,
+        )
+
+    def restored(self, values: pl.Series, frame: pl.DataFrame, name: str) -> pl.Series:
+        """An output in the table's order, which is missing for the rows that have no group or time."""
+        return values
+
+    def _ordering(self, frame: pl.DataFrame, context: Context) -> Ordering:
+        groups = group_codes(columns_of(frame, self.by), frame.height)
+        times = as_clock(series(frame, self.order_by))
+        line = Timeline(groups, times)
+        if lost := frame.height - len(line.rows):
+            message = f"{counted(lost, 'row')} with a gap in {quoted(self.keys)} could not be put in order."
+            context.note("unordered_rows", message, *self.keys)
+        ordering = Ordering(frame, line, groups[line.rows], times.gather(line.rows))
+        time = context.schema.with_role("time")
+        if time and time.name != self.order_by and time.name in frame:
+            moments = ordering.values(time.name)
+            known = moments.is_not_null().to_numpy()
+            ranks = group_codes([moments], len(moments))[known]
+            steps_on = np.diff(ordering.times.to_physical().to_numpy()[known]) > 0
+            if (steps_on & (np.diff(ranks) < 0) & (np.diff(ordering.groups[known]) == 0)).any():
+                raise TabwrightError(
+                    f"The order of {self.order_by!r} goes against that of the time column {time.name!r}, "
+                    f"so later rows would be read. Use order_by={time.name!r}."
+                )
+        return ordering
+
+
+def refuse_foreseen(columns: Iterable[Column]) -> None:
+    for column in columns:
+        if column.foreseen:
+            raise TabwrightError(
+                f"{column.name!r} was made by FutureTarget, so even its earlier values tell of the future. "
+                "Use the column that it was made from, before FutureTarget."
+            )

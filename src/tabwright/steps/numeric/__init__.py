@@ -1,0 +1,1 @@
+"""Steps that scale, transform, bin and reduce numbers."""

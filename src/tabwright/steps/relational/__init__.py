@@ -1,0 +1,1 @@
+"""Steps that join, aggregate, stack and reshape tables."""

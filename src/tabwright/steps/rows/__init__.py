@@ -1,0 +1,1 @@
+"""Steps that filter or resample training rows."""

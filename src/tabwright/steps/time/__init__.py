@@ -1,0 +1,1 @@
+"""Steps for dates, and for earlier and later rows."""

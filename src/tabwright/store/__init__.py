@@ -1,1 +1,0 @@
-"""Writing results to disk whole, and reading saved work back."""

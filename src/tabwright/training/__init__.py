@@ -1,1 +1,0 @@
-"""The parts of `train`: candidates, choosing, scoring, second opinions and the summary."""
