@@ -60,7 +60,7 @@ def write_all() -> None:
         "clusters": tw.cluster(rows),
     }
     for name, model in saved.items():
-        archive.save(model, FOLDER / f"{name}.tabwright")
+        model.save(FOLDER / f"{name}.tabwright")
         model.predict(FOLDER / "rows.csv").write_parquet(FOLDER / f"{name}.parquet")
     archive.save(recipes(all_steps()), FOLDER / "steps.tabwright")
     archive.save(predictors(), FOLDER / "learners.tabwright")

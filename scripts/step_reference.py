@@ -1,13 +1,12 @@
 """Write docs/steps.md from the steps' own docstrings: python scripts/step_reference.py"""
 
-import ast
 import inspect
 import re
 from dataclasses import MISSING, Field, fields
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_type_hints
 
+from tabwright.core.signatures import option_docs
 from tabwright.core.step import BlockStep, RowStep, Step, SupervisedColumnStep, TableStep
 from tabwright.testing import all_steps
 from tabwright.testing.examples import choices_in
@@ -36,19 +35,6 @@ def page() -> str:
     return "\n".join([INTRODUCTION, *map(_index_row, steps), *map(_section, steps)]) + "\n"
 
 
-def option_notes(step: type[Step[Any]]) -> dict[str, str]:
-    """The docstring under each option, which Python keeps only in the source."""
-    notes = {}
-    for cls in reversed([cls for cls in step.__mro__ if issubclass(cls, Step)]):
-        (definition,) = ast.parse(inspect.getsource(cls)).body
-        assert isinstance(definition, ast.ClassDef)
-        for pair in pairwise(definition.body):
-            match pair:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(note))):
-                    notes[name] = " ".join(note.split())
-    return notes
-
-
 def _index_row(step: type[Step[Any]]) -> str:
     kind = next((name for base, name in KINDS.items() if issubclass(step, base)), "columns")
     summary = re.split(r"(?<=\.)\s", inspect.getdoc(step) or "", maxsplit=1)[0]
@@ -56,9 +42,9 @@ def _index_row(step: type[Step[Any]]) -> str:
 
 
 def _section(step: type[Step[Any]]) -> str:
-    paragraphs = (inspect.getdoc(step) or "").split("\n\n")
+    paragraphs = (inspect.getdoc(step) or "").partition("\n\nOptions:")[0].split("\n\n")
     text = [f"```pycon\n{each}\n```" if each.startswith(">>>") else each for each in paragraphs]
-    notes, hints = option_notes(step), get_type_hints(step)
+    notes, hints = option_docs(step), get_type_hints(step)
     rows = [
         _row(f"`{option.name}`", _default(option), _choices(hints[option.name]) + notes.get(option.name, ""))
         for option in fields(step)

@@ -1,6 +1,7 @@
 import numpy as np
 
-from tabwright.evaluation.outcomes import Decision, Outcomes
+from tabwright.evaluation.outcomes import Outcomes
+from tabwright.prediction.decision import Decision
 
 
 def outcomes_of(truth, predicted, decision=None):

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from scripts import engine_support, step_reference
+from tabwright.core.signatures import option_docs
 from tabwright.testing import all_steps
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -74,7 +75,7 @@ def test_every_option_is_explained():
     bare = [
         f"{step.__name__}.{option.name}"
         for step in all_steps()
-        for notes in [step_reference.option_notes(step)]
+        for notes in [option_docs(step)]
         for option in fields(step)
         if option.name not in notes
     ]

@@ -18,20 +18,21 @@ if TYPE_CHECKING:
     from tabwright.api.load import load as load
     from tabwright.api.prepare import prepare as prepare
     from tabwright.api.profile import profile as profile
+    from tabwright.api.read import read as read
+    from tabwright.api.run import Clusters as Clusters
     from tabwright.api.run import Run as Run
     from tabwright.api.train import train as train
     from tabwright.api.wrong_labels import wrong_labels as wrong_labels
     from tabwright.automl import methods as searches  # noqa: F401
     from tabwright.core import selectors as columns  # noqa: F401
     from tabwright.evaluation import splits as splits
-    from tabwright.io.read.api import read as read
     from tabwright.recipe.fitted import FittedRecipe as FittedRecipe
     from tabwright.recipe.other_tables import OtherTable as OtherTable
     from tabwright.recipe.recipe import Recipe as Recipe
 
 # Loaded on first use, so that `tabwright --help` does not wait for Polars and scikit-learn.
 _HOMES = {
-    "read": "io.read.api",
+    "read": "api.read",
     "profile": "api.profile",
     "train": "api.train",
     "prepare": "api.prepare",
@@ -40,6 +41,7 @@ _HOMES = {
     "crowd_labels": "api.crowd",
     "wrong_labels": "api.wrong_labels",
     "Run": "api.run",
+    "Clusters": "api.run",
     "assess": "api.assess",
     "search": "api.assess",
     "diagnose": "api.assess",

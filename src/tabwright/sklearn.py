@@ -14,6 +14,7 @@ from tabwright.api.train import train
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.core.frames import only
+from tabwright.core.options import TaskChoice
 from tabwright.core.schema import unused_name
 from tabwright.core.step import RowStep
 from tabwright.io.declared_categories import is_pandas_category
@@ -126,7 +127,7 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
         frame, target, recipe = self._frame(X, reset=True), None, self._recipe()
         if y is not None and any(step.supervised for step in recipe.steps):
             frame, target = _with(frame, "target", column_or_1d(y))
-        task = "classification" if is_pandas_category(getattr(y, "dtype", None)) else None
+        task: TaskChoice | None = "classification" if is_pandas_category(getattr(y, "dtype", None)) else None
         # On a copy, since a recipe keeps the tables that it opens, and `fit` may not change a parameter.
         fitted, prepared = recipe.with_steps(recipe.steps).fit_transform(
             _declaring(frame, X), target, task=task, seed=self.seed
@@ -163,7 +164,7 @@ class _Trained(_OnTables):
         self.budget, self.candidates, self.model, self.recipe = budget, candidates, model, recipe
         self.metric, self.keep, self.threads, self.seed = metric, keep, threads, seed
 
-    def _train(self, X: Any, frame: pl.DataFrame, y: Any, sample_weight: Any, task: str) -> Self:
+    def _train(self, X: Any, frame: pl.DataFrame, y: Any, sample_weight: Any, task: TaskChoice) -> Self:
         frame, target = _with(frame, "target", y)
         weight, counted = None, np.ones(len(y), bool)
         if sample_weight is not None:

@@ -12,7 +12,7 @@ import tabwright as tw
 from tabwright import models, steps
 from tabwright.automl.methods import Halving, Narrowing, Random, Range
 from tabwright.evaluation.splits import HoldOut, KFold
-from tabwright.preparation.options import DataOptions
+from tabwright.options import DataOptions
 from tabwright.preparation.problem import frame_problem
 from tests.simulated import churn, spend
 

@@ -6,14 +6,14 @@ import pytest
 
 import tabwright as tw
 from tabwright.analysis.headline_score import seal, with_test_file
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import FoldCache
 from tabwright.evaluation.splits import KFold
 from tabwright.evaluation.stricter_splits import Structure
 from tabwright.models import Linear
 from tabwright.models.learner import Examples, FitOptions
 from tabwright.models.self_training import SelfTraining
-from tabwright.prediction.ensemble import Candidate
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
 from tabwright.preparation.problem import frame_problem
 
 

@@ -5,7 +5,7 @@ from sklearn.datasets import load_iris
 
 from tabwright.evaluation.duplicates import copy_units
 from tabwright.evaluation.leaks import find_leaks
-from tabwright.preparation.options import DataOptions
+from tabwright.options import DataOptions
 from tabwright.preparation.problem import frame_problem
 from tests.simulated import churn, spend
 

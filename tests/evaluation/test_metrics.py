@@ -9,8 +9,9 @@ from tabwright import TabwrightError
 from tabwright.evaluation.confidence_intervals import compare, estimates
 from tabwright.evaluation.curves import curves_of
 from tabwright.evaluation.metrics import METRICS, confusion, metric_named
-from tabwright.evaluation.outcomes import Decision
-from tabwright.evaluation.thresholds import PredictionBands, positive_class, tune
+from tabwright.evaluation.thresholds import positive_class, tune
+from tabwright.prediction.decision import Decision
+from tabwright.prediction.intervals import PredictionIntervals
 from tests.outcomes import outcomes_of
 
 RANDOM = np.random.default_rng(0)
@@ -122,7 +123,7 @@ def test_prediction_bands_cover_nine_in_ten_at_every_size():
         level = RANDOM.uniform(10, 100, 6000)
         return outcomes_of(level * RANDOM.lognormal(0, 0.3, 6000), level)
 
-    bands, new = PredictionBands.of(rows()), rows()
+    bands, new = PredictionIntervals.of(rows()), rows()
     for part in (new.predicted[:, 0] < 40, new.predicted[:, 0] > 70):
         assert bands.coverage(new.take(part)) == pytest.approx(0.9, abs=0.025)
 

@@ -33,7 +33,7 @@ def test_a_step_keeps_the_contract(step):
 
 
 def test_every_step_is_found_and_exported():
-    exported = {each for each in vars(steps).values() if isinstance(each, type)}
+    exported = {getattr(steps, name) for name in dir(steps)}
     assert set(all_steps()) == exported, "Run: make steps"
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from tabwright.core.errors import UsageError, quoted, suggestion
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 
 Tier = Literal["unacceptable", "high-risk", "limited", "minimal"]
 
@@ -15,14 +15,14 @@ _LAW = (
 )
 
 
-class Duty(Record):
+class Duty(Result):
     provision: str
     duty: str
     evidence: str = ""
     """What the report contributes, if anything. It never meets a duty by itself."""
 
 
-class IntendedUse(Record):
+class IntendedUse(Result):
     purpose: str
     tier: Tier
     provision: str

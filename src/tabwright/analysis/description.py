@@ -19,8 +19,8 @@ from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
 from tabwright.evaluation.dataset import Dataset
-from tabwright.prediction.ensemble import Model
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
+from tabwright.prediction.ensemble import Pipeline
 from tabwright.preparation.problem import Problem, usable_rows
 from tabwright.profiling.advice import advised
 from tabwright.profiling.columns import ColumnProfile, describe
@@ -34,10 +34,10 @@ SECONDS_TO_DESCRIBE = 0.8
 _SET_ASIDE = {"undated": "with no time", "weightless": "of no weight", "unlabelled": "with no target"}
 
 
-def use_of(settings: TrainOptions) -> IntendedUse | None:
-    if settings.use is None:
+def use_of(options: TrainOptions) -> IntendedUse | None:
+    if options.use is None:
         return None
-    return intended_use(settings.use, compares_groups=bool(settings.sensitive))
+    return intended_use(options.use, compares_groups=bool(options.sensitive))
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class Description:
 
     @classmethod
     def of(
-        cls, source: Any, problem: Problem, settings: TrainOptions, use: IntendedUse | None
+        cls, source: Any, problem: Problem, options: TrainOptions, use: IntendedUse | None
     ) -> "Description":
         reading, fitting = problem.assembled.reading, problem.assembled.fitting
         frame = usable_rows(fitting.table.frame, fitting.schema, reading.name, {}, [])[0]
-        names = list(dict.fromkeys(settings.sensitive))
+        names = list(dict.fromkeys(options.sensitive))
         sensitive = [_sensitive(frame, problem, name) for name in names]
         if names:
             problem = replace(problem, data=replace(problem.data, aside=only(frame, names)))
@@ -66,7 +66,7 @@ class Description:
         profile = profile_of(
             frame, fitting.schema, reading.name, has_classes=has_classes, cells=CELLS_IN_PASSING
         )
-        provenance = provenance_of(source, reading.frame, settings, settings.seed)
+        provenance = provenance_of(source, reading.frame, options, options.seed)
         return cls(problem, advised(profile), provenance, use, sensitive, for_pairs(frame))
 
     def added_to(
@@ -74,7 +74,7 @@ class Description:
         summary: Summary,
         scored: Scored,
         rows: Dataset,
-        model: Model,
+        model: Pipeline,
         design: Recipe,
         whole: FittedRecipe,
         unused: Collection[str],
@@ -128,7 +128,7 @@ class Description:
             yield RowCount("Sampled while reading", rows := held)
         if counts["bad"]:
             yield RowCount("Without ragged or shifted rows", rows := rows - counts["bad"])
-        assembly = self.problem.assembled.intake.assembly.stages
+        assembly = self.problem.assembled.assembly.stages
         for stage in assembly:
             yield RowCount(stage.step.title, rows := stage.rows or rows)
         for kind, lack in _SET_ASIDE.items():

@@ -8,36 +8,36 @@ import polars as pl
 
 from tabwright.automl.budget import Clock
 from tabwright.core.errors import TabwrightError
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.schema import series
 from tabwright.core.threads import parallel_map
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import Fit, FoldCache, held_out_outcomes
 from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold
 from tabwright.models.learner import FitOptions, OutOfTime
-from tabwright.prediction.ensemble import Candidate
 
 _PERMUTED_ROWS = 24_000
 _DOMINANT = 1 / 3
 """The share of the gain over the baseline from which one column is asked about."""
 
 
-class Importance(Record):
+class Importance(Result):
     column: str
     loss: float
     """How much the log loss or RMSE of held-out rows rises when the column is shuffled."""
     share: float
 
 
-class CurvePoint(Record):
+class CurvePoint(Result):
     at: float
     training: float
     held_out: float
 
 
-class Diagnosis(Record):
+class Diagnosis(Result):
     candidate: str
     metric: str
     importance: tuple[Importance, ...]

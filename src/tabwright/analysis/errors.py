@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.evaluation.confidence_intervals import Estimate, wilson
 from tabwright.evaluation.outcomes import Outcomes
@@ -19,7 +19,7 @@ _MOST_SEGMENTS = 6
 _LEAST_ROWS = 20
 
 
-class Segment(Record):
+class Segment(Result):
     column: str
     label: str
     rows: int
@@ -28,7 +28,7 @@ class Segment(Record):
     overall: float
 
 
-class ResidualBand(Record):
+class ResidualBand(Result):
     """The 5th, 50th and 95th percentiles of actual minus predicted, among rows with like predictions."""
 
     predicted: float
@@ -37,7 +37,7 @@ class ResidualBand(Record):
     high: float
 
 
-class Residuals(Record):
+class Residuals(Result):
     histogram: Histogram
     bands: tuple[ResidualBand, ...]
 

@@ -10,7 +10,7 @@ from tabwright.analysis.errors import mean_within, row_errors
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formatting import figure, percent
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.evaluation.confidence_intervals import Estimate
 from tabwright.evaluation.outcomes import Outcomes
@@ -22,14 +22,14 @@ _STANDS_IN = 0.3
 _MOST_CLASSES = 6
 
 
-class GroupRates(Record):
+class GroupRates(Result):
     group: str
     rows: int
     rates: dict[str, Estimate]
     """A rate that the group has no rows for is absent."""
 
 
-class Fairness(Record):
+class Fairness(Result):
     column: str
     is_used: bool
     """Whether the model reads the column itself."""

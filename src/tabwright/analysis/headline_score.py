@@ -19,13 +19,15 @@ from tabwright.evaluation.confidence_intervals import CROSS_VALIDATION_WIDENING
 from tabwright.evaluation.cross_validation import held_out_outcomes
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import Metric
-from tabwright.evaluation.outcomes import Decision, Outcomes
+from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, HoldOut, KFold
 from tabwright.evaluation.stricter_splits import Structure
-from tabwright.evaluation.thresholds import floor_of
 from tabwright.io.options import ReadOptions
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
+from tabwright.prediction.decision import Decision
+from tabwright.prediction.intervals import floor_of
 from tabwright.preparation.problem import Problem, as_dataset, usable_rows
+from tabwright.recipe.new_rows import take_in
 
 OUTER_FOLDS = 5
 _SMALL_TABLE = 500
@@ -51,12 +53,12 @@ class Scored:
 
 
 def hold_back(
-    problem: Problem, data: Dataset, settings: TrainOptions
+    problem: Problem, data: Dataset, options: TrainOptions
 ) -> tuple[Dataset, Fold | None, list[Finding]]:
     """All the labelled rows, and which are only for scoring: none, if there are too few to spare any."""
-    if settings.test is not None:
-        return with_test_file(problem, data, settings)
-    return data, None if _is_small(data) else seal(data, settings.seed), []
+    if options.test is not None:
+        return with_test_file(problem, data, options)
+    return data, None if _is_small(data) else seal(data, options.seed), []
 
 
 def _is_small(data: Dataset) -> bool:
@@ -70,16 +72,16 @@ def seal(data: Dataset, seed: int) -> Fold:
 
 
 def with_test_file(
-    problem: Problem, data: Dataset, settings: TrainOptions
+    problem: Problem, data: Dataset, options: TrainOptions
 ) -> tuple[Dataset, Fold, list[Finding]]:
     """The training rows followed by the test file's. Training rows that it repeats are not in the fold."""
-    schema, intake = problem.assembled.fitting.schema, problem.assembled.intake
+    schema = problem.assembled.fitting.schema
     names = [c.name for c in data.schema if c.name in schema and c.role != "identifier"]
-    names += [name for name in dict.fromkeys(settings.sensitive) if name not in names]
-    options = replace(ReadOptions(**settings.read), types={}, query=None)
-    if not isinstance(settings.test, str | PathLike) or Path(settings.test).suffix.lower() in _ONE_TABLE:
-        options = replace(options, sheet=None, table=None)
-    new = intake.read(settings.test, names, options).whole()
+    names += [name for name in dict.fromkeys(options.sensitive) if name not in names]
+    reading = replace(ReadOptions(**options.read), types={}, query=None)
+    if not isinstance(options.test, str | PathLike) or Path(options.test).suffix.lower() in _ONE_TABLE:
+        reading = replace(reading, sheet=None, table=None)
+    new = take_in(problem.assembled.assembly, options.test, reading, outputs=names).whole()
     findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
     known = schema.without(set(schema.names) - set(names))
     rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
@@ -125,14 +127,14 @@ def unknown_classes(rows: int, name: str) -> Finding:
 
 
 def predict_held_out(
-    chosen: Chosen, data: Dataset, fold: Fold, settings: TrainOptions, clock: Clock
+    chosen: Chosen, data: Dataset, fold: Fold, options: TrainOptions, clock: Clock
 ) -> Floats:
     # By time, the folds' models have not seen the latest training rows, which matter most.
-    threads = settings.thread_count
+    threads = options.thread_count
     if data.times is None:
         ensemble = chosen.bagged()
     else:
-        ensemble = chosen.refit(data.take(fold.training), clock, threads, settings.seed)[0]
+        ensemble = chosen.refit(data.take(fold.training), clock, threads, options.seed)[0]
     return _as_shipped(ensemble.predict(data.frame[fold.held_out], threads), data, fold)
 
 
@@ -141,12 +143,12 @@ def _as_shipped(predicted: Floats, data: Dataset, fold: Fold) -> Floats:
     return predicted if data.classes else np.maximum(predicted, floor_of(data.y[fold.training]))
 
 
-def score_sealed(chosen: Chosen, data: Dataset, fold: Fold, settings: TrainOptions, clock: Clock) -> Scored:
-    outcomes = held_out_outcomes(data, [fold], predict_held_out(chosen, data, fold, settings, clock))
+def score_sealed(chosen: Chosen, data: Dataset, fold: Fold, options: TrainOptions, clock: Clock) -> Scored:
+    outcomes = held_out_outcomes(data, [fold], predict_held_out(chosen, data, fold, options, clock))
     rows = counted(len(fold.held_out), "row")
     method = (
         f"{rows} of the test file"
-        if settings.test is not None
+        if options.test is not None
         else f"{rows} sealed before training{_how(data)}"
     )
     return Scored(data, [fold], replace(outcomes, decision=chosen.held_out.decision), method)
@@ -156,25 +158,25 @@ def score_nested(
     problem: Problem,
     data: Dataset,
     chosen: Chosen,
-    settings: TrainOptions,
+    options: TrainOptions,
     judging: tuple[Metric, Decision],
     clock: Clock,
 ) -> Scored:
     """Make every choice again without each fifth of the rows, and predict that fifth."""
-    folds = KFold(folds=OUTER_FOLDS).folds_of(data, settings.seed)
+    folds = KFold(folds=OUTER_FOLDS).folds_of(data, options.seed)
     if data.times is not None:  # The first period alone cannot be split again.
         folds = [fold for fold in folds if np.ptp(data.times[fold.training])] or folds
     tried = sum(entry.candidate.learner.name != "baseline" for entry in chosen.entries)
-    again = settings.replace(candidates=max(tried, 1))
-    if settings.member not in (None, "best", "simplest"):
+    again = options.replace(candidates=max(tried, 1))
+    if options.member not in (None, "best", "simplest"):
         again = again.replace(member=None, model=chosen.lead.candidate.learner)
     predicted, made = [], []
     for done, fold in enumerate(folds):
         quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
         clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
-        screened = screen(data.take(fold.training), problem.assembled, settings.seed, may_be_empty=True)
+        screened = screen(data.take(fold.training), problem.assembled, options.seed, may_be_empty=True)
         inner = choose(screened, again, judging, quiet, refits=0)
-        predicted.append(predict_held_out(inner, data, fold, settings, Clock()))
+        predicted.append(predict_held_out(inner, data, fold, options, Clock()))
         made.append(inner.held_out.decision.classes_of(predicted[-1]))
     outcomes = held_out_outcomes(data, folds, np.concatenate(predicted))
     outcomes = replace(outcomes, decision=chosen.held_out.decision, made=np.concatenate(made))
@@ -189,7 +191,7 @@ def strict_folds(strict: Dataset, seed: int) -> list[Fold]:
 
 
 def score_strictly(
-    chosen: Chosen, data: Dataset, structure: Structure, settings: TrainOptions, clock: Clock
+    chosen: Chosen, data: Dataset, structure: Structure, options: TrainOptions, clock: Clock
 ) -> Scored | None:
     """The design under a split that the user did not ask for. None if the time ran out.
 
@@ -198,11 +200,11 @@ def score_strictly(
     strict, lead = structure.imposed_on(data, data), chosen.only(chosen.lead)
 
     def predict(fold: Fold) -> Floats | None:
-        ensemble, late = lead.refit(strict.take(fold.training), clock, threads, settings.seed, seeds=1)
+        ensemble, late = lead.refit(strict.take(fold.training), clock, threads, options.seed, seeds=1)
         # When it is late, the folds' models stand in, and they saw these rows.
         return None if late else _as_shipped(ensemble.predict(strict.frame[fold.held_out]), strict, fold)
 
-    folds, threads = strict_folds(strict, settings.seed), settings.thread_count
+    folds, threads = strict_folds(strict, options.seed), options.thread_count
     predicted = [each for each in parallel_map(predict, folds, threads) if each is not None]
     if len(predicted) < len(folds):
         return None

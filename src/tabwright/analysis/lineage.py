@@ -5,12 +5,12 @@ from typing import Any
 
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.operations import Compute, Keep, Resample
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.stage import Stage
 
 
-class Hop(Record):
+class Hop(Result):
     """What one step does to the columns that are being followed."""
 
     number: int
@@ -22,7 +22,7 @@ class Hop(Record):
     learned: tuple[dict[str, Any], ...]
 
 
-class Trace(Record):
+class Trace(Result):
     column: str
     direction: str
     """`forward` from a source column, or `back` from one that the recipe made."""

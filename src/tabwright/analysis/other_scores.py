@@ -16,8 +16,8 @@ from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import METRICS, Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.stricter_splits import Trial, try_stricter_splits
-from tabwright.evaluation.thresholds import PredictionBands
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
+from tabwright.prediction.intervals import PredictionIntervals
 
 _FITS_TO_DIAGNOSE = 7
 _GAIN_TO_SPARE = 0.12
@@ -26,26 +26,21 @@ _GAIN_TO_SPARE = 0.12
 
 @dataclass
 class Diagnostics:
-    settings: TrainOptions
+    options: TrainOptions
     trials: list[Trial]
     findings: list[Finding] = field(default_factory=list)
     scores: list[OtherScore] = field(default_factory=list)
-    bands: PredictionBands | None = None
+    bands: PredictionIntervals | None = None
     """From the rows of a stricter split, if that gave the headline."""
     diagnosis: Diagnosis | None = None
 
     @classmethod
-    def before_choosing(cls, screened: Screened, training: Dataset, settings: TrainOptions) -> "Diagnostics":
+    def before_choosing(cls, screened: Screened, training: Dataset, options: TrainOptions) -> "Diagnostics":
         """Try stricter splits with a quick model, unless the user has said how rows are to be held out."""
-        if (
-            training.times is not None
-            or training.grouped
-            or settings.independent
-            or settings.test is not None
-        ):
-            return cls(settings, [])
-        probe, threads = screened.designer.probe(), settings.thread_count
-        return cls(settings, try_stricter_splits(screened.data, training, probe, settings.seed, threads))
+        if training.times is not None or training.grouped or options.independent or options.test is not None:
+            return cls(options, [])
+        probe, threads = screened.designer.probe(), options.thread_count
+        return cls(options, try_stricter_splits(screened.data, training, probe, options.seed, threads))
 
     @cached_property
     def _strictest(self) -> Trial | None:
@@ -56,14 +51,14 @@ class Diagnostics:
     def fits_needed(self, data: Dataset) -> int:
         """How often `headline` will fit the best member."""
         trial = self._strictest
-        return len(strict_folds(trial.structure.imposed_on(data, data), self.settings.seed)) if trial else 0
+        return len(strict_folds(trial.structure.imposed_on(data, data), self.options.seed)) if trial else 0
 
     def headline(self, shuffled: Scored, chosen: Chosen, clock: Clock) -> Scored:
         """The score under the strictest split, if that is worse."""
         scored, metric = shuffled, metric_named(None, shuffled.data.classes)
         if trial := self._strictest:
             # If the time runs out, the quick model's score stands in: the shuffled one is known to flatter.
-            strict = score_strictly(chosen, shuffled.data, trial.structure, self.settings, clock) or Scored(
+            strict = score_strictly(chosen, shuffled.data, trial.structure, self.options, clock) or Scored(
                 trial.data,
                 trial.folds,
                 replace(trial.strict, decision=chosen.held_out.decision),
@@ -71,7 +66,11 @@ class Diagnostics:
             )
             if metric(strict.outcomes) > metric(shuffled.outcomes):
                 self._on_headline(trial, shuffled, strict)
-                scored, self.bands = strict, chosen.bands and PredictionBands.of(strict.outcomes)
+                scored, self.bands = (
+                    strict,
+                    chosen.bands
+                    and PredictionIntervals.of(strict.outcomes.truth, strict.outcomes.predicted[:, 0]),
+                )
         for other in self.trials:
             if other is not trial or scored is shuffled:
                 self._on_trial(other)
@@ -135,7 +134,7 @@ class Diagnostics:
         if not able or clock.stop.is_set():
             return
         # Few held-out rows make noisy curves, and are cheap, so small tables use every fold.
-        data, threads = chosen.screened.data, self.settings.thread_count
+        data, threads = chosen.screened.data, self.options.thread_count
         folds = len(chosen.benches) if len(data) < 1000 else 2
         losses = {entry: mean_loss(chosen.held_out.with_predictions(entry.predicted)) for entry in able}
         best, floor = (

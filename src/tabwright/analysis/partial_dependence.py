@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from tabwright.core.record import Record
+from tabwright.core.frames import sample_of
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.profiling.columns import ColumnProfile
-from tabwright.profiling.table import sample_of
 
 _MOST_COLUMNS = 6
 _MOST_LEVELS = 8
 
 
-class Effect(Record):
+class Effect(Result):
     column: str
     values: tuple[float, ...]
     levels: tuple[str, ...]

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.options import Options
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.schema import kind_of
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url, public_name
@@ -22,12 +22,12 @@ _LARGEST_HASHED = 2**30
 """Bytes. A larger file would take seconds, so the rows that were kept of it stand for it."""
 
 
-class RowCount(Record):
+class RowCount(Result):
     after: str
     rows: int
 
 
-class Provenance(Record):
+class Provenance(Result):
     fingerprint: str
     """SHA-256, in hexadecimal."""
     fingerprint_of: str
@@ -43,7 +43,7 @@ class Provenance(Record):
 def provenance_of(source: Any, frame: pl.DataFrame, options: Options, seed: int) -> Provenance:
     is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
     is_file = is_file and os.path.getsize(source) <= _LARGEST_HASHED
-    given = options.given()
+    given = {name: value for name, value in options.given().items() if name != "progress"}
     reading, defaults = ReadOptions(**given.pop("read", {})), ReadOptions()
     given |= {
         option.name: value

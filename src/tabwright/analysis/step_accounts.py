@@ -8,13 +8,15 @@ import polars as pl
 
 from tabwright.analysis.lineage import made_from
 from tabwright.core.context import Context
+from tabwright.core.formatting import short_number
+from tabwright.core.frames import sample_of
 from tabwright.core.operations import Block, Compute
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.step import Rows
 from tabwright.core.target import label_of
 from tabwright.engines.local.table import LocalTable
-from tabwright.profiling.columns import ColumnProfile, describe, short_number
-from tabwright.profiling.table import Profile, sample_of
+from tabwright.profiling.columns import ColumnProfile, describe
+from tabwright.profiling.table import Profile
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.stage import Stage
@@ -23,14 +25,14 @@ _MOST_ROWS = 40
 _HOLD_LEVELS = ("level", "group", "value", "into", "term")
 
 
-class Change(Record):
+class Change(Result):
     before: ColumnProfile
     after: ColumnProfile | None
     flags: tuple[tuple[str, float], ...] = ()
     """In place of `after`: the flags that were made, with the share of rows that has each."""
 
 
-class StepAccount(Record):
+class StepAccount(Result):
     step: str
     reason: str
     columns: tuple[str, ...]

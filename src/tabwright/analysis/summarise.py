@@ -16,7 +16,7 @@ from tabwright.evaluation.confidence_intervals import Comparison, compare, estim
 from tabwright.evaluation.curves import curves_of
 from tabwright.evaluation.leaks import with_remedy
 from tabwright.evaluation.metrics import METRICS, Metric, metric_named, reported_metrics
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
 from tabwright.preparation.problem import Problem
 from tabwright.recipe.recipe import Recipe
 
@@ -25,7 +25,7 @@ _FEW_ROWS = 5
 
 def summarise(
     problem: Problem,
-    settings: TrainOptions,
+    options: TrainOptions,
     chosen: Chosen,
     scored: Scored,
     opinions: Diagnostics,
@@ -34,13 +34,13 @@ def summarise(
     findings: Sequence[Finding],
 ) -> Summary:
     outcomes, baseline, decision = scored.outcomes, scored.baseline, chosen.held_out.decision
-    metric = metric_named(settings.metric, outcomes.classes)
+    metric = metric_named(options.metric, outcomes.classes)
     metrics = reported_metrics(metric, outcomes)
     comparisons = [
         compare(metric, outcomes, baseline, "the baseline", scored.widening),
         *_with_runner_up(chosen, metric),
     ]
-    features, left_out = problem.assembled.intake.file_columns(inputs), chosen.screened.left_out
+    features, left_out = problem.assembled.file_columns(inputs), chosen.screened.left_out
     # Bands that were made from the scored rows cannot be checked on them.
     bands = None if opinions.bands else chosen.bands
     return Summary(
@@ -60,14 +60,16 @@ def summarise(
         baseline=estimates(metrics, baseline, scored.widening),
         comparisons=tuple(comparisons),
         other_scores=tuple(opinions.scores),
-        interval_coverage=bands.coverage(outcomes) if bands else None,
+        interval_coverage=bands.coverage(outcomes.truth, outcomes.predicted[:, 0], outcomes.weight)
+        if bands
+        else None,
         findings=tuple(
             dict.fromkeys([*map(with_remedy, left_out), *findings, *_about_the_gain(comparisons[0], scored)])
         ),
         model=chosen.lead.candidate.name if len(chosen.members) == 1 else "blend",
         best_single=chosen.ranked[0].candidate.name,
         simplest=chosen.simplest.candidate.name,
-        leaderboard=_leaderboard(chosen, metric, settings),
+        leaderboard=_leaderboard(chosen, metric, options),
         folds=len(chosen.benches),
         recipe=tuple(
             Reason(step.title, step.columns if isinstance(step.columns, tuple) else (), reason)
@@ -132,7 +134,7 @@ def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Find
     return excluded
 
 
-def _leaderboard(chosen: Chosen, metric: Metric, settings: TrainOptions) -> tuple[Standing, ...]:
+def _leaderboard(chosen: Chosen, metric: Metric, options: TrainOptions) -> tuple[Standing, ...]:
     def standing(entry: Entry) -> Standing:
         outcomes = chosen.held_out.with_predictions(entry.predicted) if entry in chosen.ranked else None
         return Standing(
@@ -140,7 +142,7 @@ def _leaderboard(chosen: Chosen, metric: Metric, settings: TrainOptions) -> tupl
             learner=repr(entry.candidate.learner),
             steps=tuple(step.title for step in entry.candidate.steps),
             status=entry.status,
-            score=None if outcomes is None else score_of(metric, outcomes, settings),
+            score=None if outcomes is None else score_of(metric, outcomes, options),
             seconds=round(sum(fit.seconds for fit in entry.fits), 2),
             weight=chosen.weights.get(entry, 0.0),
         )

@@ -8,15 +8,14 @@ from tabwright.analysis.partial_dependence import Effect
 from tabwright.analysis.provenance import Provenance
 from tabwright.analysis.step_accounts import StepAccount
 from tabwright.core.findings import Finding
-from tabwright.core.formatting import figure
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.target import Task
 from tabwright.evaluation.confidence_intervals import Comparison, Estimate
 from tabwright.evaluation.curves import Curves
 from tabwright.profiling.table import Profile
 
 
-class Standing(Record):
+class Standing(Result):
     """One line of the leaderboard."""
 
     name: str
@@ -29,7 +28,7 @@ class Standing(Record):
     weight: float
 
 
-class OtherScore(Record):
+class OtherScore(Result):
     """A score beside the headline: under another split, or without a column."""
 
     kind: str
@@ -38,13 +37,13 @@ class OtherScore(Record):
     scores: dict[str, Estimate]
 
 
-class Reason(Record):
+class Reason(Result):
     step: str
     columns: tuple[str, ...]
     reason: str
 
 
-class Summary(Record):
+class Summary(Result):
     source: str
     task: Task
     target: str
@@ -85,7 +84,3 @@ class Summary(Record):
     residuals: Residuals | None = None
     fairness: tuple[Fairness, ...] = ()
     use: IntendedUse | None = None
-
-
-def with_interval(estimate: Estimate) -> str:
-    return f"{figure(estimate.value)} ({figure(estimate.low)} to {figure(estimate.high)})"

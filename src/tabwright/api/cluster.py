@@ -8,61 +8,46 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from tabwright.api.clusters import Clusters
+from tabwright.api.run import Clusters
 from tabwright.automl.portfolio import DENSE
 from tabwright.automl.selection import screen
 from tabwright.clustering.choice import Found, find_clusters
+from tabwright.clustering.model import ClusterModel
 from tabwright.clustering.partition import Members
 from tabwright.clustering.portraits import picture, portraits
 from tabwright.clustering.summary import CHOSEN, ClusterSummary
-from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, warn_of
-from tabwright.core.options import Count
 from tabwright.core.schema import unused_name
+from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
 from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models import Baseline
+from tabwright.options import NOT_FOR_CLUSTERS, ClusterOptions
 from tabwright.prediction.ensemble import matrix_of
-from tabwright.preparation.options import DataOptions
 from tabwright.preparation.problem import LEAST_ROWS, Problem, unlabelled_problem
 from tabwright.preparation.sharing import Disclosure
-from tabwright.preparation.whole_recipe import whole_recipe
+from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
 from tabwright.recipe.fitted import FittedRecipe
 
-MOST_ASKED = 50
 _FAINT = 0.25
 
 
-class ClusterOptions(DataOptions):
-    clusters: Count | None = None
-    """Make this many with k-means, whether or not they are real groups."""
-
-    def validate(self) -> None:
-        super().validate()
-        for name in self.given().keys() & {"target", "task", "time", "group", "weight", "independent"}:
-            raise UsageError(f"cluster takes no {name}. To leave a column out, use drop.")
-        if self.clusters and not 2 <= self.clusters <= MOST_ASKED:
-            raise UsageError(f"--clusters is from 2 to {MOST_ASKED}.")
-
-
 @remembers_inputs
-def cluster(table: Any, **options: Any) -> Clusters:
-    """Find the groups in a table that has no labels, or say that there are none.
-
-    The options are `clusters`, `drop`, `keep`, `recipe`, `read` and `seed`.
-    """
-    settings = ClusterOptions(**options)
-    problem = unlabelled_problem(table, settings)
-    assembled, least = problem.assembled, max(LEAST_ROWS, 3 * (settings.clusters or 0))
+@taking(ClusterOptions, without=NOT_FOR_CLUSTERS)
+def cluster(table: Any, options: ClusterOptions) -> Clusters:
+    """Find the groups in a table that has no labels, or say that there are none."""
+    problem = unlabelled_problem(table, options)
+    assembled, least = problem.assembled, max(LEAST_ROWS, 3 * (options.clusters or 0))
     if len(problem.data) < least:
         raise TabwrightError(
             f"{assembled.reading.name} has {counted(len(problem.data), 'row')}, and at least {least} are "
             "needed to find the clusters. Add rows."
         )
-    screened = screen(replace(problem.data, shareable=True), assembled, settings.seed)
+    screened = screen(replace(problem.data, shareable=True), assembled, options.seed)
     data, candidate = screened.data, screened.designer.candidate("", DENSE, Baseline())
-    preparation = FittedRecipe.of(data.schema, data.fitting(settings.seed).through(candidate.steps))
+    preparation = FittedRecipe.of(data.schema, data.fitting(options.seed).through(candidate.steps))
     x = matrix_of(preparation.apply(data.frame, {})[0], preparation.outputs)
     means = np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1)
     x = np.where(np.isnan(x), means, x)
@@ -76,10 +61,10 @@ def cluster(table: Any, **options: Any) -> Clusters:
     sources = [", ".join(column.sources) for column in preparation.outputs.features]
     dates = [column.name for column in data.schema if column.kind in ("date", "time")]
     with threadpool_limits(1):  # The samples are small, and the result must not depend on the cores.
-        found = find_clusters(x, sources, dates, settings.clusters, settings.seed)
-    if settings.clusters and found.partition.count < settings.clusters:
+        found = find_clusters(x, sources, dates, options.clusters, options.seed)
+    if options.clusters and found.partition.count < options.clusters:
         raise TabwrightError(
-            f"{assembled.reading.name} has too few different rows for {settings.clusters} clusters. "
+            f"{assembled.reading.name} has too few different rows for {options.clusters} clusters. "
             f"Ask for {found.partition.count} or fewer."
         )
     members, distances = found.partition.assign(x)
@@ -87,7 +72,7 @@ def cluster(table: Any, **options: Any) -> Clusters:
     inputs = tuple(name for name in data.schema.names if name in used)
     left_out = screened.left_out
     recipe, fitted = whole_recipe(assembled, left_out, candidate, preparation)
-    shown = next((t for t in found.trials if t.verdict == CHOSEN or settings.clusters), None)
+    shown = next((t for t in found.trials if t.verdict == CHOSEN or options.clusters), None)
     columns = found.partition.columns
     disclosure = Disclosure(assembled, inputs, [preparation], hides_rare=True)
     about_rows = [finding for finding in problem.findings if finding.kind != "copies"]
@@ -100,7 +85,7 @@ def cluster(table: Any, **options: Any) -> Clusters:
         clusters=portraits(data.frame, [data.schema[name] for name in inputs], members),
         trials=tuple(found.trials),
         rows=problem.rows,
-        features=tuple(assembled.intake.file_columns(inputs)),
+        features=tuple(assembled.file_columns(inputs)),
         excluded={name: finding.message for finding in left_out for name in finding.columns},
         findings=tuple(
             disclosure.findings([*left_out, *about_rows, *preparation.findings, *_about_structure(found)])
@@ -108,23 +93,18 @@ def cluster(table: Any, **options: Any) -> Clusters:
         picture=picture(x[:, columns], [sources[column] for column in columns], members),
     )
     described = data.schema.without(set(data.schema.names) - set(inputs))
-    clusters = Clusters(
-        assembled.intake,
-        inputs,
-        assembled.row_keys,
-        preparation,
-        means,
-        limits,
-        found.partition,
-        np.array([1.5 * np.quantile(distances[members == n], 0.99) + 1e-6 for n in np.unique(members)]),
-        fitted,
-        recipe.to_toml(),
-        summary,
-        profile_of(data.frame, described, summary.source, has_classes=False, cells=CELLS_IN_PASSING),
-        _assignments(problem, members),
+    profile = profile_of(data.frame, described, summary.source, has_classes=False, cells=CELLS_IN_PASSING)
+    model = ClusterModel(
+        **model_fields(assembled, inputs, fitted, profile),
+        preparation=preparation,
+        means=means,
+        limits=limits,
+        partition=found.partition,
+        reach=np.array([1.5 * np.quantile(distances[members == n], 0.99) + 1e-6 for n in np.unique(members)]),
     )
     warn_of(summary.findings)
-    return disclosure.applied_to(clusters, clusters.profile.public)
+    model, summary = disclosure.applied_to((model, summary), profile.public)
+    return Clusters(model, summary, recipe.to_toml(), _assignments(problem, members))
 
 
 def _limits(x: Floats) -> Floats:

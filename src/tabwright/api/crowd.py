@@ -1,75 +1,43 @@
 """The labels job: read the workers' answers, and make one label for each item."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import field, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
-from tabwright.core.options import Options, Share
 from tabwright.core.schema import unused_name
-from tabwright.core.step import Names
+from tabwright.core.signatures import taking
 from tabwright.io.cells import Cells
-from tabwright.io.options import ReadOptions
-from tabwright.io.read.api import read_options
+from tabwright.io.options import ReadOptions, read_options
 from tabwright.io.read.load import load
 from tabwright.io.read.notes import Notes
 from tabwright.io.read.table import read_table
 from tabwright.io.values.missing import ALWAYS_MISSING
 from tabwright.labels.coding import MOST_LABELS, code_answers, keys, label_key
-from tabwright.labels.crowd import CrowdLabels, Method, combine
+from tabwright.labels.crowd import CrowdLabels, combine
+from tabwright.options import CrowdOptions
 
 
-class CrowdOptions(Options):
-    item: str
-    worker: str | None = None
-    label: str | None = None
-    """Without `worker` and `label` the table is wide: a row for each item and a column for each worker."""
-    drop: Names = ()
-    """Columns of a wide table that are not workers."""
-    method: Method = "dawid-skene"
-    gold: Any = None
-    """A table of items whose label is known: the honeypots."""
-    pass_mark: Share | None = None
-    """The share of honeypots that a worker must get right."""
-    features: Any = None
-    """A table with a row for each item, whose columns are added to the labels, ready for `train`."""
-    read: Mapping[str, Any] = field(default_factory=dict)
-    """Options for reading the answers, as for `tw.read`."""
-
-    is_named = False
-
-    def validate(self) -> None:
-        if (self.worker is None) != (self.label is None):
-            raise UsageError("Give both --worker and --label, or neither if each worker has a column.")
-        if self.worker is not None and len({self.item, self.worker, self.label}) < 3:
-            raise UsageError("--item, --worker and --label must name three different columns.")
-        if self.pass_mark is not None and self.gold is None:
-            raise UsageError("--pass-mark is for honeypots. Give them with --gold.")
-
-
-def crowd_labels(
-    answers: Any, item: str, worker: str | None = None, label: str | None = None, **options: Any
-) -> CrowdLabels:
-    """Turn many workers' answers into one label for each item. The options are in `CrowdOptions`."""
-    settings = CrowdOptions(item=item, worker=worker, label=label, **options)
-    reading, findings = read_options(settings.read), list[Finding]()
+@taking(CrowdOptions)
+def crowd_labels(answers: Any, options: CrowdOptions) -> CrowdLabels:
+    """Turn many workers' answers into one label for each item."""
+    item, worker, label = options.item, options.worker, options.label
+    reading, findings = read_options(options.read), list[Finding]()
     missing = (ALWAYS_MISSING | {"NA", *reading.missing}) - set(reading.not_missing)
     cells = _sound_cells(answers, reading, findings)
     if worker is None or label is None:
-        table = _from_wide(cells, settings, missing, findings)
+        table = _from_wide(cells, options, missing, findings)
     else:
         names = {"item": item, "worker": worker, "label": label}
         table = pl.DataFrame({role: _column(cells, name) for role, name in names.items()})
-    gold = None if settings.gold is None else _gold(settings, findings)
-    result = combine(
-        code_answers(table, gold, missing, cells.name), item, settings.method, settings.pass_mark
-    )
+    gold = None if options.gold is None else _gold(options, findings)
+    result = combine(code_answers(table, gold, missing, cells.name), item, options.method, options.pass_mark)
     findings += result.findings
-    if settings.features is not None:
-        result = replace(result, labels=_with_features(result.labels, settings, findings))
+    if options.features is not None:
+        result = replace(result, labels=_with_features(result.labels, options, findings))
     return replace(result, findings=findings)
 
 
@@ -94,17 +62,17 @@ def _column(cells: Cells, name: str) -> pl.Series:
 
 
 def _from_wide(
-    cells: Cells, settings: CrowdOptions, missing: Collection[str], findings: list[Finding]
+    cells: Cells, options: CrowdOptions, missing: Collection[str], findings: list[Finding]
 ) -> pl.DataFrame:
-    items = _column(cells, settings.item)
-    for name in set(settings.drop) - set(cells.frame.columns):
+    items = _column(cells, options.item)
+    for name in set(options.drop) - set(cells.frame.columns):
         _column(cells, name)
     if items.drop_nulls().n_unique() < 0.7 * items.count():
         raise UsageError(
-            f"{settings.item!r} repeats in {cells.name}, so each row seems to be one answer. Name the other "
+            f"{options.item!r} repeats in {cells.name}, so each row seems to be one answer. Name the other "
             "two columns with --worker and --label."
         )
-    names = [name for name in cells.frame.columns if name not in (settings.item, *settings.drop)]
+    names = [name for name in cells.frame.columns if name not in (options.item, *options.drop)]
     columns = {name: keys(_column(cells, name)) for name in names}
     if others := _not_workers(columns, missing):
         message = f"Left out {quoted(others)}: most values are in no other column, so they are not answers."
@@ -116,7 +84,7 @@ def _from_wide(
     ]
     if not parts:
         raise TabwrightError(
-            f"{cells.name} has no column of answers beside {settings.item!r}. Check the file."
+            f"{cells.name} has no column of answers beside {options.item!r}. Check the file."
         )
     # An empty cell is no fault here. The first worker's are kept only to name every item, in order.
     table = pl.concat([parts[0], *(part.drop_nulls("label") for part in parts[1:])])
@@ -139,11 +107,11 @@ def _not_workers(columns: Mapping[str, pl.Series], missing: Collection[str]) -> 
     ]
 
 
-def _gold(settings: CrowdOptions, findings: list[Finding]) -> pl.DataFrame:
-    cells = _sound_cells(settings.gold, ReadOptions(), findings)
-    items = _column(cells, settings.item)
-    others = [name for name in cells.frame.columns if name != settings.item]
-    named = [name for name in (settings.label, "label", "gold", "truth") if name in others]
+def _gold(options: CrowdOptions, findings: list[Finding]) -> pl.DataFrame:
+    cells = _sound_cells(options.gold, ReadOptions(), findings)
+    items = _column(cells, options.item)
+    others = [name for name in cells.frame.columns if name != options.item]
+    named = [name for name in (options.label, "label", "gold", "truth") if name in others]
     if not named and len(others) != 1:
         raise TabwrightError(
             f"Cannot tell which column of {cells.name} holds the gold labels. Name it 'label'."
@@ -151,14 +119,12 @@ def _gold(settings: CrowdOptions, findings: list[Finding]) -> pl.DataFrame:
     return pl.DataFrame({"item": items, "label": _column(cells, (named or others)[0] or "")})
 
 
-def _with_features(labels: pl.DataFrame, settings: CrowdOptions, findings: list[Finding]) -> pl.DataFrame:
+def _with_features(labels: pl.DataFrame, options: CrowdOptions, findings: list[Finding]) -> pl.DataFrame:
     """Items that nobody answered come last, with no label, for `train` to use or to set aside."""
-    reading = read_table(settings.features, ReadOptions(types={settings.item: "identifier"}))
+    reading = read_table(options.features, ReadOptions(types={options.item: "identifier"}))
     findings += [finding for finding in reading.findings if finding.kind != "identifier"]
     features = reading.frame.filter(~reading.bad_rows)
-    theirs = pl.DataFrame({"key": keys(features.get_column(settings.item).alias(""))}).with_row_index(
-        "theirs"
-    )
+    theirs = pl.DataFrame({"key": keys(features.get_column(options.item).alias(""))}).with_row_index("theirs")
     theirs = theirs.drop_nulls()
     if repeated := theirs.filter(pl.col("key").is_duplicated())["key"].head(1).to_list():
         raise TabwrightError(f"{reading.name} has several rows for the item {repeated[0]!r}. Keep one.")
@@ -176,6 +142,6 @@ def _with_features(labels: pl.DataFrame, settings: CrowdOptions, findings: list[
         "confidence": confidence.gather(both["ours"]).fill_null(0.0),
     }
     for values in features.iter_columns():
-        if values.name != settings.item:
+        if values.name != options.item:
             columns[unused_name(values.name, columns)] = values.alias("").gather(both["theirs"])
     return pl.DataFrame(columns)

@@ -14,7 +14,9 @@ from tabwright.io.files.inputs import is_input, note_input, one_job
 from tabwright.io.saved.archive import saved_class
 
 MODEL_FILE, RECIPE_FILE, DESIGN_FILE = "model.tabwright", "recipe.tabwright", "recipe.toml"
-_JOBS = {"Run": "train", "Clusters": "cluster", "Prepared": "prepare", "FittedRecipe": "prepare"}
+SUMMARY_FILE = "summary.json"
+_JOBS = {"Run": "train", "Clusters": "cluster", "Prepared": "prepare"}
+_JOBS |= {"SupervisedModel": "train", "ClusterModel": "cluster", "FittedRecipe": "prepare"}
 _ROW_LISTS = {"train": ["wrong_labels.csv"], "cluster": ["clusters.csv"], "prepare": []}
 """Files that a job does not always write, and that would be stale beside a new model."""
 _HEADING = "# Editing this file changes nothing that was learned. To learn by it, pass it to --recipe.\n"
@@ -22,8 +24,8 @@ _HEADING = "# Editing this file changes nothing that was learned. To learn by it
 
 def check_run_folder(path: Path, job: str, overwrite: bool, recipe: object = None) -> None:
     """Refuse a folder that `job` may not replace. `recipe` is the one that the job is about to read."""
-    if isinstance(recipe, Path):
-        note_input(recipe.expanduser())
+    if isinstance(recipe, str | Path):
+        note_input(Path(recipe).expanduser())
     check_free_folder(path, overwrite)
     place = Path(os.path.realpath(path))
     earlier = [place / name for name in (MODEL_FILE, RECIPE_FILE) if (place / name).exists()]

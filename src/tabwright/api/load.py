@@ -1,23 +1,64 @@
-"""Opening saved work. A file can only use classes that are already defined, as these imports see to."""
+"""Opening saved work."""
 
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, overload
 
-from tabwright.api.clusters import Clusters
-from tabwright.api.folder import MODEL_FILE, RECIPE_FILE
-from tabwright.api.run import Run
+from tabwright import models, steps  # noqa: F401  The learners' records are defined on import.
+from tabwright.api.folder import DESIGN_FILE, MODEL_FILE, RECIPE_FILE, SUMMARY_FILE
+from tabwright.api.run import Clusters, Run, SavedRun
 from tabwright.core.errors import TabwrightError
 from tabwright.core.forks import fork_safe
 from tabwright.io.saved import archive
+from tabwright.prediction.model import Model, SupervisedModel
 from tabwright.recipe.fitted import FittedRecipe
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+_WHAT = {
+    Run: "a trained model",
+    Clusters: "a clustering, which has no target. Use `tabwright predict`",
+    FittedRecipe: "a recipe with no model. Use `tabwright apply`, or `tabwright train` first",
+}
+T = TypeVar("T")
 
 
+@overload
+def load(path: str | PathLike[str]) -> Run | Clusters | FittedRecipe: ...
+@overload
+def load(path: str | PathLike[str], kind: type[T]) -> T: ...
 @fork_safe
-def load(path: str | PathLike[str]) -> Any:
-    """Open a run folder, a model file or a fitted recipe. No code is run from it."""
+def load(path: str | PathLike[str], kind: type = object) -> object:
+    """Open a run folder, a model file or a fitted recipe. No code is run from it.
+
+    With a `kind`, such as `tw.Run`, anything else is refused, and a type checker knows the result.
+    """
+    file = _saved_file(path)
+    saved, beside = archive.read(file, define)
+    if isinstance(saved, Model) and beside.keys() >= {SUMMARY_FILE, DESIGN_FILE}:
+        run: type[SavedRun[Any]] = Run if isinstance(saved, SupervisedModel) else Clusters
+        saved = run(saved, beside[SUMMARY_FILE], beside[DESIGN_FILE])
+    if type(saved) not in _WHAT:
+        raise TabwrightError(f"{file} holds neither a model nor a recipe. Train or prepare again.")
+    if not isinstance(saved, kind):
+        raise TabwrightError(f"{path} is {_WHAT[type(saved)]}.")
+    return saved
+
+
+def load_recipe(path: str | PathLike[str]) -> FittedRecipe:
+    saved = load(path)
+    return saved if isinstance(saved, FittedRecipe) else saved.recipe
+
+
+def define(name: str) -> None:
+    """Import the module of one of our own records. A file can lead to no other import."""
+    if name == "ClusterModel":
+        import_module("tabwright.clustering.model")
+    elif name in steps.__all__:
+        getattr(steps, name)
+
+
+def _saved_file(path: str | PathLike[str]) -> Path:
     file = Path(path)
     if file.is_dir():
         found = [file / name for name in (MODEL_FILE, RECIPE_FILE) if (file / name).is_file()]
@@ -32,28 +73,4 @@ def load(path: str | PathLike[str]) -> Any:
         raise TabwrightError(
             f"{path} is a table, not a Tabwright file. Name the run first, and the table after it."
         )
-    saved = archive.load(file)
-    if not isinstance(saved, Run | Clusters | FittedRecipe):
-        raise TabwrightError(f"{file} holds neither a model nor a recipe. Train or prepare again.")
-    return saved
-
-
-def load_model(path: str | PathLike[str]) -> Run:
-    saved = load_predictor(path)
-    if isinstance(saved, Clusters):
-        raise TabwrightError(f"{path} is a clustering, which has no target. Use `tabwright predict`.")
-    return saved
-
-
-def load_predictor(path: str | PathLike[str]) -> Run | Clusters:
-    saved = load(path)
-    if isinstance(saved, FittedRecipe):
-        raise TabwrightError(
-            f"{path} is a recipe with no model. Use `tabwright apply`, or `tabwright train` first."
-        )
-    return saved
-
-
-def load_recipe(path: str | PathLike[str]) -> FittedRecipe:
-    saved = load(path)
-    return saved if isinstance(saved, FittedRecipe) else saved.recipe
+    return file

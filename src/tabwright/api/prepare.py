@@ -1,6 +1,6 @@
 """The prepare and apply jobs: model-ready tables for a model of the user's own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -12,17 +12,19 @@ from tabwright.automl.portfolio import DENSE
 from tabwright.automl.selection import Screened, screen
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
+from tabwright.core.result import Result
+from tabwright.core.signatures import taking
 from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.engines.partitioned.source import open_in_parts
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.leaks import with_remedy
 from tabwright.evaluation.splits import HoldOut
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.io.read.api import read_options
+from tabwright.io.options import read_options
 from tabwright.io.write.partitions import write_parts
 from tabwright.models import Baseline
-from tabwright.prediction.ensemble import Candidate
+from tabwright.options import PrepareOptions
 from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.options import PrepareOptions
 from tabwright.preparation.partitioned import PartitionedSplit, split_in_parts, with_columns_of
 from tabwright.preparation.problem import frame_problem, unlabelled_problem
 from tabwright.preparation.sharing import Disclosure
@@ -32,8 +34,7 @@ from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Result, eq=False):
     train: pl.DataFrame | Partitions
     """Cross-fitted and resampled, as the recipe asks. Streamed and Spark rows are `Partitions`,
     whose `to_frame()` gives a lazy Polars frame or a Spark frame."""
@@ -53,18 +54,18 @@ class Prepared:
 
 
 @remembers_inputs
-def prepare(table: Any, target: str | None = None, **options: Any) -> Prepared:
-    """Split the rows, and fit a recipe on the training part alone. The options are in `PrepareOptions`."""
-    framing = PrepareOptions(target=target, **options)
-    if source := open_in_parts(table, read_options(framing.read), framing.engine, framing.master):
-        return _prepare_in_parts(split_in_parts(source, framing), framing.seed)
-    problem = frame_problem(table, framing) if target is not None else unlabelled_problem(table, framing)
+@taking(PrepareOptions)
+def prepare(table: Any, options: PrepareOptions) -> Prepared:
+    """Split the rows, and fit a recipe on the training part alone."""
+    if source := open_in_parts(table, read_options(options.read), options.engine, options.master):
+        return _prepare_in_parts(split_in_parts(source, options), options.seed)
+    problem = (unlabelled_problem if options.target is None else frame_problem)(table, options)
     data, assembled = problem.data, problem.assembled
     training, held_out = np.arange(len(data)), np.arange(0)
-    if framing.test_share:
-        training, held_out = HoldOut(share=framing.test_share).folds_of(data, framing.seed)[0]
-    screened = screen(data.take(training), assembled, framing.seed)
-    fit = _fit(screened, assembled, screened.data.fitting(framing.seed), problem.findings)
+    if options.test_share:
+        training, held_out = HoldOut(share=options.test_share).folds_of(data, options.seed)[0]
+    screened = screen(data.take(training), assembled, options.seed)
+    fit = _fit(screened, assembled, screened.data.fitting(options.seed), problem.findings)
     names = fit.whole.outputs.names
     train, test = only(fit.table.frame, names), only(fit.own.apply(data.frame[held_out], {})[0], names)
     return Prepared(train, test, fit.recipe, fit.whole, fit.findings)

@@ -21,72 +21,71 @@ from tabwright.analysis.other_scores import Diagnostics
 from tabwright.analysis.summarise import summarise
 from tabwright.api.run import Run
 from tabwright.api.wrong_labels import found_in_training
-from tabwright.automl.budget import Clock, Progress
+from tabwright.automl.budget import Clock
 from tabwright.automl.racing import Entry
 from tabwright.automl.selection import Chosen, choose, judging_of, screen
 from tabwright.automl.self_training import about_self_training
 from tabwright.core.findings import Finding, warn_of
+from tabwright.core.signatures import taking
 from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models.learner import Examples
-from tabwright.preparation.options import TrainOptions
+from tabwright.options import TrainOptions
+from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.sampling import affordable_problem, affordable_rows
 from tabwright.preparation.sharing import Disclosure
-from tabwright.preparation.whole_recipe import whole_recipe
+from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 
 _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
 
 
 @remembers_inputs
-def train(table: Any, target: str, *, progress: Progress | None = None, **options: Any) -> Run:
-    """Find a good model of `target`, and score it honestly.
-
-    `table` is a path, a database URL or a frame. The options are those of `tabwright train`, and are listed
-    in `TrainOptions`. `progress` is called with the current activity and the share of the work that is done.
-    """
-    settings, started = TrainOptions(target=target, **options), monotonic()
+@taking(TrainOptions)
+def train(table: Any, options: TrainOptions) -> Run:
+    """Find a good model of `target`, and score it honestly. `table` is a path, a database URL or a frame."""
+    started = monotonic()
 
     def announce(activity: str) -> None:
-        if progress:
-            progress(activity, (monotonic() - started) / settings.budget)
+        if options.progress:
+            options.progress(activity, (monotonic() - started) / options.budget)
 
     announce("Reading the table")
-    use = use_of(settings)
-    description = Description.of(table, affordable_problem(table, settings), settings, use)
-    clock = Clock(math.inf if settings.candidates else settings.budget, started, announce=announce)
+    use = use_of(options)
+    description = Description.of(table, affordable_problem(table, options), options, use)
+    clock = Clock(math.inf if options.candidates else options.budget, started, announce=announce)
     # Folds run side by side, which is quicker than spreading each matrix product over the cores.
     with threadpool_limits(1), clock.stopping_on_interrupt():
-        run = _train(description, settings, clock)
+        run = _train(description, options, clock)
     warn_of(run.summary.findings)
     return run
 
 
-def _train(description: Description, settings: TrainOptions, clock: Clock) -> Run:
-    problem, threads, seed = description.problem, settings.thread_count, settings.seed
-    judging = judging_of(problem, settings)
-    labelled, sampled = affordable_rows(problem.data, settings)
-    data, fold, about_test = hold_back(problem, labelled, settings)
-    data = replace(data, shareable=not settings.keep_rows)
+def _train(description: Description, options: TrainOptions, clock: Clock) -> Run:
+    problem, threads, seed = description.problem, options.thread_count, options.seed
+    judging = judging_of(problem, options)
+    labelled, sampled = affordable_rows(problem.data, options)
+    data, fold, about_test = hold_back(problem, labelled, options)
+    data = replace(data, shareable=not options.keep_rows)
     training = data if fold is None else data.take(fold.training)
 
     clock.announce("Looking for leaks")
     screened = screen(training, problem.assembled, seed)
-    opinions = Diagnostics.before_choosing(screened, training, settings)
+    opinions = Diagnostics.before_choosing(screened, training, options)
 
     # The fixed work at the end weighs more on a short budget.
-    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_DESCRIBE / settings.budget, 0.2)
+    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_DESCRIBE / options.budget, 0.2)
     own_clock = clock.part(search_share / (OUTER_FOLDS + 1 if fold is None else 1))
     refits = 1.0 + (training.times is not None)
-    chosen = choose(screened, settings, judging, own_clock, refits, opinions.fits_needed(data))
+    chosen = choose(screened, options, judging, own_clock, refits, opinions.fits_needed(data))
 
     clock.announce("Fitting the final model")
     ensemble, late = chosen.refit(labelled, clock.with_grace(), threads, seed)
 
     clock.announce("Scoring")
     if fold is None:
-        shuffled = score_nested(problem, data, chosen, settings, judging, clock.part(search_share))
+        shuffled = score_nested(problem, data, chosen, options, judging, clock.part(search_share))
     else:
-        shuffled = score_sealed(chosen, data, fold, settings, clock.with_grace())
+        shuffled = score_sealed(chosen, data, fold, options, clock.with_grace())
     wrong_labels, doubted = found_in_training(problem, chosen, shuffled)
     scored = opinions.headline(shuffled, chosen, clock.with_grace())
 
@@ -102,26 +101,24 @@ def _train(description: Description, settings: TrainOptions, clock: Clock) -> Ru
     recipes = [model.recipe for member in ensemble.members for model in member]
     disclosure = Disclosure(problem.assembled, inputs, recipes, data.shareable)
     findings = list(disclosure.findings(findings, [entry.candidate.learner for entry in chosen.members]))
-    summary = summarise(problem, settings, chosen, scored, opinions, inputs, recipe, findings)
+    summary = summarise(problem, options, chosen, scored, opinions, inputs, recipe, findings)
     summary = description.added_to(summary, scored, labelled, lead, recipe, fitted, disclosure.unused)
     bands = opinions.bands or chosen.bands
-    run = Run(
-        intake=problem.assembled.intake,
-        inputs=inputs,
-        identifiers=problem.assembled.row_keys,
+    assert summary.profile
+    profile, assembled = summary.profile, problem.assembled
+    model = SupervisedModel(
+        **model_fields(assembled, inputs, fitted, profile),
         target=labelled.target,
         classes=problem.classes.to_frame(),
+        labels=summary.classes,
         ensemble=ensemble,
         decision=chosen.held_out.decision,
-        bands=bands and bands.for_target(labelled.y),
-        guess=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
-        recipe=fitted,
-        recipe_text=recipe.to_toml(),
-        summary=replace(summary, seconds=round(monotonic() - clock.started, 1)),
-        wrong_labels=wrong_labels,
+        intervals=bands and bands.for_target(labelled.y),
+        baseline=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
+        metric=summary.metric,
     )
-    assert summary.profile
-    return disclosure.applied_to(run, summary.profile.public)
+    summary = replace(summary, seconds=round(monotonic() - clock.started, 1))
+    return Run(*disclosure.applied_to((model, summary), profile.public), recipe.to_toml(), wrong_labels)
 
 
 def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Finding]:

@@ -14,6 +14,7 @@ from tabwright.automl.selection import Chosen, screen
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import unused_name
+from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
 from tabwright.evaluation.cross_validation import FoldCache, held_out_outcomes
@@ -22,20 +23,20 @@ from tabwright.evaluation.splits import Fold, KFold
 from tabwright.labels.suspects import Doubts, doubts
 from tabwright.models import Boosting, Linear, as_learner
 from tabwright.models.learner import FitOptions
-from tabwright.preparation.options import DataOptions
+from tabwright.options import ENGINE, ModelOptions
 from tabwright.preparation.problem import Problem, frame_problem
 
 _MOST_LISTED = 1000
 
 
-def wrong_labels(table: Any, target: str, *, model: Any = None, **options: Any) -> pl.DataFrame:
+@taking(ModelOptions, without=("metric", "positive", "cost", "threshold", "threads", *ENGINE))
+def wrong_labels(table: Any, options: ModelOptions) -> pl.DataFrame:
     """The labelled rows, those whose label is most likely wrong first.
 
     Each row is predicted by models that did not learn from it: `model`, or by default a blend of a linear
     model and boosting.
     """
-    framing = DataOptions(target=target, **options)
-    problem, seed = frame_problem(table, framing), framing.seed
+    problem, seed, model = frame_problem(table, options), options.seed, options.model
     screened = screen(problem.data, problem.assembled, seed)
     learners = [Linear(), Boosting(learning_rate=0.1, leaves=12)] if model is None else [as_learner(model)]
     candidates = [screened.designer.candidate("", portfolio.usual_style(each), each) for each in learners]

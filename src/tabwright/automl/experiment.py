@@ -16,15 +16,15 @@ from tabwright.automl.selection import Screened, judging_of, score_of, screen, t
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.step import Step
 from tabwright.core.threads import parallel_map
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import FoldCache, cross_validate, held_out_outcomes
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import Metric
-from tabwright.evaluation.outcomes import Decision
 from tabwright.evaluation.splits import Fold, KFold, Split
 from tabwright.models import as_learner
 from tabwright.models.learner import FitOptions
-from tabwright.prediction.ensemble import Candidate
-from tabwright.preparation.options import MetricOptions
+from tabwright.options import ModelOptions
+from tabwright.prediction.decision import Decision
 from tabwright.preparation.problem import Problem
 from tabwright.recipe.recipe import Recipe
 
@@ -34,17 +34,17 @@ _LEAST_ROWS_TO_JUDGE = 60
 @dataclass(frozen=True)
 class Experiment:
     problem: Problem
-    settings: MetricOptions
+    options: ModelOptions
     training: Dataset
     """The rows from which leaks are judged and the recipe is planned."""
 
     @cached_property
     def screened(self) -> Screened:
-        return screen(self.training, self.problem.assembled, self.settings.seed)
+        return screen(self.training, self.problem.assembled, self.options.seed)
 
     @cached_property
     def judging(self) -> tuple[Metric, Decision]:
-        return judging_of(self.problem, self.settings)
+        return judging_of(self.problem, self.options)
 
     def candidate(self, model: Any, point: Mapping[str, Any] | None = None) -> Candidate:
         """The design at one point of a search space."""
@@ -73,7 +73,7 @@ class Experiment:
         recipe = Recipe([*done, *(given.steps if isinstance(given, Recipe) else given)])
         if (key := repr(recipe)) not in self._designers:
             self._designers[key] = Designer(
-                self.screened.data, replace(assembled, recipe=recipe), self.settings.seed
+                self.screened.data, replace(assembled, recipe=recipe), self.options.seed
             )
         return self._designers[key]
 
@@ -83,13 +83,13 @@ class Experiment:
 
     def decision(self, candidate: Candidate) -> Decision:
         """A threshold is tuned by cross-validation within the training rows, never on those that score it."""
-        (metric, decision), data, seed = self.judging, self.screened.data, self.settings.seed
-        if self.settings.threshold is not None or not (metric.needs_decision or self.settings.cost):
+        (metric, decision), data, seed = self.judging, self.screened.data, self.options.seed
+        if self.options.threshold is not None or not (metric.needs_decision or self.options.cost):
             return decision
         inner = cross_validate(
-            data, KFold(folds=3).folds_of(data, seed), candidate, seed, self.settings.thread_count
+            data, KFold(folds=3).folds_of(data, seed), candidate, seed, self.options.thread_count
         )
-        return tuned_decision(metric, replace(inner, decision=decision), self.settings)
+        return tuned_decision(metric, replace(inner, decision=decision), self.options)
 
 
 class Trials:
@@ -98,12 +98,12 @@ class Trials:
     def __init__(self, experiment: Experiment, model: Any, split: Split) -> None:
         self.experiment, self.model = experiment, model
         self.data = experiment.screened.data
-        self.folds = split.folds_of(self.data, experiment.settings.seed)
+        self.folds = split.folds_of(self.data, experiment.options.seed)
         self.tried: list[tuple[Point, float, float, str]] = []
 
     def judge(self, points: Sequence[Point], share: float) -> list[float]:
-        experiment, settings = self.experiment, self.experiment.settings
-        (metric, decision), seed, threads = experiment.judging, settings.seed, settings.thread_count
+        experiment, options = self.experiment, self.experiment.options
+        (metric, decision), seed, threads = experiment.judging, options.seed, options.thread_count
         candidates = [experiment.candidate(self.model, point) for point in points]
         # In this order, neighbours share the longest start of their recipes.
         order = sorted(range(len(points)), key=lambda i: repr(candidates[i].steps))
@@ -129,7 +129,7 @@ class Trials:
         for point, parts in zip(points, by_point, strict=True):
             error, score = next((part for part in parts if isinstance(part, Exception)), None), np.nan
             if error is None and np.isfinite(predicted := np.concatenate(parts)).all():
-                score = score_of(metric, rows.with_predictions(predicted), settings)
+                score = score_of(metric, rows.with_predictions(predicted), options)
             status = "scored" if np.isfinite(score) else f"failed: {error or 'its score is not a number'}"
             self.tried.append((point, share, score, status))
         return [metric.badness(score) for _, _, score, _ in self.tried[len(self.tried) - len(points) :]]

@@ -11,9 +11,9 @@ from tabwright.automl import portfolio
 from tabwright.automl.portfolio import Design
 from tabwright.automl.racing import Entry
 from tabwright.automl.self_training import self_training_trial
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset
 from tabwright.models import Baseline, Boosting, Learner, as_learner
-from tabwright.prediction.ensemble import Candidate
 from tabwright.preparation.assembly import Assembled
 from tabwright.preparation.planner import Choice, Planner, PreprocessingOptions, many_levelled
 from tabwright.recipe.order import check_order

@@ -13,11 +13,11 @@ from tabwright.automl.ensembling import greedy_weights
 from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
 from tabwright.core.threads import worker_pool
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import Fit, FoldCache, held_out_outcomes
 from tabwright.evaluation.metrics import mean_loss
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.models.learner import FitOptions, OutOfTime
-from tabwright.prediction.ensemble import Candidate
 
 _FIRST_FOLDS = 2
 _LEAST_ROWS_TO_JUDGE = 150

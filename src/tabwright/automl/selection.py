@@ -18,14 +18,16 @@ from tabwright.evaluation.cross_validation import FoldCache, held_out_outcomes
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.leaks import find_leaks
 from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
-from tabwright.evaluation.outcomes import Decision, Outcomes
+from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
-from tabwright.evaluation.thresholds import PredictionBands, positive_class, tune
+from tabwright.evaluation.thresholds import positive_class, tune
 from tabwright.models.learner import FitOptions, OutOfTime
+from tabwright.options import ModelOptions, TrainOptions
 from tabwright.prediction.blend import Blend
-from tabwright.prediction.ensemble import Ensemble, Model
+from tabwright.prediction.decision import Decision
+from tabwright.prediction.ensemble import Ensemble, Pipeline
+from tabwright.prediction.intervals import PredictionIntervals
 from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.options import MetricOptions, TrainOptions
 from tabwright.preparation.planner import only_rare, unusable
 from tabwright.preparation.problem import Problem
 
@@ -63,21 +65,21 @@ def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: 
     return Screened(data, left_out, Designer(data, assembled, seed))
 
 
-def judging_of(problem: Problem, settings: MetricOptions) -> tuple[Metric, Decision]:
+def judging_of(problem: Problem, options: ModelOptions) -> tuple[Metric, Decision]:
     """The metric, and the decision rule before any tuning."""
     classes = problem.data.classes
-    if classes != 2 and (settings.cost or settings.threshold is not None):
+    if classes != 2 and (options.cost or options.threshold is not None):
         raise UsageError("--cost and --threshold need a target with exactly two classes.")
     counts = np.bincount(problem.data.y).tolist() if classes else []
-    positive = positive_class(problem.labels, counts, settings.positive)
-    threshold = 0.5 if settings.threshold is None else settings.threshold
-    return metric_named(settings.metric, classes), Decision(positive, threshold, settings.cost)
+    positive = positive_class(problem.labels, counts, options.positive)
+    threshold = 0.5 if options.threshold is None else options.threshold
+    return metric_named(options.metric, classes), Decision(positive, threshold, options.cost)
 
 
-def tuned_decision(metric: Metric, held_out: Outcomes, settings: MetricOptions) -> Decision:
-    if settings.threshold is not None or not held_out.classes:
+def tuned_decision(metric: Metric, held_out: Outcomes, options: ModelOptions) -> Decision:
+    if options.threshold is not None or not held_out.classes:
         return held_out.decision
-    return tune(metric_named("cost", 2) if settings.cost else metric, held_out)
+    return tune(metric_named("cost", 2) if options.cost else metric, held_out)
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,13 @@ class Chosen:
     """The blend's cross-validated predictions, with the tuned decision rule."""
 
     @cached_property
-    def bands(self) -> PredictionBands | None:
+    def bands(self) -> PredictionIntervals | None:
         return (
             None
             if self.held_out.classes
-            else PredictionBands.of(self.held_out).for_target(self.screened.data.y)
+            else PredictionIntervals.of(self.held_out.truth, self.held_out.predicted[:, 0]).for_target(
+                self.screened.data.y
+            )
         )
 
     @property
@@ -125,7 +129,7 @@ class Chosen:
         bench = FoldCache.on_all(rows.without(self.screened.data.removed), seed)
         growth = len(rows) / np.mean([len(each.fold.training) for each in self.benches])
 
-        def fit(job: tuple[Entry, int]) -> Model | None:
+        def fit(job: tuple[Entry, int]) -> Pipeline | None:
             entry, repeat = job
             learner = entry.candidate.learner.settled([each.tuned for each in entry.fits], float(growth))
             if rows.y.min() < 0:  # Rows that took no part in the choice can have no logarithm or root.
@@ -158,16 +162,16 @@ def _fits_of(entry: Entry, weight: float) -> int:
 
 def choose(
     screened: Screened,
-    settings: TrainOptions,
+    options: TrainOptions,
     judging: tuple[Metric, Decision],
     clock: Clock,
     refits: float,
     lead_refits: int = 0,
 ) -> Chosen:
     """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
-    data, threads, (metric, decision) = screened.data, settings.thread_count, judging
-    folds = _folds(data, settings)
-    benches = [FoldCache(data, fold, settings.seed) for fold in folds]
+    data, threads, (metric, decision) = screened.data, options.thread_count, judging
+    folds = _folds(data, options)
+    benches = [FoldCache(data, fold, options.seed) for fold in folds]
     growth = 1.35 * len(data) / np.mean([len(fold.training) for fold in folds])
 
     def reserve(likely: Mapping[Entry, float]) -> float:
@@ -176,7 +180,7 @@ def choose(
         lead = top[0].seconds_per_fit * lead_refits / min(threads, lead_refits) if top and lead_refits else 0
         return float(growth) * (refits * max(sum(seconds) / threads, *seconds, 0) + 0.8 * lead)
 
-    proposals = Proposals(screened.designer, settings.model, settings.candidates)
+    proposals = Proposals(screened.designer, options.model, options.candidates)
     entries = CandidateSearch(benches, clock, threads, reserve).run(proposals)
     baseline = replace(held_out_outcomes(data, folds), decision=decision)
     pass_over_idle_self_training(entries, baseline)
@@ -190,7 +194,7 @@ def choose(
     ranked = sorted(
         scored,
         key=lambda entry: (
-            metric.badness(score_of(metric, scored[entry], settings)),
+            metric.badness(score_of(metric, scored[entry], options)),
             mean_loss(scored[entry]),
         ),
     )
@@ -199,8 +203,8 @@ def choose(
     simplest = min(near, key=lambda entry: entry.candidate.learner.simplicity)
     # The baseline joins the blend only where the others gain next to nothing.
     eligible = [e for e in ranked if e.candidate.learner.name != "baseline" or best > 0.98 * floor]
-    if settings.member:
-        eligible = [_named(settings.member, ranked, simplest, entries)]
+    if options.member:
+        eligible = [_named(options.member, ranked, simplest, entries)]
     positions, blend = fit_blend(
         [entry.predicted for entry in eligible],
         baseline,
@@ -209,7 +213,7 @@ def choose(
     )
     members = [eligible[position] for position in positions]
     held_out = baseline.with_predictions(blend.combine([entry.predicted for entry in members]))
-    held_out = replace(held_out, decision=tuned_decision(metric, held_out, settings))
+    held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))
     return Chosen(screened, benches, entries, ranked, simplest, members, blend, held_out)
 
 
@@ -226,17 +230,17 @@ def _anchors(ranked: Sequence[Entry], scored: Mapping[Entry, Outcomes]) -> list[
     return [ranked.index(entry) for entry in trees[:3] if mean_loss(scored[entry]) <= 1.35 * mean_loss(best)]
 
 
-def score_of(metric: Metric, held_out: Outcomes, settings: MetricOptions) -> float:
+def score_of(metric: Metric, held_out: Outcomes, options: ModelOptions) -> float:
     """A candidate's score under the decision rule that suits it, as it would have if it were shipped."""
     if metric.needs_decision:
-        held_out = replace(held_out, decision=tuned_decision(metric, held_out, settings))
+        held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))
     return metric(held_out)
 
 
-def _folds(data: Dataset, settings: TrainOptions) -> list[Fold]:
+def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     """More folds teach from more rows. Large tables need only some of them to judge a candidate."""
-    count = 4 if data.times is not None or len(data) < 400 or settings.budget < 20 else 6
-    folds = KFold(folds=count).folds_of(data, settings.seed)
+    count = 4 if data.times is not None or len(data) < 400 or options.budget < 20 else 6
+    folds = KFold(folds=count).folds_of(data, options.seed)
     enough = 2 * int(np.ceil(_ENOUGH_HELD_OUT_ROWS / len(folds[0].held_out) / 2))
     rarest = np.bincount(data.y).min() if data.classes == 2 else len(data)
     return folds if rarest < 300 else folds[:enough]

@@ -1,7 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
 import os
-import re
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -18,12 +17,10 @@ from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8
 from tabwright.cli.profile import profile
 from tabwright.cli.train import train
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import OptionError, TabwrightError, UsageError
 from tabwright.io.files.inputs import one_job
 
 _INTERRUPTED = 130
-_WRONG_OPTION = re.compile(r"^(\w+)=(?=.* is wrong: it )")
-"""As `Options` words it for Python. A path such as year=2024/rows.csv starts alike."""
 
 app = typer.Typer(
     help="Messy tables in; model-ready data, a strong model and a score you can trust out.",
@@ -72,6 +69,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (TabwrightError, OSError, MemoryError) as error:
         from tabwright.cli.terminal import say
 
-        message = _WRONG_OPTION.sub(lambda name: f"--{name[1].replace('_', '-')} ", str(error))
+        message = str(error)
+        if isinstance(error, OptionError) and not error.owner:
+            message = f"--{error.option.replace('_', '-')} {error.problem}"
         say(f"Error: {message or 'Out of memory. Use fewer rows or columns.'}", "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)

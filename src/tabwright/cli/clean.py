@@ -1,22 +1,21 @@
 """`tabwright clean`."""
 
-from tabwright.cli.groups import takes
+from tabwright.cli.flags import with_flags
 from tabwright.cli.options import Data, Out, OutTable, Overwrite
 from tabwright.cli.output import Output
-from tabwright.cli.reading import reading_options
 from tabwright.io.options import ReadOptions
 
 
-@takes(reading=reading_options)
+@with_flags(ReadOptions)
 def clean(
-    data: Data, out: Out, reading: ReadOptions, out_table: OutTable = None, overwrite: Overwrite = False
+    data: Data, out: Out, options: ReadOptions, out_table: OutTable = None, overwrite: Overwrite = False
 ) -> None:
     """Read and tidy a table: the same rows, with the right types."""
     from tabwright.cli.terminal import show_findings
     from tabwright.core.schema import unused_name
     from tabwright.io.read.table import read_table
 
-    output = Output(out, out_table, overwrite, data, reading)
+    output = Output(out, out_table, overwrite, data, options)
     result = read_table(data, output.reading)
     frame = result.frame
     if result.notes.count():

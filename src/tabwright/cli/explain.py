@@ -30,15 +30,16 @@ def explain(
     """Show where a feature came from, and what each step learned."""
     from tabwright.analysis.lineage import traces
     from tabwright.api.load import load
-    from tabwright.api.run import Run
+    from tabwright.api.run import Run, SavedRun
     from tabwright.cli.terminal import show
-    from tabwright.core import formatting as plain
+    from tabwright.core import formatting
 
     loaded, most = load(saved), None if everything else _MOST_ROWS
-    recipe, summary = getattr(loaded, "recipe", loaded), loaded.summary if isinstance(loaded, Run) else None
+    recipe = loaded.recipe if isinstance(loaded, SavedRun) else loaded
+    summary = loaded.summary if isinstance(loaded, Run) else None
     found = None if column is None else traces(recipe, column)
     if as_json:
-        print(plain.as_json(found or _whole(recipe, summary)), end="")
+        print(formatting.as_json(found or _whole(recipe, summary)), end="")
         return
     for trace in found or ():
         _show_trace(trace, summary, most)

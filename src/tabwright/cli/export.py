@@ -3,7 +3,7 @@
 import warnings
 from typing import Annotated
 
-from tabwright.cli.options import KeepBeside, Saved, option
+from tabwright.cli.options import Saved, option
 
 
 def export(
@@ -14,7 +14,9 @@ def export(
         list[str] | None,
         option("--schema", "NAME", "The table's schema. Give a catalogue first, if need be."),
     ] = None,
-    keep: KeepBeside = None,
+    keep: Annotated[
+        list[str] | None, option("--keep", "COL", "Also select this column, such as a key.")
+    ] = None,
 ) -> None:
     """Print a fitted recipe as one SELECT of its features."""
     from tabwright.api.load import load_recipe

@@ -3,17 +3,16 @@
 import math
 import os
 import shlex
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tabwright.cli.groups import takes
+from tabwright.cli.flags import with_flags
 from tabwright.cli.options import Out, OutTable, Overwrite, option
 from tabwright.cli.output import Output
-from tabwright.cli.reading import reading_options
 from tabwright.core.errors import UsageError, counted
 from tabwright.io.options import ReadOptions
+from tabwright.options import CrowdOptions
 
 if TYPE_CHECKING:
     from tabwright.labels.crowd import CrowdLabels
@@ -21,29 +20,11 @@ if TYPE_CHECKING:
 _MORE = "More tables"
 
 
-@takes(reading=reading_options)
+@with_flags(CrowdOptions)
 def labels(
     answers: Annotated[str, typer.Argument(metavar="ANSWERS", help="A table of workers' answers.")],
-    reading: ReadOptions,
-    item: Annotated[str, option("--item", "COL", "The column that names the item.")],
+    options: CrowdOptions,
     out: Out,
-    worker: Annotated[
-        str | None, option("--worker", "COL", "Who answered. Leave it out if each worker has a column.")
-    ] = None,
-    label: Annotated[str | None, option("--label", "COL", "What the worker answered.")] = None,
-    drop: Annotated[
-        list[str] | None, option("--drop", "COL", "A column of a wide table that is not a worker.")
-    ] = None,
-    method: Annotated[
-        str, option("--method", "NAME", "dawid-skene, the default, or majority.")
-    ] = "dawid-skene",
-    gold: Annotated[str | None, option("--gold", "FILE", "Honeypots: items whose label is known.")] = None,
-    pass_mark: Annotated[
-        float | None, option("--pass-mark", "SHARE", "The share of honeypots that a worker must get right.")
-    ] = None,
-    features: Annotated[
-        str | None, option("--features", "FILE", "Add these columns of each item, ready for train.")
-    ] = None,
     workers: Annotated[str | None, option("--workers", "FILE", "Write each worker's scores.", _MORE)] = None,
     confusion: Annotated[
         str | None, option("--confusion", "FILE", "Write each worker's confusion matrix.", _MORE)
@@ -62,29 +43,19 @@ def labels(
     places = [os.path.realpath(path) for path in (out, *paths.values()) if path]
     if len(set(places)) < len(places):
         raise UsageError("--out, --workers, --confusion and --ask-again each need a file of their own.")
+    reading = ReadOptions(**options.read)
     output = Output(out, out_table, overwrite, answers, reading)
     more = {name: Output(path, name, overwrite, answers, reading) for name, path in paths.items() if path}
-    result = crowd_labels(
-        answers,
-        item,
-        worker,
-        label,
-        drop=drop or (),
-        method=method,
-        gold=gold,
-        pass_mark=pass_mark,
-        features=features,
-        read=asdict(output.reading),
-    )
+    result = crowd_labels(answers, **options.replace(read=vars(output.reading)).given())
     show_findings(result.findings)
     output.write(result.labels)
     for name, each in more.items():
         each.write(getattr(result, name))
     if "-" not in (out, *paths.values()):
         _show_crowd(result)
-        if features:
+        if options.features:
             command = ["tabwright", "train", out, "--target", "label", "--weight", "confidence"]
-            show(f"Next: {shlex.join([*command, '--type', f'{item}=identifier'])}", "bold")
+            show(f"Next: {shlex.join([*command, '--type', f'{options.item}=identifier'])}", "bold")
 
 
 def _show_crowd(result: "CrowdLabels") -> None:

@@ -5,8 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from tabwright.core.errors import UsageError
-
 
 def option(name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar or " ", help=help, rich_help_panel=panel, show_default=False)
@@ -31,25 +29,4 @@ Out = Annotated[
         "A file (.csv, .tsv, .parquet, .xlsx, .jsonl, .json, .arrow), a database URL, or - for stdout.",
     ),
 ]
-KeepBeside = Annotated[
-    list[str] | None, option("--keep", "COL", "Keep this column beside the features, such as a key.")
-]
 AsJson = Annotated[bool, option("--json", None, "Print the result as JSON.")]
-Tables = Annotated[
-    list[str] | None, option("--with", "NAME=FILE", "A file for one of the recipe's other tables.")
-]
-Task = Annotated[
-    str | None, option("--task", "classification|regression", "By default, found from the target.")
-]
-Engine = Annotated[
-    str | None,
-    option("--engine", "NAME", "local, streaming or spark. By default, only a large file streams.", "Engine"),
-]
-Master = Annotated[str | None, option("--master", "URL", "Spark's master, such as local[4].", "Engine")]
-
-
-def named_tables(pairs: list[str] | None) -> dict[str, str]:
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise UsageError(f"--with takes NAME=FILE, such as customers=new.csv, not {pair!r}.")
-    return dict(pair.split("=", 1) for pair in pairs or ())

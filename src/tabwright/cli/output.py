@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from tabwright.core.errors import counted
 from tabwright.io.files.inputs import note_input
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url, public_name
 
+R = TypeVar("R", bound=ReadOptions)
 
-class Output:
+
+class Output(Generic[R]):
     """A table to write, checked before the work begins."""
 
-    def __init__(
-        self, out: str, out_table: str | None, overwrite: bool, data: str, reading: ReadOptions
-    ) -> None:
+    def __init__(self, out: str, out_table: str | None, overwrite: bool, data: str, reading: R) -> None:
         from tabwright.io.write.table import check_destination
 
         self.out, self.table, self.overwrite = out, out_table or reading.table, overwrite

@@ -1,91 +1,52 @@
 """`tabwright predict` and `tabwright evaluate`."""
 
-from dataclasses import asdict
-from typing import Annotated
-
-from tabwright.cli.groups import takes
-from tabwright.cli.options import (
-    AsJson,
-    Data,
-    Engine,
-    Master,
-    Out,
-    OutTable,
-    Overwrite,
-    Saved,
-    Tables,
-    named_tables,
-    option,
-)
+from tabwright.cli.flags import with_flags
+from tabwright.cli.options import AsJson, Data, Out, OutTable, Overwrite, Saved
 from tabwright.cli.output import Output
-from tabwright.cli.reading import reading_options
 from tabwright.core.errors import counted
-from tabwright.io.options import ReadOptions
-
-Keep = Annotated[list[str] | None, option("--keep", "COL", "Keep this column beside the predictions.")]
-WithoutHistory = Annotated[
-    bool, option("--without-history", None, "Accept rows that lack the earlier rows that a lag reads.")
-]
+from tabwright.options import ENGINE, NewRowOptions
 
 
-@takes(reading=reading_options)
+@with_flags(NewRowOptions)
 def predict(
     saved: Saved,
     data: Data,
     out: Out,
-    reading: ReadOptions,
-    keep: Keep = None,
-    tables: Tables = None,
-    without_history: WithoutHistory = False,
+    options: NewRowOptions,
     out_table: OutTable = None,
     overwrite: Overwrite = False,
-    engine: Engine = None,
-    master: Master = None,
 ) -> None:
     """Predict for new rows: one row out for each row in."""
-    from tabwright.api.load import load_predictor
+    from tabwright.api.load import load
+    from tabwright.api.run import SavedRun
     from tabwright.cli.terminal import show_findings
     from tabwright.engines.partitioned.source import open_in_parts
 
-    output = Output(out, out_table, overwrite, data, reading)
-    run = load_predictor(saved)
-    predictions, findings = run.predict_source(
-        open_in_parts(data, output.reading, engine, master, run.intake.format) or data,
-        output.reading,
-        named_tables(tables),
-        keep=keep or (),
-        without_history=without_history,
-        numbered=run.intake.numbered,
-    )
+    output = Output(out, out_table, overwrite, data, options)
+    model = load(saved, SavedRun).model
+    source = open_in_parts(data, output.reading, options.engine, options.master, model.assembly.format)
+    predictions, findings = model.predict(source or data, output.reading, numbered=True)
     show_findings(findings)
     output.write(predictions)
 
 
-@takes(reading=reading_options)
-def evaluate(
-    saved: Saved,
-    data: Data,
-    reading: ReadOptions,
-    tables: Tables = None,
-    without_history: WithoutHistory = False,
-    as_json: AsJson = False,
-) -> None:
+@with_flags(NewRowOptions, without=("keep", *ENGINE))
+def evaluate(saved: Saved, data: Data, options: NewRowOptions, as_json: AsJson = False) -> None:
     """Score a saved model on new labelled rows."""
-    from tabwright.analysis import summary
-    from tabwright.api.load import load_model
+    from tabwright.analysis.new_rows_score import evaluate
+    from tabwright.api.load import load
+    from tabwright.api.run import Run
     from tabwright.cli.results import show_scores
     from tabwright.cli.terminal import show, show_findings
-    from tabwright.core import formatting as plain
+    from tabwright.core import formatting
 
-    run = load_model(saved)
-    result = run.evaluate(
-        data, tables=named_tables(tables), without_history=without_history, **asdict(reading)
-    )
+    run = load(saved, Run)
+    result = evaluate(run.model, data, options)
     show_findings(result.findings)
     if as_json:
-        print(plain.as_json(result), end="")
+        print(formatting.as_json(result), end="")
         return
     show(f"The model of {run.summary.target!r} on {counted(result.rows, 'new row')}", "bold")
     show_scores(run.summary, result.test, result.baseline, result.interval_coverage)
     if expected := run.summary.test.get(run.summary.metric):
-        show(f"In training, its {run.summary.metric} was {summary.with_interval(expected)}.")
+        show(f"In training, its {run.summary.metric} was {expected}.")

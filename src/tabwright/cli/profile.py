@@ -1,16 +1,13 @@
 """`tabwright profile`."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from tabwright.cli import options
-from tabwright.cli.groups import takes
-from tabwright.cli.options import Data, Overwrite, option
-from tabwright.cli.reading import reading_options
+from tabwright.cli.flags import with_flags
+from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.core.errors import UsageError, counted
-from tabwright.io.options import ReadOptions
+from tabwright.options import ProfileOptions
 
 if TYPE_CHECKING:
     from tabwright.profiling.columns import ColumnProfile
@@ -20,31 +17,29 @@ _MOST_COLUMNS = 100
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
-@takes(reading=reading_options)
+@with_flags(ProfileOptions)
 def profile(
     data: Data,
-    reading: ReadOptions,
-    target: Annotated[str | None, option("--target", "COL", "The column that a model would predict.")] = None,
+    options: ProfileOptions,
     out: Annotated[Path | None, option("--out", "FILE.html", "Also write a page, or a .json file.")] = None,
-    task: options.Task = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Describe a table, and name the step that would deal with each finding."""
     from tabwright.api import profile as api
     from tabwright.cli.terminal import say
-    from tabwright.core import formatting as plain
+    from tabwright.core import formatting
     from tabwright.io.files.atomic import check_free
 
     if out:
         if out.suffix.lower() not in (".html", ".htm", ".json"):
             raise UsageError(f"--out takes a .html or a .json file, not {str(out)!r}.")
         check_free(out, overwrite)
-    found = api.profile(data, target, task=task, **asdict(reading))  # type: ignore[arg-type]
+    found = api.profile(data, **vars(options))
     if out:
         found.save(out, overwrite=overwrite)
     if as_json:
-        print(plain.as_json(found), end="")
+        print(formatting.as_json(found), end="")
     else:
         _show(found)
     if out:

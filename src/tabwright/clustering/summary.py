@@ -1,12 +1,12 @@
 """The facts of a clustering. The terminal, `summary.json` and the page only render these."""
 
 from tabwright.core.findings import Finding
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 
 CHOSEN = "chosen"
 
 
-class ClusterTrial(Record):
+class ClusterTrial(Result):
     method: str
     clusters: int
     silhouette: float
@@ -16,7 +16,7 @@ class ClusterTrial(Record):
     verdict: str
 
 
-class ClusterTrait(Record):
+class ClusterTrait(Result):
     """One way in which a cluster differs from the other rows."""
 
     column: str
@@ -25,14 +25,14 @@ class ClusterTrait(Record):
     """From 0, like the others, to 1, wholly apart from them."""
 
 
-class ClusterPortrait(Record):
+class ClusterPortrait(Result):
     cluster: int
     rows: int
     share: float
     traits: tuple[ClusterTrait, ...]
 
 
-class ClusterPicture(Record):
+class ClusterPicture(Result):
     """The rows along their two main axes, counted in the cells of a grid, so that no row is kept."""
 
     axes: tuple[str, str]
@@ -40,7 +40,7 @@ class ClusterPicture(Record):
     """The cluster, the cell's middle on each axis, and its rows."""
 
 
-class ClusterSummary(Record):
+class ClusterSummary(Result):
     source: str
     structure: bool
     """Whether the clusters are real groups, and not just slices of one cloud."""

@@ -12,6 +12,17 @@ class UsageError(TabwrightError):
     """The call itself is wrong, whatever the data: an unknown option, a value out of range."""
 
 
+class OptionError(UsageError):
+    """One option has a wrong value. The command line names it by its flag."""
+
+    def __init__(self, option: str, problem: str, owner: str = "") -> None:
+        super().__init__(option, problem, owner)
+        self.option, self.problem, self.owner = option, problem, owner
+
+    def __str__(self) -> str:
+        return f"{self.owner}{self.option}={self.problem}"
+
+
 def quoted(names: Iterable[object], most: int = 8) -> str:
     """List names for a message.
 

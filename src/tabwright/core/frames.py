@@ -35,3 +35,11 @@ def level_numbers(values: pl.Series) -> NDArray[np.int64]:
     else:
         places = values.rank("dense")
     return places.fill_null(0).to_numpy().astype(np.int64)
+
+
+def sample_of(frame: pl.DataFrame, cells: int, least: int, most: int) -> pl.DataFrame:
+    """Random rows, as many as fill about this many cells. They are the same each time."""
+    rows = int(np.clip(cells // max(frame.width, 1), least, most))
+    if frame.height <= rows:
+        return frame
+    return frame[np.sort(np.random.default_rng(0).choice(frame.height, rows, replace=False))]

@@ -1,15 +1,16 @@
 """Frozen, validated parameter objects: the base of steps, learners and splits."""
 
 import re
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field, fields, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, wraps
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform, get_type_hints
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from tabwright.core.errors import UsageError, quoted, suggestion
+from tabwright.core.errors import OptionError, UsageError
 from tabwright.core.record import register
+from tabwright.core.signatures import check_call, default_of, with_options
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -18,18 +19,29 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+def _as_names(given: Any) -> Any:
+    if isinstance(given, str):
+        return (given,)
+    return tuple(given) if isinstance(given, Iterable) else given
+
+
+Names: TypeAlias = Annotated[Sequence[str], BeforeValidator(_as_names)]
+TaskChoice = Literal["classification", "regression"]
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 class Options:
     """Fields are checked against their annotations, then by `validate`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     is_named: ClassVar[bool] = True
-    """Whether errors start with its name. A job's options are passed loose, so users never see that."""
+    """Whether errors start with its name. A function's options are passed loose, so users never see that."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         dataclass(frozen=True, kw_only=True, repr=False)(cls)
         cls.__init__ = _checking_call(cls)  # type: ignore[method-assign]
+        cls.__doc__ = _DocWithOptions(cls.__doc__)  # type: ignore[assignment]
         register(cls)
 
     def __post_init__(self) -> None:
@@ -45,7 +57,7 @@ class Options:
                     if len(text := repr(value)) < 80 and "\n" not in text
                     else f"<{type(value).__name__}>"
                 )
-                raise UsageError(f"{prefix}{name}={shown} is wrong: it {' or '.join(reasons)}.") from None
+                raise OptionError(name, f"{shown} is wrong: it {' or '.join(reasons)}.", prefix) from None
         try:
             self.validate()
         except UsageError as error:
@@ -62,8 +74,7 @@ class Options:
         """The options that differ from their defaults."""
         changed = {}
         for option in fields(self):
-            default = option.default if option.default_factory is MISSING else option.default_factory()
-            value = getattr(self, option.name)
+            default, value = default_of(option), getattr(self, option.name)
             if type(value) is not type(default) or value != default:
                 changed[option.name] = value
         return changed
@@ -76,23 +87,22 @@ class Options:
         return f"{self.title}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
+@dataclass(frozen=True)
+class _DocWithOptions:
+    """A class's docstring. The options are read from the source only once somebody asks for help."""
+
+    own: str | None
+
+    def __get__(self, instance: object, cls: type) -> str:
+        return with_options(self.own, cls)
+
+
 def _checking_call(cls: type[Options]) -> Callable[..., None]:
-    """The class's own `__init__`, with our errors in place of Python's for a call that does not fit."""
-    initialise, known = cls.__init__, [option.name for option in fields(cls)]
-    unnamed = [option.name for option in fields(cls) if not option.kw_only]
-    required = [o.name for o in fields(cls) if o.default is MISSING and o.default_factory is MISSING]
+    initialise = cls.__init__
 
     @wraps(initialise)
     def checked(self: Options, /, *positional: Any, **given: Any) -> None:
-        for name in given.keys() - known:
-            lack = f"{cls.__name__} has no option" if cls.is_named else "There is no option"
-            raise UsageError(f"{lack} {name!r}. {suggestion(name, known, most=40)}")
-        placed = unnamed[: len(positional)]
-        if len(positional) > len(unnamed) or not given.keys().isdisjoint(placed):
-            first = f"its {' and '.join(unnamed)} first, as one list, and " if unnamed else ""
-            raise UsageError(f"{cls.__name__} takes {first}each option by its name, as in name=value.")
-        if absent := [name for name in required if name not in (*given, *placed)]:
-            raise UsageError(f"{cls.__name__} needs {quoted(absent)}. Add a value for each.")
+        check_call(cls, cls.__name__, len(positional), given)
         initialise(self, *positional, **given)
 
     return checked

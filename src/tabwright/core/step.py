@@ -1,30 +1,22 @@
 """The kinds of step. A step asks for statistics, keeps plain data and describes its output."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field, fields, is_dataclass
-from typing import Annotated, Any, ClassVar, Generic, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 
-from pydantic import BeforeValidator, InstanceOf
+from pydantic import InstanceOf
 
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Across, Block, Compute, Keep, Operation, Resample
-from tabwright.core.options import Options
+from tabwright.core.options import Names, Options
 from tabwright.core.schema import Column, Kind, Measure, Schema, namer
 from tabwright.core.selectors import Selector, categorical
 from tabwright.core.stats import Learning
 
-
-def _as_names(given: Any) -> Any:
-    if isinstance(given, str):
-        return (given,)
-    return tuple(given) if isinstance(given, Iterable) else given
-
-
 S = TypeVar("S")
-Names: TypeAlias = Annotated[Sequence[str], BeforeValidator(_as_names)]
 Columns: TypeAlias = Names | InstanceOf[Selector] | None
 Rows: TypeAlias = list[dict[str, Any]]
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from tabwright.core import stats
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.expr import Expr, col
+from tabwright.core.options import TaskChoice
 from tabwright.core.record import Record
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
 
 Task = Literal["binary", "multiclass", "regression"]
-TaskChoice = Literal["classification", "regression"]
 
 MOST_CLASSES = 1000
 MOST_NUMBERED_CLASSES = 10

@@ -1,14 +1,13 @@
 """Which engine does the work. Spark is imported only once it is chosen."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.options import EngineName
 
 if TYPE_CHECKING:
     from tabwright.engines.partitioned.spark import Spark
-
-EngineName = Literal["local", "streaming", "spark"]
 
 
 def check_engine_choice(engine: str | None, master: str | None) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from tabwright.core.record import Record
+from tabwright.core.formatting import figure
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.evaluation.metrics import Metric
 from tabwright.evaluation.outcomes import Outcomes
@@ -17,13 +18,16 @@ CROSS_VALIDATION_WIDENING = 1.15
 """Folds share training rows, so their errors vary more than independent rows' would."""
 
 
-class Estimate(Record):
+class Estimate(Result):
     value: float
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{figure(self.value)} ({figure(self.low)} to {figure(self.high)})"
 
-class Comparison(Record):
+
+class Comparison(Result):
     other: str
     gain: Estimate
     """How much better the model is than the other, in the metric's unit."""

@@ -17,12 +17,13 @@ from tabwright.core.stats import Floats
 from tabwright.core.step import Step
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local.table import LocalTable
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold
 from tabwright.models.learner import Baseline, Examples, FitOptions, Tuned
 from tabwright.models.self_training import SelfTraining
-from tabwright.prediction.ensemble import Candidate, Model, matrix_of
+from tabwright.prediction.ensemble import Pipeline, matrix_of
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
 
@@ -31,7 +32,7 @@ _KEPT_RECIPES = 8
 
 @dataclass(frozen=True)
 class Fit:
-    model: Model
+    model: Pipeline
     predicted: Floats
     """For the held-out rows."""
     tuned: Tuned
@@ -89,7 +90,7 @@ class FoldCache:
             predictor, tuned = learner.fit_beside(ready.training, self._unlabelled(ready), fit_options)
         else:
             predictor, tuned = learner.fit(ready.training, fit_options)
-        model = Model(ready.recipe, predictor, ready.class_correction)
+        model = Pipeline(ready.recipe, predictor, ready.class_correction)
         was_cut_short, predicted = fit_options.is_spent, model.predict_matrix(ready.held_out.x)
         return Fit(model, predicted, tuned, monotonic() - started, ready.seconds, was_cut_short)
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.evaluation.metrics import confusion, ranked_totals
 from tabwright.evaluation.outcomes import Outcomes
 
 _POINTS = 200
 
 
-class OperatingPoint(Record):
+class OperatingPoint(Result):
     """The counts when rows at or above the threshold are called positive. It gives both ROC and PR curves."""
 
     threshold: float
@@ -21,13 +21,13 @@ class OperatingPoint(Record):
     true_negatives: float
 
 
-class CalibrationBin(Record):
+class CalibrationBin(Result):
     predicted: float
     observed: float
     rows: int
 
 
-class Curves(Record):
+class Curves(Result):
     confusion: tuple[tuple[float, ...], ...] = ()
     """A row for each true class and a column for each predicted one."""
     operating_points: tuple[OperatingPoint, ...] = ()

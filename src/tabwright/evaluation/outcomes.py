@@ -1,4 +1,4 @@
-"""Predictions beside the truth, and the rule that turns probabilities into a class."""
+"""Predictions beside the truth."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,23 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tabwright.core.record import Record
 from tabwright.core.stats import Floats
-
-
-class Decision(Record):
-    positive: int | None = None
-    """With two classes, the position of the one that is sought."""
-    threshold: float = 0.5
-    costs: tuple[float, float] | None = None
-    """Of a false positive and of a false negative."""
-    balance: tuple[float, ...] | None = None
-    """With more classes, a factor for each class's probability."""
-
-    def classes_of(self, probabilities: Floats) -> NDArray[np.intp]:
-        if self.positive is None:
-            return (probabilities if self.balance is None else probabilities * self.balance).argmax(axis=1)
-        return np.where(probabilities[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
+from tabwright.prediction.decision import Decision
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import LocalTable
+from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import cross_validate
 from tabwright.evaluation.dataset import Dataset, Positions
@@ -18,7 +19,6 @@ from tabwright.evaluation.duplicates import joined
 from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, HoldOut, KFold
-from tabwright.prediction.ensemble import Candidate
 
 _LEAST_ROWS = 60
 _MOST_ROWS = 8000

@@ -3,9 +3,11 @@
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from tabwright.core.errors import UsageError, suggestion
+from tabwright.core.signatures import Flag, check_call
 
 TYPES = ("number", "category", "text", "date", "time", "boolean", "identifier", "duration", "h:mm", "m:ss")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -14,27 +16,50 @@ LAYOUT_OPTIONS = ("sheet", "separator", "header_row")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-@dataclass(frozen=True)
+def _by_column(settings: list[str]) -> dict[str, str]:
+    """`COLUMN=VALUE` is for one column, and a bare value for the others."""
+    pairs = (setting.rpartition("=") for setting in settings)
+    return {column.strip() or "*": value.strip().lower() for column, _, value in pairs}
+
+
+def _types(settings: list[str]) -> dict[str, str]:
+    if bare := [each for each in settings if "=" not in each]:
+        raise UsageError(f"--type takes COLUMN=TYPE, such as zip=category, not {bare[0]!r}.")
+    return _by_column(settings)
+
+
+_Flag = partial(Flag, panel="Reading")
+_ByColumn = str | Mapping[str, str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    sheet: str | int | None = None
+    sheet: Annotated[str | int | None, _Flag("NAME")] = None
     """A workbook's sheet, by name or by its position from 1. By default, the one with the largest table."""
-    encoding: str | None = None
-    table: str | None = None
+    encoding: Annotated[str | None, _Flag("NAME")] = None
+    """The text encoding, such as cp1252."""
+    table: Annotated[str | None, _Flag("NAME")] = None
     """A database table, a file in an archive, or the key of a list in a JSON document."""
-    query: str | None = None
-    separator: str | None = None
-    header_row: int | None = None
+    query: Annotated[str | None, _Flag("SQL")] = None
+    """A query that gives the rows of a database."""
+    separator: Annotated[str | None, _Flag("CHAR")] = None
+    """One character, `tab` or `space`."""
+    header_row: Annotated[int | None, _Flag("N", kind=int)] = None
     """The line or sheet row that holds the column names, from 1. With 0, there is none."""
-    types: Mapping[str, str] = field(default_factory=dict)
-    date_order: str | Mapping[str, str] | None = None
-    """`dmy`, `mdy` or `ymd`: for all columns, or by column, where the key `*` stands for the others."""
-    decimal: str | Mapping[str, str] | None = None
-    """The decimal mark, `.` or `,`, given like `date_order`."""
-    missing: Sequence[str] = ()
+    types: Annotated[Mapping[str, str], _Flag("COL=TYPE", kind=list[str], name="--type", parse=_types)] = (
+        field(default_factory=dict)
+    )
+    """A column's type: number, category, text, date, time, boolean, identifier, duration, h:mm or m:ss."""
+    date_order: Annotated[_ByColumn, _Flag("[COL=]ORDER", kind=list[str], parse=_by_column)] = None
+    """`dmy`, `mdy` or `ymd`, for all columns or by column."""
+    decimal: Annotated[_ByColumn, _Flag("[COL=]MARK", kind=list[str], parse=_by_column)] = None
+    """The decimal mark, a point or a comma, for all columns or by column."""
+    missing: Annotated[Sequence[str], _Flag("[COL=]WORD", kind=list[str])] = ()
     """More words and numbers that mean a missing value."""
-    not_missing: Sequence[str] = ()
-    """Words that are real values in text columns, and numbers that are no sentinels."""
-    keep_sentinels: bool = False
+    not_missing: Annotated[Sequence[str], _Flag("[COL=]WORD", kind=list[str])] = ()
+    """Words such as NA that are real values in text columns, and numbers that are no sentinels."""
+    keep_sentinels: Annotated[bool, _Flag()] = False
+    """Keep codes such as -999 as numbers."""
 
     def __post_init__(self) -> None:
         _check_choices("--type (types= in Python)", self.types, TYPES)
@@ -74,6 +99,11 @@ class ReadOptions:
             each for each in (self.types, self.date_order, self.decimal) if isinstance(each, Mapping)
         ]
         return [name for each in by_column for name in each if name != "*"]
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    check_call(ReadOptions, "Reading", 0, given)
+    return ReadOptions(**given)
 
 
 def setting_for(column: str, setting: str | Mapping[str, str] | None) -> str | None:

@@ -1,6 +1,5 @@
 """One label for each item, with all that the answers say about the workers."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding
+from tabwright.core.result import Result
 from tabwright.core.schema import unused_name
 from tabwright.core.stats import Floats
 from tabwright.labels.agreement import krippendorff_alpha, peer_scores
@@ -20,8 +20,7 @@ from tabwright.labels.workers import LEAST_ANSWERS, Standings, judge, passing, u
 Method = Literal["dawid-skene", "majority"]
 
 
-@dataclass(frozen=True, repr=False)
-class CrowdLabels:
+class CrowdLabels(Result, eq=False):
     labels: pl.DataFrame
     """The item, `label` and `confidence`, in order of first appearance."""
     workers: pl.DataFrame

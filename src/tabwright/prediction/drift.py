@@ -4,7 +4,7 @@ A column has moved if some share of its rows (those missing, of one level, or up
 differs both by enough to matter and by more than chance allows, given every share that is looked at.
 """
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,14 @@ import polars as pl
 
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
+from tabwright.core.formatting import clock_time, short_number
+from tabwright.core.frames import sample_of
+from tabwright.core.record import Record
+from tabwright.core.schema import Kind
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import on_entry
 from tabwright.profiling.columns import ColumnProfile, as_numbers
-from tabwright.profiling.groups import groups_of
-from tabwright.profiling.table import Profile, sample_of
+from tabwright.profiling.groups import as_labels
 
 LEAST_ROWS = 30
 _FALSE_ALARMS = 0.001
@@ -27,53 +30,69 @@ _LEAST_EFFECT = 0.2
 _MOST_FINDINGS = 8
 
 
+class ColumnReference(Record):
+    """What one column was like in training."""
+
+    name: str
+    kind: Kind
+    rows: int
+    missing: int
+    filled: int
+    """The values that were described, which may be a sample."""
+    levels: tuple[tuple[str, int], ...]
+    percentiles: tuple[float, ...] = ()
+    at_or_below: tuple[float, ...] = ()
+    deviation: float = 0.0
+
+    @classmethod
+    def of(cls, column: ColumnProfile, rows: int) -> "ColumnReference":
+        numbers = column.numbers
+        spread = (numbers.percentiles, numbers.at_or_below, numbers.deviation) if numbers else ()
+        return cls(column.name, column.kind, rows, column.missing, column.filled, column.levels, *spread)
+
+
 @dataclass
-class _Tally:
+class _Shares:
     """The shares of one column: first that of gaps among all rows, then the others among filled rows."""
 
-    column: ColumnProfile
+    column: ColumnReference
     labels: list[str]
     then: Floats
     rows_then: Floats
     hits: Floats
-    rows: Floats
-    """With `hits`, scaled up from each batch's sample to the batch."""
     looked_at: Floats
 
     @classmethod
-    def of(cls, column: ColumnProfile, rows: int) -> "_Tally":
-        shares = [("missing", column.missing / rows)]
+    def of(cls, column: ColumnReference, values: pl.Series) -> "_Shares":
+        shares = [("missing", column.missing / column.rows)]
         # New dates are later as a matter of course, so only their gaps are compared.
-        if column.numbers and column.kind != "date":
+        if column.kind != "date":
             unit = " characters long" if column.kind == "text" else ""
-            cuts = [f"at most {column.written(cut)}{unit}" for cut in column.numbers.percentiles]
-            shares += zip(cuts, column.numbers.at_or_below, strict=True)
+            written = clock_time if column.kind == "time" else short_number
+            named = [f"at most {written(cut)}{unit}" for cut in column.percentiles]
+            shares += zip(named, column.at_or_below, strict=True)
         shares += [(repr(level), count / column.filled) for level, count in column.levels]
-        if column.levels and not column.unnamed:
+        if column.levels and sum(count for _, count in column.levels) == column.filled:
             shares.append(("of a level that training never saw", 0.0))
-        rows_then = np.array([rows, *[column.filled] * (len(shares) - 1)], dtype=np.float64)
-        then = np.array([share for _, share in shares])
-        return cls(column, [label for label, _ in shares], then, rows_then, *np.zeros((3, len(shares))))
-
-    def add(self, values: pl.Series, weight: float) -> None:
-        column, present = self.column, on_entry(values.alias("")).drop_nulls()
+        rows_then = np.array([column.rows, *[column.filled] * (len(shares) - 1)], dtype=np.float64)
+        present = on_entry(values.alias("")).drop_nulls()
         hits = [len(values) - len(present)]
         if column.levels:
-            codes, labels = groups_of(present, column, len(column.levels), 0)
-            hits += np.bincount(codes, minlength=len(labels))[: len(self.labels) - 1].tolist()
-        elif column.numbers and len(self.labels) > 1:
+            counts = dict(as_labels(present).value_counts().iter_rows())
+            found = [counts.get(level, 0) for level, _ in column.levels]
+            hits += [*found, len(present) - sum(found)][: len(shares) - 1]
+        elif len(shares) > 1:
             ordered = np.sort(as_numbers(present, column.kind))
-            cuts = np.array(column.numbers.percentiles)
+            cuts = np.array(column.percentiles)
             # The same value may come back a little changed, as from a file of 32-bit numbers.
-            slack = np.minimum(np.abs(cuts) * 1e-6, column.numbers.deviation * 1e-3 or np.inf)
+            slack = np.minimum(np.abs(cuts) * 1e-6, column.deviation * 1e-3 or np.inf)
             hits += np.searchsorted(ordered, cuts + slack, side="right").tolist()
-        rows = np.array([len(values), *[len(present)] * (len(hits) - 1)])
-        self.hits += np.array(hits) * weight
-        self.rows += rows * weight
-        self.looked_at += rows
+        labels, then = zip(*shares, strict=True)
+        looked_at = np.array([len(values), *[len(present)] * (len(hits) - 1)], dtype=np.float64)
+        return cls(column, list(labels), np.array(then), rows_then, np.array(hits, np.float64), looked_at)
 
     def moved(self, least_surprise: float) -> tuple[float, Finding] | None:
-        then, now = self.then, self.hits / np.maximum(self.rows, 1)
+        then, now = self.then, self.hits / np.maximum(self.looked_at, 1)
         both = (then * self.rows_then + now * self.looked_at) / (self.rows_then + self.looked_at)
         surprise = self.rows_then * _divergence(then, both) + self.looked_at * _divergence(now, both)
         change, effect = np.abs(now - then), 2 * np.abs(np.arcsin(now**0.5) - np.arcsin(then**0.5))
@@ -89,34 +108,20 @@ class _Tally:
         return float(change[most]), Finding("drift", message, (name,), serious=True)
 
 
-class DriftWatch:
-    """Show it the new rows, in one batch or in many, and then ask for its findings."""
-
-    def __init__(self, profile: Profile | None, names: Collection[str]) -> None:
-        self.profile, self.names = profile, set(names)
-        self.tallies: dict[str, _Tally] = {}
-
-    def see(self, frame: pl.DataFrame) -> "DriftWatch":
-        if self.profile is None or not frame.height or (frame.height < LEAST_ROWS and not self.tallies):
-            return self
-        sample = sample_of(frame, 200_000, 500, 5000)
-        for values in sample.iter_columns():
-            if values.name in self.names and (column := self.profile.by_name.get(values.name)):
-                if column.name not in self.tallies:
-                    self.tallies[column.name] = _Tally.of(column, self.profile.rows)
-                self.tallies[column.name].add(values, frame.height / sample.height)
-        return self
-
-    def findings(self) -> list[Finding]:
-        """The columns that moved, most first."""
-        shares = sum(len(tally.labels) for tally in self.tallies.values())
-        # By Chernoff's bound, a surprise above s has a chance of about 2 exp(-s) at most.
-        least_surprise = float(np.log(2 * max(shares, 1) / _FALSE_ALARMS))
-        moved = filter(None, (tally.moved(least_surprise) for tally in self.tallies.values()))
-        found = [finding for _, finding in sorted(moved, key=lambda each: -each[0])]
-        if rest := tuple(finding.columns[0] for finding in found[_MOST_FINDINGS:]):
-            return [*found[:_MOST_FINDINGS], Finding("drift", f"Also moved: {quoted(rest)}.", rest, True)]
-        return found
+def drift_findings(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Finding]:
+    """The columns of new rows that have moved, most first."""
+    if frame.height < LEAST_ROWS:
+        return []
+    sample, known = sample_of(frame, 200_000, 500, 5000), {column.name: column for column in reference}
+    compared = [_Shares.of(known[v.name], v) for v in sample.iter_columns() if v.name in known]
+    shares = sum(len(each.labels) for each in compared)
+    # By Chernoff's bound, a surprise above s has a chance of about 2 exp(-s) at most.
+    least_surprise = float(np.log(2 * max(shares, 1) / _FALSE_ALARMS))
+    moved = filter(None, (each.moved(least_surprise) for each in compared))
+    found = [finding for _, finding in sorted(moved, key=lambda each: -each[0])]
+    if rest := tuple(finding.columns[0] for finding in found[_MOST_FINDINGS:]):
+        return [*found[:_MOST_FINDINGS], Finding("drift", f"Also moved: {quoted(rest)}.", rest, True)]
+    return found
 
 
 def _divergence(share: Floats, expected: Floats) -> Floats:

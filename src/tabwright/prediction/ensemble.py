@@ -1,8 +1,4 @@
-"""A recipe and a learner together: as a design, and fitted."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+"""A fitted recipe with a fitted learner, and an ensemble of those."""
 
 import numpy as np
 import polars as pl
@@ -12,25 +8,15 @@ from tabwright.core.frames import only
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.core.stats import Floats
-from tabwright.core.step import Step
 from tabwright.core.threads import parallel_map
-from tabwright.models.learner import Learner, Predictor
+from tabwright.models.learner import Predictor
 from tabwright.prediction.blend import Blend
 from tabwright.recipe.fitted import FittedRecipe
 
 _CELLS_AT_ONCE = 1_000_000
 
 
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    steps: Sequence[Step[Any]]
-    learner: Learner
-    reasons: Sequence[str] = ()
-    """Why each step is there."""
-
-
-class Model(Record, eq=False):
+class Pipeline(Record, eq=False):
     recipe: FittedRecipe
     predictor: Predictor
     class_correction: Floats | None = None
@@ -51,7 +37,7 @@ class Model(Record, eq=False):
 
 
 class Ensemble(Record, eq=False):
-    members: tuple[tuple[Model, ...], ...]
+    members: tuple[tuple[Pipeline, ...], ...]
     """For each member of the blend, the models whose predictions are averaged."""
     blend: Blend
 
@@ -69,12 +55,12 @@ class Ensemble(Record, eq=False):
         return np.concatenate([self._predict(frame.slice(start, size), threads) for start in starts])
 
     def _predict(self, frame: pl.DataFrame, threads: int | None) -> Floats:
-        sharing: dict[FittedRecipe, list[Model]] = {}
+        sharing: dict[FittedRecipe, list[Pipeline]] = {}
         for member in self.members:
             for model in member:
                 sharing.setdefault(model.recipe, []).append(model)
 
-        def through_one_recipe(models: list[Model]) -> dict[Model, Floats]:
+        def through_one_recipe(models: list[Pipeline]) -> dict[Pipeline, Floats]:
             x = models[0].matrix(frame)
             return {model: model.predict_matrix(x) for model in models}
 

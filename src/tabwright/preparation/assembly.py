@@ -12,11 +12,11 @@ from tabwright.core.operations import Across, Compute
 from tabwright.core.schema import Schema
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.local.table import LocalTable
+from tabwright.io.format import TableFormat
 from tabwright.io.frames import index_hint
-from tabwright.io.read.api import read_options
+from tabwright.io.options import read_options
 from tabwright.io.read.table import Reading, read_table
-from tabwright.prediction.reader import Intake
-from tabwright.preparation.options import DataOptions
+from tabwright.options import DataOptions
 from tabwright.preparation.row_keys import natural_key
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
@@ -35,7 +35,8 @@ class Assembled:
     """All the sound rows, after the steps that come before any split."""
 
     reading: Reading
-    intake: Intake
+    assembly: FittedRecipe
+    """The leading steps that join, aggregate or make the target, with the format of the file."""
     fitting: Fitting[LocalTable]
     """Its columns are their own sources."""
     recipe: Recipe | None
@@ -45,6 +46,20 @@ class Assembled:
     gap: float
     row_keys: tuple[str, ...]
     """The columns that tell which row a prediction is for."""
+    numbered: bool
+    """Whether the table has no key, so that only its position tells which row is which."""
+
+    @property
+    def format(self) -> TableFormat:
+        assert self.assembly.format
+        return self.assembly.format
+
+    def file_columns(self, names: Sequence[str]) -> list[str]:
+        """The columns behind these, as the user knows them: other tables' too, and no indicator columns."""
+        own = [column.name for column in self.format.only(self.assembly.inputs_behind(names)).columns]
+        return own + [
+            name for name in self.assembly.outputs.sources_of(names) if name not in self.assembly.inputs
+        ]
 
     @property
     def steps_to_do(self) -> Sequence[Step[Any]]:
@@ -57,31 +72,35 @@ class Assembled:
     def named_in(self, findings: Sequence[Finding]) -> list[str]:
         """The findings' columns, with the marker and offset columns that reading added beside them."""
         names = [name for finding in findings for name in finding.columns]
-        own = self.intake.format.only(names).columns
+        own = self.format.only(names).columns
         extras = [name for c in own if c.name in names for name in c.extras]
         return [*names, *(name for name in extras if name in self.fitting.schema)]
 
 
-def assemble(source: Any, framing: DataOptions) -> Assembled:
-    recipe = Recipe.read(framing.recipe) if isinstance(framing.recipe, str | PathLike) else framing.recipe
+def assemble(source: Any, options: DataOptions) -> Assembled:
+    recipe = options.recipe
+    if isinstance(recipe, str | PathLike):
+        recipe = Recipe.read(recipe, tables=options.tables)
+    elif options.tables:
+        raise UsageError("tables goes with a recipe file. Give a tw.Recipe its tables when you make it.")
     if not isinstance(recipe, Recipe | None):
         raise UsageError("recipe is a tw.Recipe, or the path of a recipe file.")
-    reading = read_table(source, read_options(framing.read), target=framing.target)
+    reading = read_table(source, read_options(options.read), target=options.target)
     warn_of(reading.findings)
     frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
     schema = reading.schema.updated(Schema.of(reading.markers))
-    schema = schema.assign("feature", *(name for name in framing.keep if name in schema))
+    schema = schema.assign("feature", *(name for name in options.keep if name in schema))
 
     leading = split_assembly(recipe.steps)[0] if recipe else ()
     ordered = [step for step in leading if isinstance(step, FutureTarget | Lag | Rolling)]
-    time = framing.time or (ordered[-1].order_by if ordered and not framing.independent else None)
-    roles = framing.replace(time=time).by_column()
+    time = options.time or (ordered[-1].order_by if ordered and not options.independent else None)
+    roles = options.replace(time=time).by_column()
     tables = recipe.open_tables() if recipe else {}
     start = Fitting(
-        LocalTable.of(frame), schema, task=framing.task, seed=framing.seed, tables=tables
+        LocalTable.of(frame), schema, task=options.task, seed=options.seed, tables=tables
     ).with_roles(roles)
     end, done = _run_assembly(start, leading)
-    for name in (*end.awaited, *framing.drop, *framing.keep):
+    for name in (*end.awaited, *options.drop, *options.keep):
         if name not in end.schema and (name in end.awaited or name not in schema):
             hint = index_hint(source, name) or suggestion(name, end.schema.names)
             raise TabwrightError(f"{reading.name} has no column {name!r}. {hint}")
@@ -98,14 +117,15 @@ def assemble(source: Any, framing: DataOptions) -> Assembled:
     row_keys = [c.name for c in end.schema if c.role in _KEY_ROLES or c.name in (*key, *of_steps)]
     return Assembled(
         reading,
-        Intake(reading.format, assembly, numbered=not (is_keyed or key)),
+        replace(assembly, format=reading.format),
         replace(end, schema=own_sources, stages=(), findings=()),
         recipe,
         done,
-        _left_out(end, framing, reading, recipe.steps[done:] if recipe else ()),
-        frozenset([*framing.keep, *from_history]),
+        _left_out(end, options, reading, recipe.steps[done:] if recipe else ()),
+        frozenset([*options.keep, *from_history]),
         max((step.horizon for step in ordered if isinstance(step, FutureTarget)), default=0.0),
         tuple(row_keys),
+        numbered=not (is_keyed or key),
     )
 
 
@@ -131,7 +151,7 @@ def _run_assembly(
 
 
 def _left_out(
-    end: Fitting[LocalTable], framing: DataOptions, reading: Reading, rest: Sequence[Step[Any]]
+    end: Fitting[LocalTable], options: DataOptions, reading: Reading, rest: Sequence[Step[Any]]
 ) -> list[Finding]:
     """The columns that are out whatever the values of the training rows."""
     found = {}
@@ -148,16 +168,16 @@ def _left_out(
     for column in end.schema:
         if column.role == "identifier":
             leave("identifier", column.name, "is an identifier")
-    for name in framing.drop:
+    for name in options.drop:
         leave("dropped", name, "was dropped on request")
     for name in _leading_drops(rest, end.schema):
         leave("dropped", name, "is dropped by the recipe")
     for stage in end.stages:
         if (
             isinstance(stage.operation, Compute)
-            and (formula := stage.operation.outputs.get(framing.target or "")) is not None
+            and (formula := stage.operation.outputs.get(options.target or "")) is not None
         ):
-            for name in set(formula.columns) - {framing.target, *framing.keep}:
+            for name in set(formula.columns) - {options.target, *options.keep}:
                 leave("leak", name, "is what the target was made from")
     return list(dict.fromkeys(found.values()))
 

@@ -25,9 +25,9 @@ from tabwright.evaluation.splits import HoldOut
 from tabwright.io.cells import Cells
 from tabwright.io.format import TableFormat
 from tabwright.io.new_rows.table import read_like, unwatched
-from tabwright.io.read.api import read_options
+from tabwright.io.options import read_options
+from tabwright.options import DataOptions, PrepareOptions
 from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.options import DataOptions, PrepareOptions
 from tabwright.preparation.problem import (
     COPIES,
     Problem,
@@ -55,18 +55,18 @@ class PartitionedSplit:
     findings: list[Finding]
 
 
-def split_in_parts(source: PartitionedSource, framing: PrepareOptions) -> PartitionedSplit:
-    split, most = HoldOut(share=framing.test_share) if framing.test_share else None, typing_rows(source)
-    cells = source.sample(at_random(most / max(source.rows, 1), framing.seed), framing.target).cells
-    probe = (unlabelled_problem if framing.target is None else frame_problem)(cells, framing)
-    assembled, fitting, findings = _assembled_in_full(source, probe.assembled, framing)
+def split_in_parts(source: PartitionedSource, options: PrepareOptions) -> PartitionedSplit:
+    split, most = HoldOut(share=options.test_share) if options.test_share else None, typing_rows(source)
+    cells = source.sample(at_random(most / max(source.rows, 1), options.seed), options.target).cells
+    probe = (unlabelled_problem if options.target is None else frame_problem)(cells, options)
+    assembled, fitting, findings = _assembled_in_full(source, probe.assembled, options)
     schema, name = assembled.fitting.schema, assembled.reading.name
-    target = fitting.target() if framing.target is not None else None
+    target = fitting.target() if options.target is not None else None
 
     # Where the probe has the same rows in the same order, the split is the one made in memory.
-    if source.rows <= most and (assembled.intake.assembly.keeps_rows or len(fitting.table.parts.labels) == 1):
+    if source.rows <= most and (assembled.assembly.keeps_rows or len(fitting.table.parts.labels) == 1):
         training, held_out = (
-            split.folds_of(probe.data, framing.seed)[0] if split else (np.arange(len(probe.data)), [])
+            split.folds_of(probe.data, options.seed)[0] if split else (np.arange(len(probe.data)), [])
         )
         usable = _usable(fitting.table, schema, name, lambda frame: np.ones(frame.height, dtype=bool))
         sample, table = probe.data.take(training), PartitionedTable(usable)
@@ -80,7 +80,7 @@ def split_in_parts(source: PartitionedSource, framing: PrepareOptions) -> Partit
             assembled, sample, PartitionedTable(sides[0]), PartitionedTable(sides[1]), probe.findings
         )
 
-    trained_on, tested_on = _sides(fitting.table, probe, framing.test_share, framing.seed)
+    trained_on, tested_on = _sides(fitting.table, probe, options.test_share, options.seed)
     parts = _usable(fitting.table, schema, name, trained_on)
     if not parts.height:
         raise TabwrightError(f"There are too few different times or groups in {name} to hold any out.")
@@ -106,30 +106,28 @@ def _rows_in(positions: np.ndarray) -> Callable[[pl.DataFrame, int], Made]:
 
 
 def _assembled_in_full(
-    source: PartitionedSource, probe: Assembled, framing: DataOptions
+    source: PartitionedSource, probe: Assembled, options: DataOptions
 ) -> tuple[Assembled, Fitting[PartitionedTable], list[Finding]]:
-    format, options = unwatched(probe.intake.format), read_options(framing.read)
+    format, how = unwatched(probe.format), read_options(options.read)
 
     def typed(cells: Cells) -> Made:
         present = [name for name in format.names if name in cells.frame]
-        reading = read_like(cells, format, options, needed=present, bad_rows_are="not to be trained on")
+        reading = read_like(cells, format, how, needed=present, bad_rows_are="not to be trained on")
         frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
         return LocalTable.of(frame).frame, [f for f in reading.findings if f.kind in _COUNTED_IN_FULL]
 
-    parts, inputs = source.map(typed), probe.intake.assembly.inputs
+    parts, inputs = source.map(typed), probe.assembly.inputs
     roles = {c.name: c.role for c in probe.fitting.schema if is_reserved(c)}
     start = Fitting(
-        PartitionedTable(parts), inputs, task=framing.task, seed=framing.seed, tables=probe.fitting.tables
+        PartitionedTable(parts), inputs, task=options.task, seed=options.seed, tables=probe.fitting.tables
     )
     end = start.with_roles(roles).through(probe.recipe.steps[: probe.steps_done] if probe.recipe else ())
     assembly = FittedRecipe.of(inputs, end, probe.recipe)
-    intake = replace(
-        probe.intake, format=_described(probe.intake.format, start.table, inputs), assembly=assembly
-    )
+    assembly = replace(assembly, format=_described(probe.format, start.table, inputs))
     own_sources = Schema(tuple(replace(column, sources=(column.name,)) for column in end.schema))
     findings = [f for f in probe.reading.findings if f.kind not in ("identifier", *_COUNTED_IN_FULL)]
     findings += parts.findings
-    assembled = replace(probe, intake=intake, fitting=replace(probe.fitting, schema=own_sources))
+    assembled = replace(probe, assembly=assembly, fitting=replace(probe.fitting, schema=own_sources))
     return assembled, end, [*findings, *assembly.findings]
 
 

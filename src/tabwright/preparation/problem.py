@@ -18,8 +18,8 @@ from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.duplicates import copy_units, joined
 from tabwright.evaluation.unlabelled import Unlabelled
 from tabwright.io.values.context import KEPT_AS_TEXT
+from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled, assemble
-from tabwright.preparation.options import DataOptions
 
 LEAST_ROWS = 10
 _FEW_TO_GUESS, _SHARE_TO_GUESS, _MOST_TO_GUESS = 50, 0.25, 20_000
@@ -42,9 +42,9 @@ class Problem:
     """Which data row of the file each row of `data` is, from 1. Missing if the recipe made other rows."""
 
 
-def unlabelled_problem(source: Any, framing: DataOptions) -> Problem:
+def unlabelled_problem(source: Any, options: DataOptions) -> Problem:
     """For jobs with no target: the rows can still be split, screened and planned for."""
-    assembled, rows, findings, frame, _ = _read_rows(source, framing)
+    assembled, rows, findings, frame, _ = _read_rows(source, options)
     if frame.height < 2:
         raise TabwrightError(
             f"{assembled.reading.name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
@@ -54,29 +54,29 @@ def unlabelled_problem(source: Any, framing: DataOptions) -> Problem:
 
 
 def _read_rows(
-    source: Any, framing: DataOptions
+    source: Any, options: DataOptions
 ) -> tuple[Assembled, dict[str, int], list[Finding], pl.DataFrame, pl.DataFrame]:
-    assembled = assemble(source, framing)
+    assembled = assemble(source, options)
     reading, fitting = assembled.reading, assembled.fitting
     rows = {"read": reading.frame.height, "bad": int(reading.bad_rows.sum())}
     findings = [f for f in reading.findings if f.kind != "identifier"]
-    findings += assembled.intake.assembly.findings
+    findings += assembled.assembly.findings
     numbers = (~reading.bad_rows).arg_true().cast(pl.Int64).alias(_ROW) + 1
-    if not assembled.intake.assembly.keeps_rows or len(numbers) != fitting.table.height:
+    if not assembled.assembly.keeps_rows or len(numbers) != fitting.table.height:
         numbers = numbers.clear(fitting.table.height)
     numbered = fitting.table.frame.with_columns(numbers)
     frame, unlabelled = usable_rows(numbered, fitting.schema, reading.name, rows, findings)
     return assembled, rows | {"used": frame.height}, findings, frame, unlabelled
 
 
-def frame_problem(source: Any, framing: DataOptions) -> Problem:
-    if framing.target is None:
+def frame_problem(source: Any, options: DataOptions) -> Problem:
+    if options.target is None:
         raise UsageError("Name the column to predict, with --target or target=.")
-    assembled, rows, findings, frame, unlabelled = _read_rows(source, framing)
+    assembled, rows, findings, frame, unlabelled = _read_rows(source, options)
     fitting, name = assembled.fitting, assembled.reading.name
     if frame.height < LEAST_ROWS:
         raise TabwrightError(
-            f"{name} has {counted(frame.height, 'row')} with a value in {framing.target!r}, and at least "
+            f"{name} has {counted(frame.height, 'row')} with a value in {options.target!r}, and at least "
             f"{LEAST_ROWS} are needed to learn and to score. Add rows, or choose another target."
         )
     try:
@@ -84,15 +84,15 @@ def frame_problem(source: Any, framing: DataOptions) -> Problem:
     except UsageError:
         raise
     except TabwrightError as error:
-        raise _kept_as_text(assembled, framing.target) or TabwrightError(f"{name}: {error}") from None
+        raise _kept_as_text(assembled, options.target) or TabwrightError(f"{name}: {error}") from None
     values = series(frame, target.name).unique().sort()
     if len(target.classes) > max(frame.height / 2, 2) and (cause := _kept_as_text(assembled, target.name)):
         raise cause
     _check_target(target, values, frame.height, name)
     data = as_dataset(frame, fitting.schema, target, assembled, findings)
-    findings += _about_classes(data, framing)
+    findings += _about_classes(data, options)
     data = replace(
-        data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, framing.seed)
+        data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, options.seed)
     )
     places = LocalTable(values.to_frame(target.name)).values(target.as_number())
     classes = values.gather(places.arg_sort()) if target.classes else values.clear()
@@ -143,7 +143,7 @@ def _keep(
 def _as_given(classes: pl.Series, assembled: Assembled, target: str) -> pl.Series:
     """Each class as the source most often held it, so that a prediction equals the user's own label."""
     given, read = assembled.reading.given_target, assembled.reading.frame
-    operations = (stage.operation for stage in assembled.intake.assembly.stages)
+    operations = (stage.operation for stage in assembled.assembly.stages)
     is_remade = any(isinstance(each, Compute) and target in each.outputs for each in operations)
     if given is None or is_remade or classes.is_empty() or series(read, target).dtype != classes.dtype:
         return classes
@@ -218,9 +218,9 @@ def as_dataset(
     return data.without(name for name in gone if name in schema and schema[name].role == "feature")
 
 
-def _about_classes(data: Dataset, framing: DataOptions) -> list[Finding]:
+def _about_classes(data: Dataset, options: DataOptions) -> list[Finding]:
     target, findings = data.target, []
-    if target.task == "multiclass" and target.column.kind == "number" and framing.task is None:
+    if target.task == "multiclass" and target.column.kind == "number" and options.task is None:
         message = (
             f"{target.name!r} holds {data.classes} whole numbers, taken as classes. If they are amounts, "
             "pass --task regression."

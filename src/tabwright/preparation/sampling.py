@@ -19,9 +19,9 @@ from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.dataset import Dataset
 from tabwright.io.cells import Cells
 from tabwright.io.new_rows.table import read_like
-from tabwright.io.read.api import read_options
+from tabwright.io.options import read_options
+from tabwright.options import TrainOptions
 from tabwright.preparation.assembly import Assembled, assemble
-from tabwright.preparation.options import TrainOptions
 from tabwright.preparation.problem import Problem, frame_problem
 
 _CELLS_PER_CORE_SECOND = 120_000
@@ -29,44 +29,44 @@ _LEAST_WIDTH = 20
 _REMEDY = "A longer --budget takes more."
 
 
-def _most_rows(settings: TrainOptions, columns: int) -> int:
-    cells = settings.budget * settings.thread_count * _CELLS_PER_CORE_SECOND
+def _most_rows(options: TrainOptions, columns: int) -> int:
+    cells = options.budget * options.thread_count * _CELLS_PER_CORE_SECOND
     return max(int(cells / max(columns, _LEAST_WIDTH)), 20_000)
 
 
-def affordable_rows(data: Dataset, settings: TrainOptions) -> tuple[Dataset, list[Finding]]:
+def affordable_rows(data: Dataset, options: TrainOptions) -> tuple[Dataset, list[Finding]]:
     """Of a table that was read whole, or that a recipe made wider or longer."""
-    most = _most_rows(settings, len(data.schema.features))
+    most = _most_rows(options, len(data.schema.features))
     if len(data) <= most:
         return data, []
     if data.times is not None:
         rows, how = np.argsort(data.times, kind="stable")[-most:], "the latest"
     else:
-        rows, how = np.random.default_rng(settings.seed).choice(len(data), most, replace=False), "a random"
+        rows, how = np.random.default_rng(options.seed).choice(len(data), most, replace=False), "a random"
     if data.classes:  # No class may vanish.
         rows = np.union1d(rows, np.flatnonzero(np.bincount(data.y)[data.y] <= 100))
     message = f"Learned from {how} {len(rows):,} of the {len(data):,} rows, to keep the budget. {_REMEDY}"
     return data.take(np.sort(rows)), [Finding("sampled", message)]
 
 
-def affordable_problem(table: Any, settings: TrainOptions) -> Problem:
+def affordable_problem(table: Any, options: TrainOptions) -> Problem:
     """A table of twice the rows that the budget allows is sampled as it is read, and never held whole."""
-    above = 2 * _most_rows(settings, _LEAST_WIDTH) * _LEAST_WIDTH
-    source = open_in_parts(table, read_options(settings.read), settings.engine, settings.master, above=above)
+    above = 2 * _most_rows(options, _LEAST_WIDTH) * _LEAST_WIDTH
+    source = open_in_parts(table, read_options(options.read), options.engine, options.master, above=above)
     if source is None:
-        return frame_problem(table, settings)
-    most = _most_rows(settings, source.model.frame.width)
+        return frame_problem(table, options)
+    most = _most_rows(options, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
-    sample, how = _drawn(source, settings, share)
-    problem, findings = frame_problem(sample.cells, settings), []
+    sample, how = _drawn(source, options, share)
+    problem, findings = frame_problem(sample.cells, options), []
     if len(sample.numbers) < sample.total:
         message = (
             f"Learned from {how.format(f'{len(sample.numbers):,} of the {sample.total:,} rows')}, "
             f"to keep the budget. The other notes count those rows only. {_REMEDY}"
         )
         findings.append(Finding("sampled", message))
-    if settings.engine == "spark" or is_spark_frame(table):
+    if options.engine == "spark" or is_spark_frame(table):
         message = (
             f"Spark read the table, and the learners ran on the driver, on {len(sample.numbers):,} rows."
         )
@@ -79,38 +79,34 @@ def affordable_problem(table: Any, settings: TrainOptions) -> Problem:
     )
 
 
-def _drawn(source: PartitionedSource, settings: TrainOptions, share: float) -> tuple[Sample, str]:
+def _drawn(source: PartitionedSource, options: TrainOptions, share: float) -> tuple[Sample, str]:
     """The sample, and words for how it was drawn."""
-    sample = source.sample(at_random(share, settings.seed), settings.target)
-    if share == 1 or (settings.recipe is None and settings.time is None):
+    sample = source.sample(at_random(share, options.seed), options.target)
+    if share == 1 or (options.recipe is None and options.time is None):
         return sample, "a random {}"
-    probe = assemble(sample.cells, settings)
-    inputs, time = probe.intake.assembly.inputs, probe.fitting.schema.with_role("time")
-    across = [
-        op for _, op in probe.intake.assembly.plan() if isinstance(op, Across) and op.together not in ((), [])
-    ]
+    probe = assemble(sample.cells, options)
+    inputs, time = probe.assembly.inputs, probe.fitting.schema.with_role("time")
+    across = [op for _, op in probe.assembly.plan() if isinstance(op, Across) and op.together not in ((), [])]
     # A lag or an aggregate of scattered rows would mean nothing.
     if across and (keys := [n for n in inputs.names if all(n in (op.together or ()) for op in across)]):
-        read = _reader(probe, keys, settings)
+        read = _reader(probe, keys, options)
         return source.sample(
-            lambda cells: row_hashes(read(cells), keys, settings.seed) / 2.0**64 < share
+            lambda cells: row_hashes(read(cells), keys, options.seed) / 2.0**64 < share
         ), "{}, in whole groups at random"
     if time and time.name in inputs:
         return source.sample(
-            _latest(source, _reader(probe, [time.name], settings), time, share)
+            _latest(source, _reader(probe, [time.name], options), time, share)
         ), "the latest {}"
     if across:
         return source.sample(lambda cells: np.ones(cells.frame.height, dtype=bool)), "{}"
     return sample, "a random {}"
 
 
-def _reader(
-    probe: Assembled, names: Sequence[str], settings: TrainOptions
-) -> Callable[[Cells], pl.DataFrame]:
-    format, options = probe.intake.format.only(names), read_options(settings.read)
+def _reader(probe: Assembled, names: Sequence[str], options: TrainOptions) -> Callable[[Cells], pl.DataFrame]:
+    format, reading = probe.format.only(names), read_options(options.read)
 
     def read(cells: Cells) -> pl.DataFrame:
-        return only(read_like(cells, format, options, needed=()).frame, names)
+        return only(read_like(cells, format, reading, needed=()).frame, names)
 
     return read
 

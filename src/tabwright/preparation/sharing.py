@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS, masked, rounded_range
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
-from tabwright.core.record import rewritten
+from tabwright.core.result import rewritten
 from tabwright.core.schema import Column, series
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.values.missing import DOUBTFUL
@@ -29,13 +29,13 @@ class Disclosure:
         self, assembled: Assembled, inputs: Collection[str], recipes: Sequence[FittedRecipe], hides_rare: bool
     ) -> None:
         self.assembled, self.hides_rare = assembled, hides_rare
-        self.assembly, self.format = assembled.intake.assembly, assembled.intake.format
+        self.assembly, self.format = assembled.assembly, assembled.format
         self.stages = [stage for recipe in dict.fromkeys(recipes) for stage in recipe.stages]
         schema = assembled.fitting.schema
         used = {*inputs, *(c.name for c in schema if c.role in ("target", "time", "weight"))}
         # A group's values say who a row is about, so they are not kept even where a step goes by them.
         groups = {column.name for column in schema if column.role == "group"}
-        sources = self.format.only(set(assembled.intake.sources([*used])) - (groups - used))
+        sources = self.format.only(set(assembled.assembly.inputs_behind([*used])) - (groups - used))
         self.read = used | {column.name for column in sources.columns}
         self.unused = set(schema.names) - used
         read_later = {name for stage in self.assembly.stages for name in stage.reads}

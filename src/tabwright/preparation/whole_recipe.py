@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tabwright.core.findings import Finding
-from tabwright.prediction.ensemble import Candidate
+from tabwright.evaluation.candidate import Candidate
+from tabwright.prediction.drift import ColumnReference
 from tabwright.preparation.assembly import Assembled
+from tabwright.profiling.table import Profile
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.stage import Stage
@@ -35,5 +38,20 @@ def whole_recipe(
         name for name in schema.names if name in seen and (name not in fitted.inputs or not assembled.recipe)
     )
     stages = (*([Stage(Drop(gone), gone, None, schema)] if gone else []), *fitted.stages)
-    whole = assembled.intake.assembly.followed_by(replace(fitted, stages=stages))
-    return recipe, replace(whole, format=assembled.intake.format)
+    whole = assembled.assembly.followed_by(replace(fitted, stages=stages))
+    return recipe, whole
+
+
+def model_fields(
+    assembled: Assembled, inputs: tuple[str, ...], recipe: FittedRecipe, profile: Profile
+) -> dict[str, Any]:
+    """The fields that every `Model` has."""
+    watched = (column for column in profile.columns if column.name in (*inputs, profile.target))
+    return {
+        "assembly": assembled.assembly,
+        "inputs": inputs,
+        "keys": assembled.row_keys,
+        "numbered": assembled.numbered,
+        "recipe": recipe,
+        "reference": tuple(ColumnReference.of(column, profile.rows) for column in watched),
+    }

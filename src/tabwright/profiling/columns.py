@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
-from tabwright.core.record import Record
+from tabwright.core.formatting import clock_time, short_number
+from tabwright.core.result import Result
 from tabwright.core.schema import Column, Kind, Role
 from tabwright.core.stats import Floats
 from tabwright.core.target import label_of
@@ -21,14 +22,14 @@ _MOST_NAMED = 50
 _BINS = 20
 
 
-class Histogram(Record):
+class Histogram(Result):
     edges: tuple[float, ...]
     counts: tuple[int, ...]
     beyond: int = 0
     """Values so far out that drawing them would squeeze the others into one bar."""
 
 
-class NumberSummary(Record):
+class NumberSummary(Result):
     """Dates are in days from 1970, times of day in hours, and free text is its length in characters."""
 
     low: float
@@ -51,7 +52,7 @@ class NumberSummary(Record):
         return self.percentiles[PERCENTILES.index(percent)]
 
 
-class ColumnProfile(Record):
+class ColumnProfile(Result):
     name: str
     kind: Kind
     role: Role
@@ -76,17 +77,7 @@ class ColumnProfile(Record):
             moment = datetime(1970, 1, 1) + timedelta(days=value)
             is_brief = 0 < self.numbers.high - self.numbers.low < 4
             return f"{moment:%d %b %H:%M}" if is_brief else moment.date().isoformat()
-        if self.kind == "time":
-            return "{:02}:{:02}".format(*divmod(round(value * 60), 60))
-        return short_number(value)
-
-
-def short_number(value: float) -> str:
-    """
-    >>> [short_number(v) for v in (2007.0, 1234567.8, 0.123456, 3e-9, -0.0)]
-    ['2007', '1,234,568', '0.1235', '3e-09', '0']
-    """
-    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+        return clock_time(value) if self.kind == "time" else short_number(value)
 
 
 def as_numbers(values: pl.Series, kind: Kind) -> Floats:

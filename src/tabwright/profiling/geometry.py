@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.profiling.columns import ColumnProfile, as_numbers
 from tabwright.profiling.groups import Groups
@@ -14,7 +14,7 @@ _MOST_COLUMNS = 500
 _QUERIES = 200
 
 
-class Patch(Record):
+class Patch(Result):
     """The rows of one group in one square of a grid. No row's own position is kept."""
 
     x: float
@@ -23,7 +23,7 @@ class Patch(Record):
     rows: int
 
 
-class Geometry(Record):
+class Geometry(Result):
     columns: int
     """How many number columns were used, standardised and with their means in the gaps."""
     variance_shares: tuple[float, ...]

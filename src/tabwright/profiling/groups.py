@@ -21,7 +21,7 @@ def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges
     """For a column that is not withheld. Only the levels that its profile names are named."""
     if column.numbers is None:
         named = [level for level, _ in column.levels[:most_levels]]
-        labels = _as_labels(values.alias(""))
+        labels = as_labels(values.alias(""))
         codes = labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int64).fill_null(len(named))
         return Groups(codes.to_numpy() + labels.is_null().to_numpy(), [*named, "(other)", "(missing)"])
     x = as_numbers(values, column.kind)
@@ -38,7 +38,7 @@ def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges
     return Groups(np.where(np.isnan(x), len(names), np.searchsorted(cuts, x)), [*names, "(missing)"])
 
 
-def _as_labels(values: pl.Series) -> pl.Series:
+def as_labels(values: pl.Series) -> pl.Series:
     """As a profile spells its levels. Polars' own text differs for fractions and times."""
     if not (values.dtype.is_float() or values.dtype.is_temporal()) or values.null_count() == len(values):
         return values.cast(pl.String)

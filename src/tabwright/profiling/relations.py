@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from tabwright.core.record import Record
+from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.profiling.columns import ColumnProfile, as_numbers
 from tabwright.profiling.groups import Groups, groups_of
@@ -20,7 +20,7 @@ _MOST_PAIRS = 200
 _LEAST_ROWS = 5
 
 
-class Association(Record):
+class Association(Result):
     first: str
     second: str
     measure: Literal["spearman", "cramers_v"]
@@ -33,7 +33,7 @@ class Association(Record):
         return abs(self.value)
 
 
-class GapPattern(Record):
+class GapPattern(Result):
     columns: tuple[str, ...]
     """The columns that are missing together. None, for complete rows."""
     rows: int

@@ -3,27 +3,20 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
-from tabwright.core.record import Record
+from tabwright.core.frames import sample_of
+from tabwright.core.result import Result
 from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
-from tabwright.io.files.atomic import check_suffix, new_file
-from tabwright.io.files.inputs import one_job
 from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.geometry import Geometry, geometry_of
 from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, GapPattern, Relations, gap_patterns
 
-if TYPE_CHECKING:
-    from tabwright.report.drawing import Chart
 CELLS_IN_PASSING = 1_000_000
 """How many to describe when the profile is only a part of another job."""
 
@@ -33,7 +26,7 @@ class Advice(Finding):
     """The step that would deal with it."""
 
 
-class Profile(Record, eq=False):
+class Profile(Result, eq=False):
     source: str
     rows: int
     described_rows: int
@@ -63,39 +56,6 @@ class Profile(Record, eq=False):
         """Without any value of these columns."""
         hidden = {name: replace(self.by_name[name], withheld=True, levels=(), numbers=None) for name in names}
         return replace(self, columns=tuple((self.by_name | hidden).values()))
-
-    def report(self) -> str:
-        """The text of a self-contained page."""
-        from tabwright.report.page import render_profile
-
-        return render_profile(self)
-
-    def charts(self) -> "dict[str, Chart]":
-        """The page's charts by name. A column's own is `column:NAME`."""
-        from tabwright.report.data_charts import all_data_charts
-
-        return all_data_charts(self)
-
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the page, or the facts if the path ends in `.json`."""
-        from tabwright.core.formatting import as_json
-
-        check_suffix(Path(path), ".html", ".htm", ".json")
-        with one_job(self), new_file(Path(path), overwrite) as scratch:
-            scratch.write_text(as_json(self) if scratch.suffix.lower() == ".json" else self.report(), "utf-8")
-
-    def _repr_html_(self) -> str:
-        from tabwright.report.page import framed
-
-        return framed(self.report())
-
-
-def sample_of(frame: pl.DataFrame, cells: int, least: int, most: int) -> pl.DataFrame:
-    """Random rows, as many as fill about this many cells. They are the same each time."""
-    rows = int(np.clip(cells // max(frame.width, 1), least, most))
-    if frame.height <= rows:
-        return frame
-    return frame[np.sort(np.random.default_rng(0).choice(frame.height, rows, replace=False))]
 
 
 def for_pairs(frame: pl.DataFrame) -> pl.DataFrame:

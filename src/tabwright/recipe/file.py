@@ -29,7 +29,7 @@ _UNFIT_FOR_COMMENTS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 def step_classes() -> dict[str, type[Step[Any]]]:
     """The steps that a file may name: ours, and any of the user's whose module is already imported."""
     own = {name: cls for name, cls in RECORD_CLASSES.items() if "." in name}
-    known = (vars(built_in) | own).items()
+    known = ({name: getattr(built_in, name) for name in built_in.__all__} | own).items()
     return {name: cls for name, cls in known if isinstance(cls, type) and issubclass(cls, Step)}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -24,12 +24,15 @@ from tabwright.io.frames import as_polars, like_input
 from tabwright.io.new_rows.record import record_reader
 from tabwright.io.saved.archive import save
 from tabwright.recipe.conform import conform_column, empty_column, value_reader
+from tabwright.recipe.display import fitted_html
 from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
 from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
 from tabwright.recipe.table_copies import saved_copies
 from tabwright.steps.clean.columns import Drop
+
+T = TypeVar("T")
 
 if TYPE_CHECKING:
     from tabwright.recipe.recipe import Recipe
@@ -69,15 +72,13 @@ class FittedRecipe(Record, eq=False):
         return f"FittedRecipe([{', '.join(stage.step.title for stage in self.stages)}])"
 
     def _repr_html_(self) -> str:
-        from tabwright.report.notebook import fitted_html
-
-        return fitted_html(self)
+        return fitted_html(self.stages, len(self.inputs.columns), len(self.outputs.features))
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(replace(self)))  # Without the cached closures, which cannot be copied to workers.
 
     @fork_safe
-    def transform(self, table: Any, *, tables: Mapping[str, Any] | None = None) -> Any:
+    def transform(self, table: T, *, tables: Mapping[str, Any] | None = None) -> T:
         """Prepare new rows, dropping none, and return the kind of table that was given.
 
         `tables` replaces any of the recipe's other tables by a frame or a path.
@@ -177,6 +178,10 @@ class FittedRecipe(Record, eq=False):
         names += [column.name for column in self.outputs if column.role == "feature" or column.name in kept]
         plan = [(stage.step.title, operation) for stage, operation in self.plan()]
         return as_select(plan, self.inputs, names, table, dialect, reading_of(self.inputs, self.format), kept)
+
+    def inputs_behind(self, names: Collection[str]) -> list[str]:
+        traced = set(self.outputs.sources_of(names))
+        return [name for name in self.inputs.names if name in traced]
 
     def for_outputs(self, names: Collection[str]) -> "FittedRecipe":
         """The same recipe, needing only the input columns behind these outputs."""

@@ -99,16 +99,20 @@ def take_in(
     options: ReadOptions = DEFAULTS,
     tables: Mapping[str, Any] | None = None,
     *,
-    labels: Collection[str] = (),
+    outputs: Collection[str] | None = None,
     keys: Sequence[str] = (),
     keep: Sequence[str] = (),
     history: Literal["required", "noted"] | None = None,
 ) -> Incoming:
     """`source` is anything that `tw.read` takes, a Spark frame, `Partitions` or a `PartitionedSource`.
 
-    `labels` are the inputs that only a score needs. `keys`, where the source has them, and `keep` come along
-    as they are written. `history` says what becomes of rows that lack the earlier rows that a step reads.
+    With `outputs`, only the inputs behind those are needed. `keys`, where the source has them, and `keep`
+    come along as they are written. `history` says what becomes of rows that lack the earlier rows that a
+    step reads.
     """
+    target = recipe.outputs.with_role("target")
+    labels = recipe.inputs_behind([target.name]) if target and target.name in (outputs or ()) else []
+    recipe = recipe if outputs is None else recipe.for_outputs(outputs)
     others, opened = recipe.open_tables(tables)
     from_spark = is_spark_frame(source)
     source = spark_engine(source).take_in(source) if from_spark else source

@@ -11,6 +11,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.forks import refuse_if_forked
 from tabwright.core.schema import Schema
+from tabwright.core.signatures import method_taking
 from tabwright.core.step import RowStep, Step
 from tabwright.engines.choose import is_spark_frame, spark_engine
 from tabwright.engines.local.table import LocalTable
@@ -19,11 +20,12 @@ from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_posi
 from tabwright.io.declared_categories import declared_in, with_declared
 from tabwright.io.files.inputs import remembers_inputs
 from tabwright.io.frames import as_polars, library_of, like_input
+from tabwright.options import RecipeOptions
 from tabwright.recipe.code_columns import give_back, take_codes
+from tabwright.recipe.display import recipe_html
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
 from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
-from tabwright.recipe.roles import RecipeOptions
 from tabwright.recipe.runner import Fitting
 
 
@@ -91,23 +93,18 @@ class Recipe:
         return "Recipe([" + "".join(f"\n    {step!r}," for step in self.steps) + "\n])"
 
     def _repr_html_(self) -> str:
-        from tabwright.report.notebook import recipe_html
-
-        return recipe_html(self)
+        return recipe_html(self.steps, self.reasons)
 
     @remembers_inputs
-    def fit(self, table: Any, target: str | None = None, **options: Any) -> FittedRecipe:
-        """Learn from training rows.
+    @method_taking(RecipeOptions)
+    def fit(self, table: Any, options: RecipeOptions) -> FittedRecipe:
+        """Learn from training rows."""
+        return self._fitted(table, options)[0]
 
-        The options are `time`, `group`, `weight` and `identifiers`, which name columns, `task` and `seed`.
-        """
-        return self._fitted(table, RecipeOptions(target=target, **options))[0]
-
-    def fit_transform(
-        self, table: Any, target: str | None = None, **options: Any
-    ) -> tuple[FittedRecipe, Any]:
+    @method_taking(RecipeOptions)
+    def fit_transform(self, table: Any, options: RecipeOptions) -> tuple[FittedRecipe, Any]:
         """`fit`, and return the training rows prepared too: cross-fitted, filtered and resampled."""
-        fitted, rows = self._fitted(table, RecipeOptions(target=target, **options))
+        fitted, rows = self._fitted(table, options)
         if isinstance(rows, LocalTable):
             origins = rows.frame.get_column(ROW, default=None)
             frame = rows.frame if origins is None else rows.frame.drop(ROW)

@@ -13,10 +13,11 @@ from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.expr import Expr, col, literal, where
 from tabwright.core.findings import Finding
 from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Resample
+from tabwright.core.options import TaskChoice
 from tabwright.core.schema import Column, Role, Schema
 from tabwright.core.stats import Learning, T
 from tabwright.core.step import RowStep, Step, SupervisedColumnStep
-from tabwright.core.target import Target, TaskChoice, learn_target
+from tabwright.core.target import Target, learn_target
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Table
 from tabwright.recipe.stage import Stage, blaming

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import leather
 from markupsafe import Markup
 
+from tabwright.core.formatting import short_number
 from tabwright.io.files.atomic import check_suffix, new_file
-from tabwright.profiling.columns import Histogram, short_number
+from tabwright.profiling.columns import Histogram
 from tabwright.report.templating import part, templates
 
 COLOURS = ("#1f6f8b", "#d9772b", "#5a9e4b", "#a0519f", "#c23b4a", "#8a8f98", "#c9ccd1")

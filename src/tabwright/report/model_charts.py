@@ -7,10 +7,10 @@ from tabwright.analysis.errors import Residuals
 from tabwright.analysis.partial_dependence import Effect
 from tabwright.analysis.summary import Summary
 from tabwright.core.errors import counted
-from tabwright.core.formatting import figure, percent
+from tabwright.core.formatting import figure, percent, short_number
 from tabwright.evaluation.curves import OperatingPoint
 from tabwright.evaluation.metrics import metric_named
-from tabwright.profiling.columns import ColumnProfile, short_number
+from tabwright.profiling.columns import ColumnProfile
 from tabwright.report.drawing import COLOURS, GREY, Bar, Chart, Plot, bars
 from tabwright.report.templating import part
 

@@ -8,8 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from tabwright.core.errors import counted
-from tabwright.core.formatting import figure, percent
-from tabwright.profiling.columns import short_number
+from tabwright.core.formatting import figure, percent, short_number
 
 
 @cache

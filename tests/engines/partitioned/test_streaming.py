@@ -200,7 +200,7 @@ def test_the_split_keeps_copies_groups_and_time_apart(large, roles):
     "options", [{}, {"time": "day"}, {"recipe": Recipe([steps.Lag(["items"], by="shop", order_by="day")])}]
 )
 def test_train_reads_only_a_sample_of_a_large_file(tmp_path, monkeypatch, options):
-    from tabwright.preparation.options import TrainOptions
+    from tabwright.options import TrainOptions
     from tabwright.preparation.sampling import affordable_problem
 
     monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(part_cells=20_000))

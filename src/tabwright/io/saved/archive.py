@@ -18,7 +18,7 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.io.files.atomic import new_file
 from tabwright.io.files.inputs import note_input, one_job
-from tabwright.io.saved.migration import migrated
+from tabwright.io.saved.migration import from_version_1
 
 FORMAT_VERSION = 2
 LARGEST_UNPACKED = 4 * 2**30
@@ -26,7 +26,10 @@ _MANIFEST, _CONTENT, _CHECKSUMS = "manifest.json", "content.json", "checksums.js
 _MOMENTS: dict[str, Any] = {"datetime": datetime, "date": date, "time": time}
 
 
-def save(saved: Any, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+def save(
+    saved: Any, path: str | PathLike[str], *, overwrite: bool = False, beside: Mapping[str, str] | None = None
+) -> None:
+    """`beside` has text files to keep beside the records, by name."""
     with (
         one_job(saved),
         new_file(Path(path), overwrite) as scratch,
@@ -36,11 +39,16 @@ def save(saved: Any, path: str | PathLike[str], *, overwrite: bool = False) -> N
         writer = _Writer(zipped)
         root = writer.encode(saved)
         zipped.writestr(_CONTENT, json.dumps({"records": writer.records, "root": root}, allow_nan=False))
+        for name, text in (beside or {}).items():
+            zipped.writestr(name, text)
         zipped.writestr(_CHECKSUMS, json.dumps({each.filename: each.CRC for each in zipped.filelist[1:]}))
         _check_size(path, _unpacked_size(zipped) + writer.cells)  # Or it would be refused on loading.
 
 
-def load(path: str | PathLike[str]) -> Any:
+def read(
+    path: str | PathLike[str], define: Callable[[str], None] = lambda name: None
+) -> tuple[Any, dict[str, str]]:
+    """What was saved, and the text files beside it. `define` is called for a class that is not yet known."""
     note_input(Path(path))
     try:
         with zipfile.ZipFile(path) as zipped:
@@ -51,13 +59,10 @@ def load(path: str | PathLike[str]) -> Any:
                     f"{path} was saved by a newer Tabwright (format {version}; this one reads up to "
                     f"{FORMAT_VERSION}). Upgrade Tabwright to open it."
                 )
-            content = migrated(json.loads(zipped.read(_CONTENT)), version)
-            reader = _Reader(zipped, path)
-            for name, values in content["records"]:
-                reader.add_record(name, values)
-            saved = reader.decode(content["root"])
+            content, beside = _contents(zipped)
+            saved = _Reader(zipped, path, content["records"], define).decode(content["root"])
             _check_unedited(path, zipped)
-            return saved
+            return saved, beside
     except FileNotFoundError:
         raise TabwrightError(f"{path} does not exist. Check the path.") from None
     except PermissionError as error:
@@ -71,14 +76,25 @@ def load(path: str | PathLike[str]) -> Any:
         ) from error
 
 
+def load(path: str | PathLike[str]) -> Any:
+    return read(path)[0]
+
+
+def _contents(zipped: zipfile.ZipFile) -> tuple[dict[str, Any], dict[str, str]]:
+    """In the current format."""
+    texts = {name: zipped.read(name).decode() for name in zipped.namelist() if "/" not in name}
+    content, version = json.loads(texts.pop(_CONTENT)), json.loads(texts.pop(_MANIFEST))["version"]
+    return from_version_1(content) if version == 1 else (content, texts)
+
+
 def saved_class(path: Path) -> str | None:
     """The name of the class that a file holds, without building it. None if the file does not say."""
     try:
         with zipfile.ZipFile(path) as zipped:
             _check_size(path, _unpacked_size(zipped))
-            content = json.loads(zipped.read(_CONTENT))
+            content = _contents(zipped)[0]
         return str(content["records"][content["root"]["record"]][0])
-    except Exception:  # As in `load`, damage can surface as any error.
+    except Exception:  # As in `read`, damage can surface as any error.
         return None
 
 
@@ -161,21 +177,27 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, zipped: zipfile.ZipFile, path: str | PathLike[str]) -> None:
-        self.zipped, self.path = zipped, path
-        self.records: list[Any] = []
+    def __init__(
+        self,
+        zipped: zipfile.ZipFile,
+        path: str | PathLike[str],
+        records: list[Any],
+        define: Callable[[str], None],
+    ) -> None:
+        self.zipped, self.path, self.records, self.define = zipped, path, records, define
+        self.built: dict[int, Any] = {}
         self.members: dict[str, Any] = {}
         self.size = _unpacked_size(zipped)
 
-    def add_record(self, name: str, values: dict[str, Any]) -> None:
+    def _record(self, name: str, values: dict[str, Any]) -> Any:
+        if name not in RECORD_CLASSES:
+            self.define(name)
         if name not in RECORD_CLASSES:
             raise TabwrightError(
                 f"{self.path} uses {name!r}, which is not defined here. If it is your own step, import the "
                 "module that defines it before loading; otherwise upgrade Tabwright."
             )
-        self.records.append(
-            RECORD_CLASSES[name](**{key: self.decode(value) for key, value in values.items()})
-        )
+        return RECORD_CLASSES[name](**{key: self.decode(value) for key, value in values.items()})
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -185,7 +207,9 @@ class _Reader:
         ((tag, body),) = value.items()
         match tag:
             case "record":
-                return self.records[body]
+                if body not in self.built:
+                    self.built[body] = self._record(*self.records[body])
+                return self.built[body]
             case "list":
                 return list(self.decode(body))
             case "dict":

@@ -15,8 +15,9 @@ from tabwright.core.expr import Expr, col
 from tabwright.core.formula import Formula
 from tabwright.core.formula_functions import finite, number
 from tabwright.core.operations import Compute
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Measure, Schema, namer
-from tabwright.core.step import Columns, ExpressionStep, Names, Rows
+from tabwright.core.step import Columns, ExpressionStep, Rows
 
 MOST_INTERACTIONS = 5000
 

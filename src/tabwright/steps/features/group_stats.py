@@ -10,11 +10,11 @@ from tabwright.core.context import Context
 from tabwright.core.errors import UsageError
 from tabwright.core.expr import Expr, col, key_of
 from tabwright.core.formula_functions import finite
-from tabwright.core.options import Count
+from tabwright.core.options import Count, Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning, reciprocal
-from tabwright.core.step import NUMBERS, ColumnStep, Names, Rows
+from tabwright.core.step import NUMBERS, ColumnStep, Rows
 from tabwright.steps.refusals import key_columns
 from tabwright.steps.values import group_label, one_or_more
 

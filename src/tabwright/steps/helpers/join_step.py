@@ -7,9 +7,10 @@ import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
+from tabwright.core.options import Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, kind_of
-from tabwright.core.step import Names, Rows, TableStep
+from tabwright.core.step import Rows, TableStep
 from tabwright.steps.helpers.keys import key_at, other_columns
 from tabwright.steps.refusals import key_columns
 

@@ -9,8 +9,9 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.operations import NO_HISTORY, Across
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, series
-from tabwright.core.step import Names, TableStep
+from tabwright.core.step import TableStep
 from tabwright.steps.helpers.keys import NOWHERE, Ints, columns_of, gathered, group_codes
 from tabwright.steps.helpers.timeline import Timeline, as_clock, check_clock
 from tabwright.steps.refusals import key_columns

@@ -10,11 +10,12 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import Expr, col, key_of, literal
 from tabwright.core.formula_functions import LARGEST_NUMBER
+from tabwright.core.options import Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure, kind_of, unused_name
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning, Statistic
-from tabwright.core.step import LEVELS, NUMBERS, ColumnStep, Names, Rows
+from tabwright.core.step import LEVELS, NUMBERS, ColumnStep, Rows
 from tabwright.steps.helpers.hot_deck import MOST_DONORS, DonorValues, HashSampler, learn_dice
 from tabwright.steps.refusals import goes_with, key_columns
 from tabwright.steps.values import Scalar, as_value_of, group_label

@@ -10,8 +10,9 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.operations import Across
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, safe_name, series
-from tabwright.core.step import Names, Rows, TableStep
+from tabwright.core.step import Rows, TableStep
 from tabwright.steps.helpers.groups import Groups, carried
 from tabwright.steps.helpers.keys import columns_of
 from tabwright.steps.helpers.summaries import Summaries, Summary, can_summarise, summary_column

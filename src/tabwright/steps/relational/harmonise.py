@@ -11,8 +11,9 @@ from typing_extensions import TypedDict
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
 from tabwright.core.operations import Across
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Kind, Schema, kind_of, series
-from tabwright.core.step import Names, Rows, TableStep
+from tabwright.core.step import Rows, TableStep
 from tabwright.core.target import label_of
 from tabwright.steps.helpers.draft_dictionary import draft_dictionary
 from tabwright.steps.helpers.keys import other_columns

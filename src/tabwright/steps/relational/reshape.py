@@ -12,9 +12,10 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.expr import col
 from tabwright.core.operations import Across
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, series
 from tabwright.core.stats import Learning
-from tabwright.core.step import Names, TableStep
+from tabwright.core.step import TableStep
 from tabwright.steps.helpers.groups import Groups, carried
 from tabwright.steps.helpers.keys import NOWHERE, columns_of, first_repeat, gathered, key_at
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_reserved, refuse_taken

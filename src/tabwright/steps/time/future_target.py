@@ -11,8 +11,9 @@ from pydantic import Field
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.operations import Across
+from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, kind_of, series
-from tabwright.core.step import Names, Rows
+from tabwright.core.step import Rows
 from tabwright.steps.helpers.keys import NOWHERE, Ints, columns_of, gathered, other_columns, shared_codes
 from tabwright.steps.helpers.ordered_step import OrderedStep, Ordering, refuse_foreseen
 from tabwright.steps.helpers.summaries import Summary, summarise, summary_column

@@ -1,0 +1,17 @@
+"""A design to try: preprocessing steps and a learner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabwright.core.step import Step
+from tabwright.models.learner import Learner
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    steps: Sequence[Step[Any]]
+    learner: Learner
+    reasons: Sequence[str] = ()
+    """Why each step is there."""

@@ -1,0 +1,61 @@
+"""Prediction intervals for a numeric target."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.record import Record
+from tabwright.core.stats import Floats
+
+COVERAGE = 0.9
+
+
+def floor_of(values: Floats) -> float:
+    """The least that a model predicts: zero, if the target that it learned was never negative."""
+    return 0.0 if values.min() >= 0 else -np.inf
+
+
+class PredictionIntervals(Record):
+    """Conformal 90% intervals, scaled to the usual error at each size of prediction."""
+
+    predictions: tuple[float, ...]
+    scales: tuple[float, ...]
+    below: float
+    above: float
+    floor: float
+    digits: int = 12
+    """The significant digits that predictions keep. The rest differ with the size of the batch."""
+
+    @classmethod
+    def of(cls, truth: Floats, predicted: Floats) -> "PredictionIntervals":
+        """From predictions for rows that the model did not learn from."""
+        misses = truth - predicted
+        bins = np.array_split(np.argsort(predicted), int(np.clip(len(misses) // 150, 1, 8)))
+        centres = [float(predicted[rows].mean()) for rows in bins]
+        least = np.abs(misses).mean() / 20 or 1.0
+        scales = [float(max(np.abs(misses[rows]).mean(), least)) for rows in bins]
+        relative = misses / np.interp(predicted, centres, scales)
+        # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
+        below, above = np.quantile(relative, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
+        bands = cls(tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), -np.inf)
+        return bands.for_target(truth)
+
+    def for_target(self, values: Floats) -> "PredictionIntervals":
+        """For a model that learned these values, which may be more than were held out."""
+        spread = np.std(values - values[0])
+        # An offset, as in a Unix time, takes up leading digits that say nothing of the signal.
+        offset = np.log10(np.abs(values).max() / spread) if spread else 0
+        return replace(self, floor=floor_of(values), digits=max(12, int(offset) + 8))
+
+    def rounded(self, values: Floats) -> pl.Series:
+        return pl.Series(values).round_sig_figs(self.digits) if self.digits < 16 else pl.Series(values)
+
+    def around(self, predicted: Floats) -> tuple[Floats, Floats]:
+        scale = np.interp(predicted, self.predictions, self.scales)
+        low = np.maximum(predicted + scale * self.below, np.minimum(self.floor, predicted))
+        return low, predicted + scale * self.above
+
+    def coverage(self, truth: Floats, predicted: Floats, weight: Floats) -> float:
+        low, high = self.around(predicted)
+        return float(np.average((low <= truth) & (truth <= high), weights=weight))

@@ -1,0 +1,144 @@
+"""A fitted model: all that `predict` needs, and nothing of its report. These records are the saved format."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.errors import TabwrightError, counted, suggestion
+from tabwright.core.findings import Finding
+from tabwright.core.record import Record
+from tabwright.core.schema import namer, series
+from tabwright.core.stats import Floats
+from tabwright.core.target import Target
+from tabwright.engines.partitioned.partitions import Partitions
+from tabwright.io.values.missing import without
+from tabwright.options import NewRowOptions
+from tabwright.prediction.decision import Decision
+from tabwright.prediction.drift import ColumnReference, drift_findings
+from tabwright.prediction.ensemble import Ensemble
+from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.history import REMEDY
+from tabwright.recipe.new_rows import Incoming, NewRows, take_in
+
+
+class Model(Record, eq=False):
+    """What supervised models and clusterings share."""
+
+    assembly: FittedRecipe
+    """How the training file was read, and the leading steps that join, aggregate or make the target."""
+    inputs: tuple[str, ...]
+    """The assembled columns that the model uses."""
+    keys: tuple[str, ...]
+    """The columns that tell which row a prediction is for."""
+    numbered: bool
+    """Whether the training table had no key, so that only its position tells which row is which."""
+    recipe: FittedRecipe
+    """The whole recipe of the best single member, for `apply`, `export` and `explain`."""
+    reference: tuple[ColumnReference, ...]
+
+    def predictions(self, rows: NewRows) -> pl.DataFrame:
+        """Its own columns for assembled rows, ending in `notes`."""
+        raise NotImplementedError
+
+    def read(self, source: Any, options: NewRowOptions, *also: str, keys: Sequence[str] = ()) -> Incoming:
+        """New rows with the model's inputs, and `also` these columns."""
+        return take_in(
+            self.assembly,
+            source,
+            options,
+            options.tables,
+            outputs=(*self.inputs, *also),
+            keys=keys,
+            keep=options.keep,
+            history="noted" if options.without_history else "required",
+        )
+
+    def drift(self, frame: pl.DataFrame, *also: str) -> list[Finding]:
+        names = {*self.inputs, *also}
+        return drift_findings((column for column in self.reference if column.name in names), frame)
+
+    def predict(
+        self, source: Any, options: NewRowOptions, *, typed_keys: bool = False, numbered: bool = False
+    ) -> tuple[pl.DataFrame | Partitions, list[Finding]]:
+        """The predictions on the engine that holds `source`, and all that was noticed."""
+        incoming = self.read(source, options, keys=() if typed_keys else self.keys)
+        keep, without_history = options.keep, options.without_history
+
+        def predicted(rows: NewRows) -> pl.DataFrame:
+            made = self.predictions(rows)
+            if not without_history and (refused := self._refused(rows)).any():
+                made = made.with_columns(without(v, refused) for v in made.drop("notes"))
+            beside = self._beside(rows, keep)
+            fresh = namer(made.columns)
+            columns = [*(values.alias(fresh(name)) for name, values in beside.items()), *made]
+            if numbered and self.numbered:
+                columns.append(pl.int_range(1, made.height + 1, eager=True).alias(fresh("row")) + rows.start)
+            return pl.DataFrame(columns)
+
+        findings = [*incoming.findings, *self.drift(incoming.sample())]
+        if not without_history and incoming.history.columns and (refused := incoming.count(self._refused)):
+            message = (
+                f"There is no prediction for {counted(refused, 'row')} whose earlier rows are absent; the "
+                f"notes say which are needed. {REMEDY}"
+            )
+            findings.append(Finding("no_history", message, serious=True))
+        return incoming.each(predicted), findings
+
+    def _refused(self, rows: NewRows) -> pl.Series:
+        """Rows that lack their history. One whose target is known was given as history, and asks nothing."""
+        target = self.assembly.outputs.with_role("target")
+        if target is None or target.name not in rows.frame:
+            return rows.lacks_history
+        return rows.lacks_history & series(rows.frame, target.name).is_null()
+
+    def _beside(self, rows: NewRows, keep: Sequence[str]) -> dict[str, pl.Series]:
+        made = {name: series(rows.frame, name) for name in self.keys if name in rows.frame}
+        if not self.assembly.keeps_rows:
+            for name in keep:
+                if name not in rows.frame:
+                    raise TabwrightError(
+                        f"The recipe merges or reshapes rows, and its result has no column {name!r} to keep. "
+                        + suggestion(name, rows.frame.columns)
+                    )
+                made[name] = series(rows.frame, name)
+        return made | dict(rows.kept)
+
+
+class SupervisedModel(Model, eq=False):
+    target: Target
+    classes: pl.DataFrame
+    """One column, typed and spelt as in the training file."""
+    labels: tuple[str, ...]
+    """The classes as they appear in the names of the probability columns."""
+    ensemble: Ensemble
+    decision: Decision
+    intervals: PredictionIntervals | None
+    baseline: Floats
+    """The constant prediction that `evaluate` compares with."""
+    metric: str
+
+    def predictions(self, rows: NewRows) -> pl.DataFrame:
+        predicted = self.predicted(rows.frame)
+        if self.intervals:
+            values = (predicted[:, 0], *self.intervals.around(predicted[:, 0]))
+            made = [
+                self.intervals.rounded(v).alias(n)
+                for n, v in zip(("prediction", "low", "high"), values, strict=True)
+            ]
+        else:
+            made = [self.classes.to_series().gather(self.decision.classes_of(predicted)).alias("prediction")]
+            made += [
+                pl.Series(f"probability_{label}", predicted[:, i]) for i, label in enumerate(self.labels)
+            ]
+        return pl.DataFrame([*made, rows.notes.alias("notes")])
+
+    def predicted(self, frame: pl.DataFrame) -> Floats:
+        """Values or probabilities for assembled rows."""
+        predicted = self.ensemble.predict(frame)
+        if self.intervals:
+            return np.maximum(predicted, self.intervals.floor)
+        # Matrix products differ in their last bits with the size of the batch. Rounding hides that.
+        return np.maximum(predicted.round(10), 1e-10)
