@@ -12,6 +12,7 @@ import polars as pl
 
 import tabwright as tw
 from tabwright import models
+from tabwright.api.load import define
 from tabwright.io.saved import archive
 from tabwright.models.learner import Examples, FitOptions
 from tabwright.testing import all_steps, examples_of
@@ -67,7 +68,9 @@ def write_all() -> None:
 
 
 def add_new_steps() -> None:
-    saved = [fitted for file in FOLDER.glob("steps*.tabwright") for fitted, _, _ in archive.load(file)]
+    saved = [
+        fitted for file in FOLDER.glob("steps*.tabwright") for fitted, _, _ in archive.read(file, define)[0]
+    ]
     for step in set(all_steps()) - {type(stage.step) for fitted in saved for stage in fitted.stages}:
         archive.save(recipes([step]), FOLDER / f"steps-{step.__name__}.tabwright")
 

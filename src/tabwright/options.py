@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from annotated_types import Interval
 
 from tabwright.core.errors import UsageError
 from tabwright.core.options import Count, Names, Options, Positive, Share, TaskChoice
@@ -84,7 +84,7 @@ class Roles(Options):
     """Models are scored on groups of this column that training has not seen."""
     weight: _Column = None
     """How much each row counts."""
-    seed: Annotated[int, Field(ge=0, lt=2**31 - 10_000), Flag("N", kind=int)] = 0
+    seed: Annotated[int, Interval(ge=0, lt=2**31 - 10_000), Flag("N", kind=int)] = 0
     """Sets every random choice."""
 
     is_named = False
@@ -143,12 +143,12 @@ class DataOptions(Roles):
 
 
 class PrepareOptions(DataOptions):
-    test_share: Annotated[float, Field(ge=0, lt=1), Flag("SHARE", kind=float)] = 0.2
+    test_share: Annotated[float, Interval(ge=0, lt=1), Flag("SHARE", kind=float)] = 0.2
     """The share of the rows in the test set, or 0 for none."""
 
 
 class ClusterOptions(DataOptions):
-    clusters: Annotated[int | None, Field(ge=2, le=MOST_CLUSTERS), Flag("N", kind=int)] = None
+    clusters: Annotated[int | None, Interval(ge=2, le=MOST_CLUSTERS), Flag("N", kind=int)] = None
     """Make this many with k-means, whether or not they are real groups. By default, the rows decide."""
 
 

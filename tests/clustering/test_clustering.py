@@ -113,7 +113,11 @@ def test_the_command_describes_clusters_and_predict_assigns_new_rows(tmp_path, c
 
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
-    [(5, {}, "at least 10"), (30, {"clusters": 1}, "from 2"), (30, {"target": "plan"}, "takes no target")],
+    [
+        (5, {}, "at least 10"),
+        (30, {"clusters": 1}, "greater than or equal to 2"),
+        (30, {"target": "plan"}, "has no option 'target'"),
+    ],
 )
 def test_wrong_calls_are_explained(rows, options, words):
     with pytest.raises(tw.TabwrightError, match=words):

@@ -14,9 +14,9 @@ from tabwright import steps
         (lambda: steps.Impute("a", "b"), "Impute takes its columns first, as one list"),
         (lambda: steps.Impute(["a"], columns=["b"]), "Impute takes its columns first"),
         (lambda: steps.Impute(methd="mean"), "Impute has no option 'methd'. Did you mean 'method'"),
-        (lambda: tw.Recipe().fit(pl.DataFrame({"a": [1]}), groups="a"), "^There is no option 'groups'"),
+        (lambda: tw.Recipe().fit(pl.DataFrame({"a": [1]}), groups="a"), "has no option 'groups'"),
         (lambda: tw.prepare("a.csv", test_share=1.5), "^test_share=1.5 is wrong: it should be less than 1"),
-        (lambda: tw.assess("a.csv", "y", engine="spark"), "^There is no option 'engine'"),
+        (lambda: tw.assess("a.csv", "y", engine="spark"), "has no option 'engine'"),
     ],
 )
 def test_a_call_that_does_not_fit_gets_our_error(call, message):

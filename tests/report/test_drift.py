@@ -5,14 +5,12 @@ import polars as pl
 import pytest
 
 import tabwright as tw
-from tabwright.prediction.drift import DriftWatch
+from tabwright.prediction.drift import ColumnReference, drift_findings
 
 
 def moved(profile, *batches):
-    watch = DriftWatch(profile, profile.by_name)
-    for batch in batches:
-        watch.see(batch)
-    return {name: finding.message for finding in watch.findings() for name in finding.columns}
+    found = drift_findings((ColumnReference.of(c, profile.rows) for c in profile.columns), pl.concat(batches))
+    return {name: finding.message for finding in found for name in finding.columns}
 
 
 def mixed(rows, seed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -41,5 +42,16 @@ class Context:
             raise TabwrightError(f"The recipe has no table named {name!r}. {suggestion(name, self.tables)}")
         return self.tables[name]
 
-    def note(self, kind: str, message: str, *columns: str, serious: bool = False) -> None:
-        self.findings.append(Finding(kind, f"{self.title}: {message}", columns, serious))
+    def note(
+        self,
+        kind: str,
+        message: str | tuple[object, ...],
+        *columns: str,
+        serious: bool = False,
+        **fields: Any,
+    ) -> None:
+        """`message` may be in parts, as for `Finding.of`, whose other `fields` can be set too."""
+        parts = (message,) if isinstance(message, str) else message
+        self.findings.append(
+            Finding.of(kind, f"{self.title}: ", *parts, columns=columns, serious=serious, **fields)
+        )

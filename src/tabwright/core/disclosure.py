@@ -45,7 +45,7 @@ def masked(finding: F, public: Collection[str]) -> F:
     message = re.sub(f"{_MASK}(?:, {_MASK})+", _MASK, _QUOTED.sub(shown, finding.message))
     if message == finding.message:
         return finding
-    return replace(finding, message=message, unmasked=finding.unmasked or finding.message)
+    return replace(finding, message=message, parts=(), unmasked=finding.unmasked or finding.message)
 
 
 def _loose(text: str) -> str:

@@ -3,9 +3,38 @@
 import inspect
 import warnings
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
+from tabwright.core.errors import counted
 from tabwright.core.record import Record
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A count in a message. Those of a table's partitions are added up."""
+
+    count: int
+    noun: str
+    plural: str | None = None
+    among: int | None = None
+
+    def __str__(self) -> str:
+        whole = counted(self.count if self.among is None else self.among, self.noun, self.plural)
+        return whole if self.among is None else f"{self.count:,} of {whole}"
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Text from the user's cells in a message. A file that is meant to be shared has it masked."""
+
+    text: str
+    """As the message shows it."""
+    value: str | None = None
+    """The one cell that it shows. That stays, if the file lists it anyway."""
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Finding(Record):
@@ -18,8 +47,32 @@ class Finding(Record):
     """Whether the user should look at it before trusting the result."""
     changed: bool = field(default=False, kw_only=True)
     """Whether it tells of values that reading changed, blanked or set aside."""
+    count: int | None = field(default=None, kw_only=True)
+    """The rows, cells or other things that it tells of."""
+    options: tuple[str, ...] = field(default=(), kw_only=True)
+    """The options that its remedy names, as Python spells them."""
+    parts: tuple[object, ...] = field(
+        default=(), kw_only=True, compare=False, repr=False, metadata={"saved": False}
+    )
+    """What the message was joined from, where it holds a `Tally` or a `Quote`."""
     unmasked: str = field(default="", kw_only=True, compare=False, repr=False, metadata={"saved": False})
     """The message with its quoted cells, where `message` has had them masked. It is never saved."""
+
+    @classmethod
+    def of(cls, kind: str, *parts: object, **fields: Any) -> Self:
+        """From the parts of its message.
+
+        >>> found = Finding.of("odd", "'age' has ", Tally(2, "cell"), " such as ", Quote("'x'"), ".")
+        >>> found.message, found.count
+        ("'age' has 2 cells such as 'x'.", 2)
+        """
+        return cls(kind, "", **fields).saying(*parts)
+
+    def saying(self, *parts: object) -> Self:
+        """With another message. A finding among the parts stands for its own."""
+        flat = [each for p in parts for each in (p.parts or [p.message] if isinstance(p, Finding) else [p])]
+        count = next((part.count for part in flat if isinstance(part, Tally)), self.count)
+        return replace(self, message="".join(map(str, flat)), parts=tuple(flat), count=count)
 
 
 class TabwrightWarning(UserWarning):

@@ -1,22 +1,34 @@
 """Frozen, validated parameter objects: the base of steps, learners and splits."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, wraps
+from inspect import Parameter
+from types import GenericAlias
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform, get_type_hints
 
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from annotated_types import Interval
 
 from tabwright.core.errors import OptionError, UsageError
 from tabwright.core.record import register
-from tabwright.core.signatures import check_call, default_of, with_options
+from tabwright.core.signatures import check_call, default_of, signature_of, with_options
 
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Portion = Annotated[float, Field(gt=0, le=1)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Interval(ge=1)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+Portion = Annotated[float, Interval(gt=0, le=1)]
+Positive = Annotated[float, Interval(gt=0, lt=math.inf)]
+NonNegative = Annotated[float, Interval(ge=0, lt=math.inf)]
+
+
+class _OneOrSeveral:
+    """Lets one name stand for a list of one."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_before_validator_function(_as_names, handler(source))
 
 
 def _as_names(given: Any) -> Any:
@@ -25,7 +37,7 @@ def _as_names(given: Any) -> Any:
     return tuple(given) if isinstance(given, Iterable) else given
 
 
-Names: TypeAlias = Annotated[Sequence[str], BeforeValidator(_as_names)]
+Names: TypeAlias = Annotated[Sequence[str], _OneOrSeveral()]
 TaskChoice = Literal["classification", "regression"]
 
 
@@ -45,10 +57,12 @@ class Options:
         register(cls)
 
     def __post_init__(self) -> None:
+        from pydantic import ValidationError  # Late, so that `--help` does not wait for it.
+
         prefix = f"{self.title}: " if self.is_named else ""
         for name, value in self.given().items():
             try:
-                object.__setattr__(self, name, _adapter(type(self), name).validate_python(value))  # type: ignore[arg-type]
+                object.__setattr__(self, name, _adapter(type(self), name).validate_python((value,))[0])  # type: ignore[arg-type]
             except ValidationError as error:
                 # Each of pydantic's reasons starts with its own subject, such as "Input" or "Tuple".
                 reasons = dict.fromkeys(re.sub(r"^\w+ (?=should)", "", e["msg"]) for e in error.errors())
@@ -105,10 +119,14 @@ def _checking_call(cls: type[Options]) -> Callable[..., None]:
         check_call(cls, cls.__name__, len(positional), given)
         initialise(self, *positional, **given)
 
+    checked.__signature__ = signature_of(cls, [Parameter("self", Parameter.POSITIONAL_ONLY)])  # type: ignore[attr-defined]
     return checked
 
 
 @cache
-def _adapter(cls: type, name: str) -> TypeAdapter[Any]:
+def _adapter(cls: type, name: str) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
     hint = get_type_hints(cls, include_extras=True)[name]
-    return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
+    # In a tuple, since a hint that is itself a dataclass takes no config.
+    return TypeAdapter(GenericAlias(tuple, hint), config=ConfigDict(arbitrary_types_allowed=True))

@@ -102,12 +102,21 @@ def _taking(cls: Any, without: Collection[str]) -> Callable[[Callable[..., Any]]
             check_call(cls, function.__name__, len(rest), given, without)
             return function(*first, options=cls(*rest, **given))
 
-        options = sorted((o for o in fields(cls) if o.name not in without), key=lambda o: bool(o.kw_only))
-        call.__signature__ = signature.replace(parameters=[*own, *map(_parameter, options)])  # type: ignore[attr-defined]
+        call.__signature__ = signature_of(cls, own, without).replace(
+            return_annotation=signature.return_annotation
+        )  # type: ignore[attr-defined]
         call.__doc__ = with_options(function.__doc__, cls, without)
         return call
 
     return decorate
+
+
+def signature_of(
+    cls: Any, first: list[inspect.Parameter], without: Collection[str] = ()
+) -> inspect.Signature:
+    """With no annotations on the options: those are long, and are written for validation."""
+    options = sorted((o for o in fields(cls) if o.name not in without), key=lambda o: bool(o.kw_only))
+    return inspect.Signature([*first, *map(_parameter, options)])
 
 
 def _parameter(option: Field[Any]) -> inspect.Parameter:

@@ -166,10 +166,10 @@ def test_an_edited_recipe_is_never_lost(capsys, edit, job, out):
 def test_editing_and_training_again_in_one_folder():
     (file := Path("run/recipe.toml")).write_text(EDIT)
     assert call(f"train data.csv {TRAIN} --recipe latest/recipe.toml --out run --overwrite") == 0
-    assert file.read_text() == EDIT and "noise" not in tw.load("run").inputs
+    assert file.read_text() == EDIT and "noise" not in tw.load("run").model.inputs
     file.write_text(second := EDIT.replace("noise", "age"))
     tw.train("data.csv", "churned", recipe=tw.Recipe.read(file), **QUICK).save("run", overwrite=True)
-    assert file.read_text() == second and "age" not in tw.load("run").inputs
+    assert file.read_text() == second and "age" not in tw.load("run").model.inputs
 
 
 def test_a_recipe_with_no_checksum_is_set_aside():

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import tabwright as tw
 import tabwright.models
+from tabwright.api.load import define
 from tabwright.io.saved import archive
 from tabwright.testing import all_steps
 
@@ -28,7 +29,7 @@ def test_a_model(folder, name):
 
 
 def test_every_step(folder):
-    samples = [sample for file in folder.glob("steps*.tabwright") for sample in archive.load(file)]
+    samples = [sample for file in folder.glob("steps*.tabwright") for sample in archive.read(file, define)[0]]
     assert samples
     for fitted, rows, expected in samples:
         assert_frame_equal(fitted.apply(rows)[0], expected, rel_tol=1e-8)
