@@ -127,6 +127,6 @@ def _checking_call(cls: type[Options]) -> Callable[..., None]:
 def _adapter(cls: type, name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
-    hint = get_type_hints(cls, include_extras=True)[name]
+    hint: Any = GenericAlias(tuple, get_type_hints(cls, include_extras=True)[name])
     # In a tuple, since a hint that is itself a dataclass takes no config.
-    return TypeAdapter(GenericAlias(tuple, hint), config=ConfigDict(arbitrary_types_allowed=True))
+    return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))

@@ -102,9 +102,8 @@ def _taking(cls: Any, without: Collection[str]) -> Callable[[Callable[..., Any]]
             check_call(cls, function.__name__, len(rest), given, without)
             return function(*first, options=cls(*rest, **given))
 
-        call.__signature__ = signature_of(cls, own, without).replace(
-            return_annotation=signature.return_annotation
-        )  # type: ignore[attr-defined]
+        whole = signature_of(cls, own, without).replace(return_annotation=signature.return_annotation)
+        call.__signature__ = whole  # type: ignore[attr-defined]
         call.__doc__ = with_options(function.__doc__, cls, without)
         return call
 
