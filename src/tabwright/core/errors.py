@@ -8,6 +8,10 @@ class TabwrightError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
+class ColumnError(TabwrightError):
+    """Its message names the column at fault, so a column step need not add that."""
+
+
 class UsageError(TabwrightError):
     """The call itself is wrong, whatever the data: an unknown option, a value out of range."""
 

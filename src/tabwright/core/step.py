@@ -8,7 +8,7 @@ from pydantic import InstanceOf
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import ColumnError, TabwrightError
 from tabwright.core.expr import Expr, col
 from tabwright.core.operations import Across, Block, Compute, Keep, Operation, Resample
 from tabwright.core.options import Names, Options
@@ -142,9 +142,9 @@ class ColumnStep(ExpressionStep[dict[str, S]]):
     def _learn_naming(self, column: Column, context: Context) -> Learning[S]:
         try:
             return (yield from stats.as_learning(self.learn(column, context)))
+        except ColumnError:
+            raise
         except TabwrightError as error:
-            if repr(column.name) in str(error):
-                raise
             raise TabwrightError(f"In {column.name!r}: {error}") from None
 
     def plan(self, columns: Sequence[Column], state: dict[str, S], schema: Schema) -> Compute:

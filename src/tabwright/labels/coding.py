@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.io.values.cell_text import as_text
 from tabwright.io.values.missing import blanked
 from tabwright.labels.answers import UNKNOWN, Answers, Codes
@@ -66,10 +66,15 @@ def code_answers(
     if not is_whole.any():
         raise TabwrightError(f"No row of {name} has an item, a worker and a label. Check those columns.")
     if lost := int((~is_whole).sum()):
-        message = f"Set aside {counted(lost, 'answer')} with no item, no worker or no label."
+        found = Finding.of(
+            "blank_answers", "Set aside ", Tally(lost, "answer"), " with no item, no worker or no label."
+        )
         if words := [word for word in counts if word in missing]:
-            message += f" Read {quoted(words)} as no label; to keep one, pass --not-missing {words[0]!r}."
-        findings.append(Finding("blank_answers", message))
+            remedy = (" as no label; to keep one, pass --not-missing ", Quote(repr(words[0])), ".")
+            found = Finding.of(
+                found.kind, found, " Read ", Quote(quoted(words)), *remedy, options=("not_missing",)
+            )
+        findings.append(found)
     truth = np.full(len(items), UNKNOWN)
     truth[list(known)] = [place[key] for key in known.values()]
     size = max(len(items), len(workers), min(len(item), len(workers) * len(labels))) * len(labels)
@@ -118,8 +123,8 @@ def _usual_spellings(counts: dict[str, int], findings: list[Finding]) -> dict[st
     if merged := [
         f"{word!r} as {usual[label_key(word)]!r}" for word in counts if word != usual[label_key(word)]
     ]:
-        message = f"Labels that differ only in case or spaces are one: read {', '.join(merged[:6])}."
-        findings.append(Finding("spelling", message))
+        message = "Labels that differ only in case or spaces are one: read "
+        findings.append(Finding.of("spelling", message, Quote(", ".join(merged[:6])), "."))
     return usual
 
 
@@ -154,10 +159,11 @@ def _honeypots(
                 f"The gold labels are {quoted(unheard)}, but the workers said "
                 f"{quoted(usual[key] for key in sorted(given))}. Spell the labels alike in both."
             )
-        findings.append(Finding("gold_labels", f"No worker gave the gold label {quoted(unheard)}.", (), True))
+        parts = ("No worker gave the gold label ", Quote(quoted(unheard)), ".")
+        findings.append(Finding.of("gold_labels", *parts, serious=True))
     if strays:
         findings.append(
-            Finding("unused_gold", f"Left out {counted(strays, 'gold item')} that nobody answered.")
+            Finding.of("unused_gold", "Left out ", Tally(strays, "gold item"), " that nobody answered.")
         )
     return known
 
@@ -170,10 +176,11 @@ def _once_each(answers: Answers, findings: list[Finding]) -> Answers:
     said = rows.group_by("pair", "label").agg(pl.len(), pl.col("row").max()).sort("len", "row")
     kept = said.unique("pair", keep="last")["row"].sort().to_numpy()
     changed = said.filter(pl.col("pair").is_duplicated())["pair"].n_unique()
+    repeats = Tally(len(pair) - len(kept), "answer repeats", "answers repeat")
     message = (
-        f"{counted(len(pair) - len(kept), 'answer repeats', 'answers repeat')} a worker's earlier one for "
+        " a worker's earlier one for "
         f"the same item, with a change of mind in {counted(changed, 'case')}. A worker counts once for an "
         "item, with the label given most often, or the latest if that is tied."
     )
-    findings.append(Finding("repeated_answers", message))
+    findings.append(Finding.of("repeated_answers", repeats, message))
     return answers.take(kept)

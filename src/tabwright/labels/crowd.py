@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.core.result import Result
 from tabwright.core.schema import unused_name
 from tabwright.core.stats import Floats
@@ -77,7 +77,7 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
             f"The workers hardly agree beyond chance (Krippendorff's alpha is {alpha:.2f}). If most of them "
             "guess or lie, the labels are wrong: add honeypots with --gold."
         )
-        findings.append(Finding("low_agreement", message, serious=True))
+        findings.append(Finding("low_agreement", message, serious=True, options=("gold",)))
     return CrowdLabels(
         labels,
         _worker_table(coded, standings, passed),
@@ -141,9 +141,9 @@ def _about_workers(
         ),
     }
     return [
-        Finding(kind, f"{counted(int(who.sum()), 'worker')} {what}: {quoted(coded.workers.filter(who), 5)}.")
+        Finding.of(kind, Tally(len(names), "worker"), f" {what}: ", Quote(quoted(names, 5)), ".")
         for kind, (who, what) in groups.items()
-        if who.any()
+        if len(names := coded.workers.filter(who))
     ]
 
 
@@ -172,7 +172,7 @@ def _about_items(
             "a tied vote. It goes to the label given most often overall, then to the first in order",
         )
     return [
-        Finding(kind, f"{counted(int(which.sum()), 'item has', 'items have')} {what}.")
+        Finding.of(kind, Tally(int(which.sum()), "item has", "items have"), f" {what}.")
         for kind, (which, what) in groups.items()
         if which.any()
     ]

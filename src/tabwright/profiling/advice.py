@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tabwright.core.disclosure import masked
 from tabwright.core.errors import counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.table import Advice, Profile
 
@@ -48,15 +48,20 @@ def _about_the_target(profile: Profile) -> Iterator[Advice]:
         return
     target, name = profile.by_name[profile.target], (profile.target,)
     if target.missing:
-        message = f"{counted(target.missing, 'row has', 'rows have')} no {target.name!r} to learn from."
-        yield Advice("unlabelled", message, name, step="DropMissing")
+        rows = Tally(target.missing, "row has", "rows have")
+        yield Advice.of(
+            "unlabelled", rows, f" no {target.name!r} to learn from.", columns=name, step="DropMissing"
+        )
     if target.levels and target.levels[0][1] >= 4 * target.levels[-1][1]:
         (most, many), (least, few) = target.levels[0], target.levels[-1]
-        message = (
-            f"The classes are unbalanced: {counted(many, 'row')} of {most!r} to {few:,} of {least!r}, so "
-            "accuracy alone would mislead."
+        counts = (
+            f"{counted(many, 'row')} of ",
+            Quote(repr(most), most),
+            f" to {few:,} of ",
+            Quote(repr(least), least),
         )
-        yield Advice("imbalance", message, name, step="Undersample, Oversample or Smote")
+        parts = ("The classes are imbalanced: ", *counts, ", so accuracy alone would mislead.")
+        yield Advice.of("imbalance", *parts, columns=name, step="Undersample, Oversample or Smote")
     for each in profile.with_target:
         if each.strength >= 0.98 and each.rows >= 30:
             message = f"{each.second!r} all but restates the target. Is it known at prediction time?"
@@ -92,8 +97,8 @@ def _about_columns(profile: Profile) -> Iterator[Advice]:
 def _about_the_table(profile: Profile) -> Iterator[Advice]:
     if profile.repeated_rows:
         least = "At least " if profile.described_rows < profile.rows else ""
-        message = f"{least}{counted(profile.repeated_rows, 'row repeats', 'rows repeat')} an earlier row."
-        yield Advice("repeated_rows", message, step="Deduplicate")
+        repeats = Tally(profile.repeated_rows, "row repeats", "rows repeat")
+        yield Advice.of("repeated_rows", least, repeats, " an earlier row.", step="Deduplicate")
     if pairs := [each for each in profile.associations if each.strength >= _REDUNDANT and each.rows >= 30]:
         listed = "; ".join(f"{each.first!r} and {each.second!r}" for each in pairs[:4])
         rest = f"; and {counted(len(pairs) - 4, 'more pair')}" if len(pairs) > 4 else ""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import ColumnError, TabwrightError, UsageError, quoted
 from tabwright.core.options import Options
 from tabwright.core.schema import Column, Schema
 
@@ -31,7 +31,7 @@ def refuse_reserved(column: Column) -> None:
 
 def require_feature(column: Column) -> None:
     if column.role != "feature":
-        raise TabwrightError(f"{column.name!r} is the {column.role} column. Leave it out of the step.")
+        raise ColumnError(f"{column.name!r} is the {column.role} column. Leave it out of the step.")
 
 
 def key_columns(schema: Schema, names: Iterable[str]) -> list[Column]:
@@ -63,7 +63,7 @@ def refuse_taken(name: str, taken: Container[str], option: str) -> None:
 def refuse_overflow(name: str, result: float) -> None:
     """Refuse a column from which a range or a spread came out infinite."""
     if not math.isfinite(result):
-        raise TabwrightError(
+        raise ColumnError(
             f"{name!r} holds numbers too large to work with. If they stand for missing, use MarkMissing "
             "first, and otherwise Clip or Transform."
         )
@@ -71,7 +71,7 @@ def refuse_overflow(name: str, result: float) -> None:
 
 def refuse_unlisted(column: Column, strays: Collection[object]) -> None:
     if strays:
-        raise TabwrightError(
+        raise ColumnError(
             f"{column.name!r} holds {quoted(strays)}, which the order does not list. "
             "Add them to the order, or recode them first."
         )

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import ColumnError, TabwrightError, UsageError
 from tabwright.core.expr import Expr, col, literal
 from tabwright.core.formula_functions import alike
 from tabwright.core.schema import Column
@@ -41,7 +41,7 @@ def check_order(order: Sequence[Any]) -> None:
 def as_order_of(column: Column, order: Sequence[Any]) -> tuple[Any, ...]:
     levels = tuple(as_value_of(col(column), level) for level in order)
     if None in levels:
-        raise TabwrightError(f"{column.name!r} is a {column.kind} column. Give its order as such.")
+        raise ColumnError(f"{column.name!r} is a {column.kind} column. Give its order as such.")
     return levels
 
 

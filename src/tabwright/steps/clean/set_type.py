@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.errors import ColumnError, quoted
 from tabwright.core.expr import Expr, col, where
 from tabwright.core.schema import Column, Kind
 from tabwright.core.stats import Learning
@@ -67,7 +67,7 @@ class SetType(ColumnStep[None]):
         ):
             wanted = "dates" if self.type == "date" else "numbers"
             remedy = "Check the unit" if x.type == "number" else "Read the file with tw.read"
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} holds {quoted(lost, most=4)}, which cannot be read as {wanted}. "
                 f"{remedy}, or use MarkMissing or Recode first."
             )

@@ -8,6 +8,7 @@ from functools import partial
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
+from tabwright.core.findings import Quote
 from tabwright.core.letter_case import CaseRule, case_matters, case_rule, loose_levels
 from tabwright.core.record import Record
 from tabwright.core.schema import Column
@@ -263,12 +264,11 @@ class MergeSpellings(ColumnStep[Spellings]):
         typos = {} if self.typos else _typos(left)
         proposed = [Merge(value, into, "typo") for value, into in typos.items() if value not in keep]
         if merges:
-            context.note("spellings", f"in {column.name!r}, merged {_listed(merges)}.", column.name)
+            context.note("spellings", (f"in {column.name!r}, merged ", *_listed(merges), "."), column.name)
         if proposed:
-            advice = "If these are typos, set typos=True."
-            context.note(
-                "typos", f"in {column.name!r}, could merge {_listed(proposed)}. {advice}", column.name
-            )
+            advice = ". If these are typos, set typos=True."
+            message = (f"in {column.name!r}, could merge ", *_listed(proposed), advice)
+            context.note("typos", message, column.name, options=("typos",))
         return Spellings(tuple(left), tuple(merges), tuple(proposed), case)
 
     def apply(self, x: Expr, state: Spellings) -> Expr:
@@ -301,6 +301,8 @@ def _sole_meanings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {key: levels.pop() for key, levels in meanings.items() if len(levels) == 1}
 
 
-def _listed(merges: list[Merge], most: int = 5) -> str:
-    rest = f" and {len(merges) - most:,} more" if len(merges) > most else ""
-    return ", ".join(f"{merge.value!r} into {merge.into!r}" for merge in merges[:most]) + rest
+def _listed(merges: list[Merge], most: int = 5) -> list[str | Quote]:
+    parts: list[str | Quote] = []
+    for merge in merges[:most]:
+        parts += [", ", Quote(repr(merge.value), merge.value), " into ", Quote(repr(merge.into), merge.into)]
+    return [*parts[1:], f" and {len(merges) - most:,} more" if len(merges) > most else ""]

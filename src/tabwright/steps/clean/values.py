@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
+from tabwright.core.errors import ColumnError, UsageError, quoted
 from tabwright.core.expr import Expr, col, fold, literal, where
+from tabwright.core.findings import Tally
 from tabwright.core.options import Count
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure
@@ -104,14 +105,14 @@ class Recode(ColumnStep[Recoding]):
         values = {as_value_of(x, old): new for old, new in self.mapping.items()}
         if None in values:
             strays = [old for old in self.mapping if as_value_of(x, old) is None]
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} is a {column.kind} column, so it cannot hold {quoted(strays)}. "
                 "Correct the mapping, or leave the column out."
             )
         if self.default is None and self._kept(x) is None:
             unlisted = yield stats.counts(where(x.is_in(values), None, x))
             if unlisted:
-                raise TabwrightError(
+                raise ColumnError(
                     f"{column.name!r} holds {quoted(unlisted)}, which the mapping does not list and the new "
                     "type cannot hold. Add them to the mapping, or give a default."
                 )
@@ -192,14 +193,14 @@ class MarkMissing(ColumnStep[int]):
     def learn(self, column: Column, context: Context) -> Learning[int]:
         x = col(column)
         if any(as_value_of(x, bound) is None for bound in self._bounds):
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} is a {column.kind} column, which {quoted(self._bounds)} cannot bound. "
                 "Give numbers for numbers, and dates as '2024-01-31'."
             )
         before, after = yield stats.count(x), stats.count(self.apply(x, 0))
         if marked := before - after:
             context.note(
-                "marked", f"{counted(marked, 'value')} of {column.name!r} became missing.", column.name
+                "marked", (Tally(marked, "value"), f" of {column.name!r} became missing."), column.name
             )
         return marked
 

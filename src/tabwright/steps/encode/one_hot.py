@@ -6,6 +6,7 @@ from typing import Any
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col, where
+from tabwright.core.findings import Tally
 from tabwright.core.options import Count, Share
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, unused_name
@@ -36,9 +37,8 @@ class OneHot(CategoryStep[Flags]):
         counts, rows = yield stats.counts(col(column)), stats.rows()
         common = list(counts)
         if pooled := common[self.max_levels :]:
-            context.note(
-                "pooled", f"{len(pooled):,} rare levels of {column.name!r} share one column.", column.name
-            )
+            message = (f"one column of {column.name!r} stands for ", Tally(len(pooled), "rare level"), ".")
+            context.note("pooled", message, column.name)
         return Flags(tuple(sorted(common[: self.max_levels])), tuple(pooled), sum(counts.values()) < rows)
 
     def apply(self, x: Expr, state: Flags) -> dict[str, Expr]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.errors import ColumnError, quoted
 from tabwright.core.expr import Expr, col
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
@@ -54,9 +54,9 @@ class Ordinal(CategoryStep[dict[Any, float]]):
             return recognised
         if len(seen) <= 2:
             return sorted(seen)  # Two levels are in order either way round.
-        raise TabwrightError(
+        raise ColumnError(
             f"The levels of {column.name!r} ({quoted(seen)}) are not on a known scale. "
-            "Give order=[lowest, ..., highest], or use OneHot if they have no order."
+            "Give order=[lowest, ..., highest], or use OneHot if they have no order.",
         )
 
     def apply(self, x: Expr, state: dict[Any, float]) -> Expr:

@@ -6,12 +6,13 @@ from dataclasses import field
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
+from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.findings import Tally
 from tabwright.core.options import Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, kind_of
 from tabwright.core.step import Rows, TableStep
-from tabwright.steps.helpers.keys import key_at, other_columns
+from tabwright.steps.helpers.keys import key_parts, other_columns
 from tabwright.steps.refusals import key_columns
 
 
@@ -70,13 +71,16 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
     def audit(self, keys: Sequence[pl.Series], matched: pl.Series, context: Context) -> None:
         keyless = pl.select(pl.any_horizontal([key.is_null() for key in keys])).to_series()
         if count := int(keyless.sum()):
-            message = f"{counted(count, 'row')} with a gap in {quoted(self.columns)} matched nothing."
+            message = (
+                Tally(count, "row"),
+                f" with a missing value in {quoted(self.columns)} matched nothing.",
+            )
             context.note("missing_keys", message, *self.columns)
         if len(unmatched := (~matched & ~keyless).arg_true()):
+            tally, example = Tally(len(unmatched), "row", among=len(matched)), key_parts(keys, unmatched[0])
             context.note(
                 "unmatched_keys",
-                f"{len(unmatched):,} of {counted(len(matched), 'row')} found no match in the table "
-                f"{self.table!r}, such as {key_at(keys, unmatched[0])}.",
+                (tally, f" found no match in the table {self.table!r}, such as ", *example, "."),
                 *self.columns,
                 serious=len(unmatched) >= 10 and not matched.any(),
             )
@@ -86,8 +90,9 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
         for name, key in zip(self.columns, self.other_keys, strict=True):
             theirs = self.other(context, key)
             where = f"{key!r} of the table {self.table!r}"
-            if gaps := theirs.null_count():
-                context.note("missing_keys", f"{where} has {counted(gaps, 'gap')}, matched by nothing.", name)
+            if missing := theirs.null_count():
+                parts = (f"{where} has ", Tally(missing, "missing value"), ", matched by nothing.")
+                context.note("missing_keys", parts, name)
             if (context.schema[name].kind == "number") != (kind_of(theirs) == "number"):
                 message = f"only one of {name!r} and {where} holds numbers, so both were compared as numbers."
                 context.note("key_types", message, name)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, suggestion
+from tabwright.core.findings import Quote
 from tabwright.core.frames import level_numbers
 from tabwright.core.schema import series
 from tabwright.core.target import label_of
@@ -72,7 +73,15 @@ def first_repeat(*codes: NDArray[Any]) -> int | None:
     return int(repeats.argmax()) if repeats.any() else None
 
 
+def key_parts(keys: Sequence[pl.Series], row: int) -> list[str | Quote]:
+    """One row's key, for a finding."""
+    parts: list[str | Quote] = []
+    for name, value in {key.name.rstrip(): key[row] for key in keys}.items():
+        label = label_of(value)
+        parts += [" and ", f"{name!r} = ", Quote(repr(value) if isinstance(value, str) else label, label)]
+    return parts[1:]
+
+
 def key_at(keys: Sequence[pl.Series], row: int) -> str:
-    """One row's key, for a message."""
-    shown = {key.name.rstrip(): repr(v) if isinstance(v := key[row], str) else label_of(v) for key in keys}
-    return " and ".join(f"{name!r} = {value}" for name, value in shown.items())
+    """One row's key, for an error."""
+    return "".join(map(str, key_parts(keys, row)))

@@ -11,8 +11,9 @@ from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, counted, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.expr import Expr, col
+from tabwright.core.findings import Tally
 from tabwright.core.frames import level_numbers
 from tabwright.core.operations import Compute
 from tabwright.core.options import Count, Portion
@@ -51,7 +52,7 @@ class SelectionStep(ExpressionStep[Verdicts]):
             return Verdicts.of([])
         verdicts = yield from self.choose(columns, context)
         if dropped := _dropped(columns, verdicts):
-            message = f"dropped {len(dropped):,} of {counted(len(columns), 'column')}: {quoted(dropped)}."
+            message = ("dropped ", Tally(len(dropped), "column", among=len(columns)), f": {quoted(dropped)}.")
             context.note("dropped", message, *dropped)
         return verdicts
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, counted, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.expr import col, fold, literal
+from tabwright.core.findings import Tally
 from tabwright.core.formula import Formula
 from tabwright.core.operations import Compute, Keep
 from tabwright.core.options import Share
@@ -91,7 +92,11 @@ class DropMissing(RowStep[dict[str, float]]):
         if self.method == "columns" and (dropped := self._dropped(shares)):
             for name in dropped:
                 refuse_reserved(context.schema[name])
-            message = f"dropped {counted(len(dropped), 'column')} with too many gaps: {quoted(dropped)}."
+            message = (
+                "dropped ",
+                Tally(len(dropped), "column"),
+                f" with too many missing values: {quoted(dropped)}.",
+            )
             context.note("mostly_missing", message, *dropped)
         elif not self.max_share and (empty := [name for name, share in shares.items() if share == 1]):
             raise TabwrightError(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import ColumnError, TabwrightError
 from tabwright.core.expr import Expr, col, key_of, literal
 from tabwright.core.formula_functions import LARGEST_NUMBER
 from tabwright.core.options import Names
@@ -110,7 +110,7 @@ class Impute(ColumnStep[Filling]):
             requests.append(request.by(key_of(by)))
         value, *more = yield [replace(asked, table=self.donors) for asked in requests]
         if value is None and self.donors is not None:
-            raise TabwrightError(f"{column.name!r} has no value in {self.donors!r}. Choose other donors.")
+            raise ColumnError(f"{column.name!r} has no value in {self.donors!r}. Choose other donors.")
         if self.method == "random":
             return Filling(value, by, deck=DonorValues.of(more[0]))
         groups = more[0] if by else {}
@@ -131,7 +131,7 @@ class Impute(ColumnStep[Filling]):
         x = col(column)
         value = _BLANKS.get(x.type) if self.value is None else as_value_of(x, self.value)
         if value is None:
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} is a {column.kind} column, which value={self.value!r} cannot fill. "
                 "Give a value of its kind, or leave the column out."
             )

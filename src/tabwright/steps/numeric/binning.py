@@ -13,8 +13,9 @@ from pydantic import Field
 from tabwright.algorithms import cuts
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.expr import Expr, col, where
+from tabwright.core.findings import Tally
 from tabwright.core.options import Positive, Share
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Measure
@@ -116,7 +117,7 @@ class Bin(ColumnStep[Bins]):
         if self.method == "frequency":
             edges, filled = [edges[key - 1] for key in list(filled)[1:]], dict(enumerate(filled.values()))
         if len(edges) + 1 < self.bins and not (self.size or self.edges or self.supervised):
-            message = f"{column.name!r} has tied values, so it gets {counted(len(edges) + 1, 'bin')}."
+            message = (f"{column.name!r} has tied values, so it gets ", Tally(len(edges) + 1, "bin"), ".")
             context.note("fewer_bins", message, column.name)
         rows, means = zip(*(filled.get(key, (0, None)) for key in range(len(edges) + 1)), strict=True)
         return Bins(tuple(edges), low, high, rows, means)

@@ -14,6 +14,7 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import UsageError
 from tabwright.core.expr import Expr, col, fold, literal
+from tabwright.core.findings import Quote
 from tabwright.core.frames import only
 from tabwright.core.operations import Block, Compute, Keep, Resample
 from tabwright.core.options import Positive, Share
@@ -92,8 +93,9 @@ class _FencedStep(Step[S]):
             low, high = yield stats.quantiles(x, (0.25, 0.75) if self.method == "iqr" else self.quantiles)
             spread = high - low
         if is_constant(spread, near=low):
-            message = f"most values of {column.name!r} are {low:g}, so any other would be an outlier."
-            context.note("no_spread", f"{message} It is left alone.", column.name)
+            reason = ", so any other would be an outlier. It is left alone."
+            parts = (f"most values of {column.name!r} are ", Quote(f"{low:g}"), reason)
+            context.note("no_spread", parts, column.name)
             return Fences()
         reach = spread * (self.threshold or _THRESHOLDS.get(self.method, 0.0))
         return Fences(

@@ -10,8 +10,8 @@ from pydantic import Field
 from tabwright.algorithms.nearest import row_blocks
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import counted
 from tabwright.core.expr import fold
+from tabwright.core.findings import Tally
 from tabwright.core.operations import Block, Compute
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.record import Record
@@ -41,7 +41,11 @@ class _Reduction(Step[S]):
 
     def _note_fewer(self, wanted: float | None, found: int, context: Context) -> None:
         if not found or (isinstance(wanted, int) and found < wanted):
-            message = f"the training rows vary in only {counted(found, 'direction')}; the rest are left out."
+            message = (
+                "the training rows vary in only ",
+                Tally(found, "direction"),
+                "; the rest are left out.",
+            )
             context.note("fewer_components", message)
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from tabwright.algorithms.power import PowerBranch, PowerCurve, fit_power
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import ColumnError
 from tabwright.core.expr import Expr, col, where
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Measure
@@ -78,7 +78,7 @@ class Transform(ColumnStep[Shape]):
     def learn(self, column: Column, context: Context) -> Learning[Shape]:
         x = col(column)
         if column.role == "target":
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} is the target, and predictions would stay on the changed scale. "
                 "Leave it out: the model deals with the target's scale."
             )
@@ -110,7 +110,7 @@ class Transform(ColumnStep[Shape]):
         limit = -1 if self.method == "log1p" else 0
         if lowest is not None and (lowest < limit or (lowest == limit and self.method != "sqrt")):
             needed = "of 0 or more" if self.method == "sqrt" else f"above {limit}"
-            raise TabwrightError(
+            raise ColumnError(
                 f"{column.name!r} holds {lowest:g}, and {self.method} needs values {needed}. "
                 "Use method='yeo_johnson', which takes any number, or leave the column out."
             )

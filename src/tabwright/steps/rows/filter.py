@@ -9,8 +9,9 @@ import polars as pl
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
+from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.expr import Expr, where
+from tabwright.core.findings import Quote, Tally
 from tabwright.core.formula import Formula
 from tabwright.core.operations import Keep, Resample
 from tabwright.core.schema import Column, Schema
@@ -50,12 +51,14 @@ class FilterRows(RowStep[dict[str, int]]):
         test = self._test(context.schema)
         rows, known, true = yield stats.rows(), stats.count(test), stats.count(where(test, 1, None))
         if known < rows and not self.keep_unknown:
-            context.note(
-                "unknown_condition",
-                f"dropped {counted(rows - known, 'row')} for which a missing value leaves {self.condition!r} "
-                "unknown. Set keep_unknown=True to keep such rows.",
-                *test.columns,
+            reason = f" for which a missing value leaves {self.condition!r} unknown."
+            message = (
+                "dropped ",
+                Tally(rows - known, "row"),
+                reason,
+                " Set keep_unknown=True to keep such rows.",
             )
+            context.note("unknown_condition", message, *test.columns, options=("keep_unknown",))
         return {"true": true, "false": known - true, "unknown": rows - known}
 
     def plan(self, columns: Sequence[Column], state: dict[str, int], schema: Schema) -> Keep:
@@ -127,13 +130,25 @@ class Deduplicate(RowStep[None]):
         self, disputed: pl.DataFrame, keys: list[str], target: str, frame: pl.DataFrame, context: Context
     ) -> None:
         first = disputed["group"][0]
-        key = " and ".join(f"{name!r} is {frame.get_column(name)[first]!r}" for name in keys[:4])
+        key: list[str | Quote] = []
+        for name in keys[:4]:
+            value = frame.get_column(name)[first]
+            key += [" and ", f"{name!r} is ", Quote(repr(value), str(value))]
         labels = disputed.filter(pl.col("group") == first)["label"].drop_nulls().unique(maintain_order=True)
-        count = counted(disputed["group"].n_unique(), "key")
-        fact = f"The target {target!r} differs within {count}: where {key}, it is {quoted(labels)}."
+        count = Tally(disputed["group"].n_unique(), "key")
+        fact = (
+            f"The target {target!r} differs within ",
+            count,
+            ": where ",
+            *key[1:],
+            ", it is ",
+            Quote(quoted(labels)),
+        )
         if self.conflicts == "refuse":
-            raise TabwrightError(f"{fact} Correct them, or set conflicts to majority, mean, drop or keep.")
-        context.note("conflicting_labels", f"{fact} Settled by conflicts={self.conflicts!r}.", target)
+            remedy = "Correct them, or set conflicts to majority, mean, drop or keep."
+            raise TabwrightError(f"{''.join(map(str, fact))}. {remedy}")
+        message = (*fact, f". Settled by conflicts={self.conflicts!r}.")
+        context.note("conflicting_labels", message, target, options=("conflicts",))
 
     def describe(self, columns: Sequence[Column], state: None) -> Rows:
         return [{"key": column.name} for column in columns]

@@ -14,6 +14,7 @@ from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.expr import col
+from tabwright.core.findings import Quote, Tally
 from tabwright.core.frames import level_numbers
 from tabwright.core.operations import Resample
 from tabwright.core.options import Portion
@@ -154,7 +155,8 @@ class Smote(_Rebalancing):
         for label, rows in sizes.before.items():
             if rows <= self.k and rows < sizes.after[label]:
                 result = f"it uses {counted(rows - 1, 'neighbour')}" if rows > 1 else "that row is copied"
-                message = f"class {label_of(label)!r} has only {counted(rows, 'row')}, so {result}."
+                name = Quote(repr(label_of(label)), label_of(label))
+                message = ("class ", name, " has only ", Tally(rows, "row"), f", so {result}.")
                 context.note("few_neighbours", message, sizes.target)
         return ClassSizes(sizes.target, sizes.before, sizes.after, amounts)
 

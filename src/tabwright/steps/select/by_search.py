@@ -10,7 +10,8 @@ from pydantic import Field
 from tabwright.algorithms import subset_search as search
 from tabwright.algorithms.subset_losses import Judge, LinearJudge, NeighboursJudge
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.findings import Tally
 from tabwright.core.options import Count, NonNegative
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
@@ -94,7 +95,7 @@ class SelectBySearch(SelectionStep):
                     f"{len(columns):,} columns have {shown} subsets; max_subsets is {self.max_subsets:,}. "
                     "Use method='stepwise', choose fewer columns, or raise the limit."
                 )
-            context.note("subsets", f"compared {counted(subsets, 'subset')}.")
+            context.note("subsets", ("compared ", Tally(subsets, "subset"), "."))
 
     def _judge(self, rows: Examples, context: Context) -> Judge:
         everything = range(rows.matrix.shape[1])
@@ -111,7 +112,7 @@ class SelectBySearch(SelectionStep):
         # A loss of 1 is that of the mean. Beating a linear model that does worse than it proves nothing.
         if may_try and neighbours.loss(everything) >= 0.95 * min(linear.loss(everything), 1):
             return linear
-        context.note("model", f"judged subsets by nearest neighbours among {counted(len(few), 'row')}.")
+        context.note("model", ("scored subsets by nearest neighbours among ", Tally(len(few), "row"), "."))
         return neighbours
 
     def _search(self, judge: Judge, rows: Examples, k: int | None) -> search.Found:
