@@ -2,11 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from tabwright.core.errors import counted
+from tabwright.core.errors import counted, quoted
 from tabwright.core.record import Record
 
 
@@ -25,6 +25,18 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Places:
+    """The first few places of a thing, as in "line 3, line 9 and 4 more". The count is added up too."""
+
+    first: tuple[str, ...]
+    count: int
+
+    def __str__(self) -> str:
+        rest = self.count - len(self.first)
+        return ", ".join(self.first) + (f" and {rest:,} more" if rest else "")
+
+
+@dataclass(frozen=True)
 class Quote:
     """Text from the user's cells in a message. A file that is meant to be shared has it masked."""
 
@@ -35,6 +47,19 @@ class Quote:
 
     def __str__(self) -> str:
         return self.text
+
+    @classmethod
+    def of(cls, cell: object, longest: int = 60) -> Self:
+        """In quotation marks, on one line and of bounded length."""
+        text = str(cell)
+        return cls(repr(text if len(text) <= longest else text[: longest - 1] + "…"), text)
+
+
+def quotes(cells: Iterable[object], most: int = 8) -> list[object]:
+    """As `quoted`, in the parts of a message."""
+    cells = list(cells)
+    listed = [part for cell in cells[:most] for part in (", ", Quote(repr(cell), str(cell)))]
+    return [*listed[1:], f" and {len(cells) - most:,} more" if len(cells) > most else ""]
 
 
 class Finding(Record):
@@ -73,6 +98,27 @@ class Finding(Record):
         flat = [each for p in parts for each in (p.parts or [p.message] if isinstance(p, Finding) else [p])]
         count = next((part.count for part in flat if isinstance(part, Tally)), self.count)
         return replace(self, message="".join(map(str, flat)), parts=tuple(flat), count=count)
+
+
+def folded(groups: Iterable[Sequence[Finding]], least: int = 4, noun: str = "") -> list[Finding]:
+    """In each group of at least `least` like findings, the first speaks for all.
+
+    It names the columns of the others, or counts the others by `noun`.
+
+    >>> folded([[Finding("odd", f"{name!r} is odd.", (name,)) for name in "abcd"]])[0].message
+    "'a' is odd. Likewise in 'b', 'c', 'd'."
+    """
+    kept: list[Finding] = []
+    for alike in groups:
+        if len(alike) < least:
+            kept += alike
+            continue
+        first = alike[0]
+        columns = tuple(dict.fromkeys(name for finding in alike for name in finding.columns))
+        others = counted(len(alike) - 1, noun) if noun else quoted(columns[len(first.columns) :], most=20)
+        first = first.saying(first, f" Likewise in {others}.") if others else first
+        kept.append(replace(first, columns=columns, serious=any(finding.serious for finding in alike)))
+    return kept
 
 
 class TabwrightWarning(UserWarning):

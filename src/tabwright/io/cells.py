@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from tabwright.core.errors import counted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Places, Quote
 from tabwright.core.schema import unused_name
 from tabwright.io.declared_categories import Declared
 from tabwright.io.frames import unnamed_columns
@@ -62,9 +62,8 @@ class Cells:
         where = f"{self.position_noun} {row + 1 if self.positions is None else self.positions[row]}"
         return where if self.files is None else f"{where} of {self.files[row]}"
 
-    def places(self, rows: Sequence[int] | pl.Series, most: int = 5) -> str:
-        rest = f" and {len(rows) - most:,} more" if len(rows) > most else ""
-        return ", ".join(self.place(row) for row in rows[:most]) + rest
+    def places(self, rows: Sequence[int] | pl.Series, most: int = 5) -> Places:
+        return Places(tuple(self.place(row) for row in rows[:most]), len(rows))
 
     def noting(self, *findings: Finding) -> "Cells":
         return replace(self, findings=(*self.findings, *findings))
@@ -97,7 +96,7 @@ def distinct_names(written: Iterable[str | None]) -> tuple[list[str], list[Findi
     if not renamed:
         return names, []
     message = f"Numbered {counted(len(renamed), 'column')} whose name was repeated: {', '.join(renamed[:8])}."
-    return names, [Finding("repeated_names", message, tuple(renamed))]
+    return names, [Finding("repeated_names", message, tuple(renamed), count=len(renamed))]
 
 
 def name_key(name: str) -> str:
@@ -107,10 +106,4 @@ def name_key(name: str) -> str:
 
 def wrong_width(fields: int, width: int, written: object) -> str:
     """The note on a ragged row."""
-    return f"has {counted(fields, 'field')} in place of {width}: {shown(written, 1000)}"
-
-
-def shown(text: object, most: int = 60) -> str:
-    """A cell for a message: quoted, on one line and of bounded length."""
-    text = str(text)
-    return repr(text if len(text) <= most else text[: most - 1] + "…")
+    return f"has {counted(fields, 'field')} in place of {width}: {Quote.of(written, 1000)}"

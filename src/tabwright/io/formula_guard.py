@@ -4,8 +4,8 @@ from collections import Counter
 
 import polars as pl
 
-from tabwright.core.errors import counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import quoted
+from tabwright.core.findings import Finding, Tally
 
 _RISKY = r"^'*\s*[=+\-@]"
 # A sign before plain words or digits, as in a key or a telephone number, gives a spreadsheet nothing to run.
@@ -26,12 +26,12 @@ def about_guards(counts: Counter[str]) -> list[Finding]:
     """From the number of guarded cells in each column."""
     if not (columns := tuple(+counts)):
         return []
-    message = (
-        f"Wrote an apostrophe before {counted(counts.total(), 'cell')} of {quoted(columns)} that a "
-        "spreadsheet could run as a formula. Tabwright takes it off on reading, but other programs keep it. "
-        ".parquet, .xlsx, .jsonl and databases need no such guard."
+    advice = (
+        f" of {quoted(columns)} that a spreadsheet could run as a formula. Tabwright takes it off on "
+        "reading, but other programs keep it. .parquet, .xlsx, .jsonl and databases need no such guard."
     )
-    return [Finding("guarded_cells", message, columns, serious=True)]
+    parts = "Wrote an apostrophe before ", Tally(counts.total(), "cell"), advice
+    return [Finding.of("guarded_cells", *parts, columns=columns, serious=True)]
 
 
 def unguarded(text: pl.Series) -> pl.Series:

@@ -104,10 +104,7 @@ def ods(file, rows, merge, from_1904):
     for each in (
         hours,
         padded,
-        *(
-            style.PreprocessingOptions(name=f"c{n}", family="table-cell", datastylename=n)
-            for n in names.values()
-        ),
+        *(style.Style(name=f"c{n}", family="table-cell", datastylename=n) for n in names.values()),
     ):
         book.styles.addElement(each)
     if from_1904:

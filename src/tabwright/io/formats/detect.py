@@ -15,7 +15,7 @@ from tabwright.io.format import TableFormat
 from tabwright.io.formats import compressed as packed
 from tabwright.io.formats.delimited import split
 from tabwright.io.formats.encoding import to_utf8
-from tabwright.io.formats.folders import folded, read_alike
+from tabwright.io.formats.folders import folded_by_file, read_alike
 from tabwright.io.formats.json_records import from_json
 from tabwright.io.formats.parquet import from_columnar, is_columnar
 from tabwright.io.formats.statistical import STATISTICAL_SUFFIXES, from_statistical, is_statistical
@@ -150,7 +150,7 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
     findings = [
         Finding("files", f"Read {len(parts):,} files in {name} as one table: {quoted(parts, most=3)}.")
     ]
-    findings += folded(parts.values())
+    findings += folded_by_file(parts.values())
     return replace(
         first,
         name=name,

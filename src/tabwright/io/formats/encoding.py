@@ -3,8 +3,8 @@
 import codecs
 import re
 
-from tabwright.core.errors import TabwrightError, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError
+from tabwright.core.findings import Finding, quotes
 
 _SAMPLE_BYTES = 1 << 16
 _STRAY = re.compile("[\udc80-\udcff]")
@@ -78,11 +78,9 @@ def _guessed(name: str, encoding: str, sample: str) -> Finding:
     words = dict.fromkeys(word[:30] for word in re.split(r'[\s,;|"]+', sample) if not word.isascii())
     is_western = codecs.lookup(encoding).name == "cp1252"
     remedy = "--encoding" if is_western else "--encoding, such as cp1252 for Western European text"
-    message = (
-        f"Read {name} as {encoding} text, which gives {quoted(words, most=3)}. "
-        f"If that looks wrong, pass {remedy} (encoding= in Python)."
-    )
-    return Finding("encoding", message, serious=not is_western)
+    advice = f". If that looks wrong, pass {remedy} (encoding= in Python)."
+    parts = f"Read {name} as {encoding} text, which gives ", *quotes(words, most=3), advice
+    return Finding.of("encoding", *parts, serious=not is_western, options=("encoding",))
 
 
 def _telling_lines(data: bytes) -> bytes:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from tabwright.core.errors import TabwrightError, counted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError
+from tabwright.core.findings import Finding, folded
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.layout.body import is_value
@@ -67,20 +67,13 @@ def _names(part: Cells) -> frozenset[str]:
     return frozenset(map(name_key, part.frame.columns))
 
 
-def folded(parts: Iterable[Cells]) -> list[Finding]:
+def folded_by_file(parts: Iterable[Cells]) -> list[Finding]:
     """The files' findings, with one message for what many of them have in common."""
     alike: dict[object, list[Finding]] = {}
     for part in parts:
         for finding in part.findings:
-            # What a message says before it names the file, without its counts and plurals.
-            subject = "".join(filter(str.isalpha, finding.message.partition(part.name)[0]))
-            key = finding.kind, finding.columns, finding.serious, subject.replace("s", "")
-            alike.setdefault(key, []).append(finding)
-    findings = []
-    for first, *others in alike.values():
-        if len(others) < _FEWEST_FILES:
-            findings += [first, *others]
-        else:
-            message = f"{first.message} Likewise in {counted(len(others), 'other file')}."
-            findings.append(replace(first, message=message))
-    return findings
+            # Findings of one kind, such as skipped rows, tell their reasons before they name the file.
+            before = finding.parts[: finding.parts.index(part.name)] if part.name in finding.parts else ()
+            reason = tuple(each for each in before if isinstance(each, str))
+            alike.setdefault((finding.kind, finding.columns, finding.serious, reason), []).append(finding)
+    return folded(alike.values(), noun="other file")

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted, suggestion
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, suggestion
+from tabwright.core.findings import Finding, Quote, Tally, quotes
 from tabwright.io import errors as faults
 from tabwright.io import limits
-from tabwright.io.cells import Cells, shown, wrong_width
+from tabwright.io.cells import Cells, wrong_width
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.frames import series_of
 
@@ -52,7 +52,7 @@ def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, st
             try:
                 documents.append(decoder.decode(row))
             except json.JSONDecodeError:
-                broken[len(documents)] = f"is not valid JSON: {shown(row, 1000)}"
+                broken[len(documents)] = f"is not valid JSON: {Quote.of(row, 1000)}"
                 documents.append({})
             lines.append(number)
         return documents, lines, broken
@@ -88,9 +88,12 @@ def _from_document(name: str, document: Any, key: str | None) -> Cells:
         if "data" in lists and "schema.fields" in lists:  # As pandas writes a table with its schema.
             key = key or "data"
         key = key or max(lists, key=lambda path: len(lists[path]) * len(lists[path][0]))
-        others = f" For {quoted(sorted(set(lists) - {key}))}, pass --table." if len(lists) > 1 else ""
-        message = f"Read the {counted(len(lists[key]), 'record')} under {key!r} in {name}.{others}"
-        return _from_records(name, lists[key]).noting(Finding("json_records", message))
+        # Keys can be data, as in a document with one list for each customer.
+        said = ["Read the ", Tally(len(lists[key]), "record"), " under ", *quotes([key]), f" in {name}."]
+        if others := sorted(set(lists) - {key}):
+            said += [" For ", *quotes(others), ", pass --table."]
+        finding = Finding.of("json_records", *said, options=("table",) if others else ())
+        return _from_records(name, lists[key]).noting(finding)
     values = list(document.values())
     if values and all(isinstance(each, list) for each in values) and len(set(map(len, values))) == 1:
         return from_columns(name, list(document), [series_of(each) for each in values])
@@ -139,7 +142,7 @@ def _from_records(name: str, records: list[Any]) -> Cells:
         if isinstance(record, dict):
             add(record, (), row)
         else:
-            bad_rows[row] = f"is not an object: {shown(record)}"
+            bad_rows[row] = f"is not an object: {Quote.of(record)}"
     # A null in place of a nested object is a gap in that object's columns, and no column of its own.
     parents = {path[:depth] for path in columns for depth in range(1, len(path))}
     columns = {p: each for p, each in columns.items() if p not in parents or each.count(None) < len(each)}

@@ -13,8 +13,8 @@ from typing import Any
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.findings import Finding, Tally
 from tabwright.io import errors as faults
 from tabwright.io import limits
 from tabwright.io.cells import Cells, name_key
@@ -154,15 +154,13 @@ def _are_categories(codes: pl.Series, names: Mapping[str, str]) -> bool:
 def _findings(name: str, blanked: Counter[str], unnamed: list[str]) -> list[Finding]:
     findings = []
     if blanked:
-        message = (
-            f"{name} declares the codes in {counted(blanked.total(), 'cell')} of {quoted(blanked, most=4)} "
-            "to be missing values, so they are read as missing."
-        )
-        findings.append(Finding("declared_missing", message, tuple(blanked), changed=True))
+        rest = f" of {quoted(blanked, most=4)} to be missing values, so they are read as missing."
+        parts = f"{name} declares the codes in ", Tally(blanked.total(), "cell"), rest
+        findings.append(Finding.of("declared_missing", *parts, columns=tuple(blanked), changed=True))
     if unnamed:
         message = (
             f"Only some values of {quoted(unnamed, most=4)} have labels, so the numbers are kept. For the "
             f"labels, pass --type {unnamed[0] + '=category'!r}; if a code means no answer, pass --missing."
         )
-        findings.append(Finding("value_labels", message, tuple(unnamed)))
+        findings.append(Finding("value_labels", message, tuple(unnamed), options=("types", "missing")))
     return findings

@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import counted
-from tabwright.core.findings import Finding
-from tabwright.io.cells import shown
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.io.layout.body import Body, ends_in_page_number, is_rule, is_word
 from tabwright.io.layout.grid import CellGrid, Row, row_key
 
@@ -33,11 +31,10 @@ def without_blank_rows(grid: CellGrid) -> tuple[CellGrid, np.ndarray, np.ndarray
 
 
 def skipped(grid: CellGrid, rows: np.ndarray, what: str) -> Finding:
-    first, last = grid.positions[rows[0]], grid.positions[rows[-1]]
-    where = f"{grid.noun} {first}" if len(rows) == 1 else f"{grid.noun}s {first} to {last}"
-    start = shown(", ".join(cell for cell in grid.row(int(rows[0]))[:20] if cell), 50)
-    return Finding(
-        "skipped_rows", f"Skipped {counted(len(rows), grid.noun)} {what} in {grid.name} ({where}): {start}."
+    start = Quote.of(", ".join(cell for cell in grid.row(int(rows[0]))[:20] if cell), 50)
+    where = grid.name, " (", grid.span(rows[0], rows[-1]), "): "
+    return Finding.of(
+        "skipped_rows", "Skipped ", Tally(len(rows), grid.noun), f" {what} in ", *where, start, "."
     )
 
 

@@ -56,14 +56,14 @@ def named_cells(grid: CellGrid, header: Row | None, header_width: int | None) ->
     kept = [i for i, column in enumerate(columns) if written[i] or _holds_text(column)]
     if len(kept) < len(columns) and grid.widths is not None and header is not None:
         message = f"Skipped {counted(len(columns) - len(kept), 'empty column')} with no name in {grid.name}."
-        findings.append(Finding("skipped_columns", message))
+        findings.append(Finding("skipped_columns", message, count=len(columns) - len(kept)))
     if header is None and grid.widths is not None:
         kept = list(range(max(kept, default=0) + 1))  # Without names, a column is known by its place.
     names, renamed = distinct_names(written[i] for i in kept)
     unnamed = tuple(name for name, i in zip(names, kept, strict=True) if not written[i])
     if unnamed and header is not None:
         message = f"Named {counted(len(unnamed), 'column')} of {grid.name} that had none: {quoted(unnamed)}."
-        findings.append(Finding("unnamed_columns", message, unnamed))
+        findings.append(Finding("unnamed_columns", message, unnamed, count=len(unnamed)))
     return Cells(
         grid.name,
         pl.DataFrame({name: columns[i] for name, i in zip(names, kept, strict=True)}),

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.core.schema import unused_name
 from tabwright.io import errors as faults
 from tabwright.io.cells import Cells, name_key
@@ -91,7 +91,7 @@ def find_table(grid: CellGrid, header_row: int | None = None, expected: TableFor
             f"{grid.name} seems to have no header, so its columns are named column_1, column_2 and so on. "
             "If it has one, pass --header-row (header_row= in Python)."
         )
-        rows.findings.append(Finding("no_header", message, serious=True))
+        rows.findings.append(Finding("no_header", message, serious=True, options=("header_row",)))
     below = (grid.row(index) for index in range(header.top + 1, header.data_start))
     labels = {checksum for row in below if not is_rule(row) for checksum in checksums(row)}
     layout = replace(
@@ -133,10 +133,10 @@ def _skip_footer(rows: _Rows, body: Body, known: Layout) -> bool:
     is_doubtful = end > 2 and lacks_label(grid.row(end - 1), body) and sum_evidence(rows.grid, body) > 0
     if is_doubtful and not known.is_settled:
         message = (
-            f"Kept {grid.noun} {grid.positions[end - 1]} of {grid.name}, which has no label and is the sum "
-            "of the rows above. If it is a total, delete it or write 'Total' in its first cell."
+            f" of {grid.name}, which has no label and is the sum of the rows above. If it is a total, "
+            "delete it or write 'Total' in its first cell."
         )
-        rows.findings.append(Finding("possible_total", message))
+        rows.findings.append(Finding.of("possible_total", "Kept ", grid.span(end - 1, end - 1), message))
     return is_doubtful
 
 
@@ -151,12 +151,12 @@ def _take_sections(rows: _Rows, body: Body, titles: list[Titles], expected: bool
             rows.skip(np.array([0]), "of titles, labels or units around the header")
         return 0
     if not sections.is_certain:
-        message = (
-            f"Kept {counted(len(sections.rows), 'row')} of {grid.name} that have only a first cell, such as "
-            f"{quoted(filter(None, sections.titles.texts), most=3)}. If they are titles of sections, put a "
-            "blank line above each, and they become a column."
+        parts = (
+            *("Kept ", Tally(len(sections.rows), "row"), f" of {grid.name} that have only a first cell, "),
+            *("such as ", *quotes(filter(None, sections.titles.texts), most=3)),
+            ". If they are titles of sections, put a blank line above each, and they become a column.",
         )
-        rows.findings.append(Finding("possible_sections", message))
+        rows.findings.append(Finding.of("possible_sections", *parts))
         return 0
     rows.note(sections.totals, "of subtotals")
     if sections.own_columns:

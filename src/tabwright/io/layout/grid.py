@@ -15,6 +15,22 @@ _BREAK = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
+class Span:
+    """Lines or rows in a message. Those of a partition are moved to their place in the whole file."""
+
+    noun: str
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        is_one = self.first == self.last
+        return f"{self.noun} {self.first}" if is_one else f"{self.noun}s {self.first} to {self.last}"
+
+    def moved(self, lines: int) -> "Span":
+        return Span(self.noun, self.first + lines, self.last + lines)
+
+
+@dataclass(frozen=True)
 class CellGrid:
     name: str
     cells: pl.DataFrame
@@ -41,6 +57,9 @@ class CellGrid:
 
     def row(self, index: int) -> Row:
         return stripped(self.cells.row(index))
+
+    def span(self, first: int, last: int) -> Span:
+        return Span(self.noun, int(self.positions[first]), int(self.positions[last]))
 
     def follows_gap(self, index: int) -> bool:
         """Whether lines were left out above a row. The lines of a quoted cell are no gap."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.core.schema import kind_of
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import ColumnFormat, TableFormat
@@ -21,7 +21,7 @@ from tabwright.io.new_rows.conventions import Conventions
 from tabwright.io.new_rows.remembered import laid_out_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import load
-from tabwright.io.read.notes import Notes
+from tabwright.io.read.notes import Notes, examples
 from tabwright.io.read.shifted_rows import shifted_notes
 from tabwright.io.read.table import DEFAULTS, Reading, assemble, in_parallel
 from tabwright.io.values.cell_text import as_text
@@ -31,6 +31,9 @@ from tabwright.io.values.missing import blanked, spread_sample, without
 
 SCALE_JUMP = 8
 """How many times larger or smaller a column's typical value must be to suggest another unit."""
+_SERIOUS = ("empty_column", "per_cent", "scale_jump")
+_ROWS = object()
+"""Stands in a message for the number of rows that it is about."""
 
 
 def read_like(
@@ -169,14 +172,11 @@ def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
     column, values = typed.format, typed.values
     name = column.name
 
-    def report(
-        kind: str, where: pl.Series, note: pl.Series | str, message: str, serious: bool = False
-    ) -> None:
-        rows = (where & sound).arg_true()
-        if len(rows):
+    def report(kind: str, where: pl.Series, note: pl.Series | str, *parts: object) -> None:
+        if len(rows := (where & sound).arg_true()):
             notes.add(rows, note if isinstance(note, str) else note.gather(rows))
-            message = message.replace("{rows}", counted(len(rows), "row"))
-            notes.findings.append(Finding(kind, message, (name,), serious))
+            parts = tuple(Tally(len(rows), "row") if part is _ROWS else part for part in parts)
+            notes.findings.append(Finding.of(kind, *parts, columns=(name,), serious=kind in _SERIOUS))
 
     gaps = values.is_null()
     if typed.unreadable is not None:
@@ -190,38 +190,35 @@ def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
         message = (
             f"{name!r} is empty in every row, unlike in training. Check the export that made this table."
         )
-        report("empty_column", gaps, f"{name}: the whole column is empty", message, serious=True)
+        report("empty_column", gaps, f"{name}: the whole column is empty", message)
     elif not column.had_gaps:
-        message = f"{name!r} is missing in {{rows}}, and never was in training."
-        report("new_gaps", gaps, f"{name}: missing, which it never was in training", message)
+        said = f"{name!r} is missing in ", _ROWS, ", and never was in training."
+        report("new_gaps", gaps, f"{name}: missing, which it never was in training", *said)
 
     if column.categories:
         unseen = sound & ~values.is_in(column.categories).fill_null(True)
         if unseen.any():
-            examples = quoted(values.filter(unseen).str.head(40).unique(maintain_order=True).head(4))
             what, note = "training did not have", f"{name}: unseen category '" + values + "'"
             if column.pooled:
                 what = "was rare or unseen in training"
                 note = f"{name}: '" + values + "' was rare or unseen in training"
-            message = f"{name!r} has a category that {what} in {{rows}}, such as {examples}."
-            report("unseen_category", unseen, note, message)
+            said = f"{name!r} has a category that {what} in ", _ROWS, ", such as "
+            report("unseen_category", unseen, note, *said, *examples(values.filter(unseen)), ".")
     if column.low is None or column.high is None:
         return
     numbers = (values.dt.date() if column.kind == "date" else values).cast(pl.Float64)
     numbers = without(numbers, numbers.is_in(column.sentinels))
     if column.unit == "%" and (bare := _may_be_fractions(numbers, notes.cells, column)).any():
         note = f"{name}: " + as_text(values) + " is read as " + as_text(values) + "%, not as a fraction of 1"
-        message = (
-            f"{name!r} was in per cents in training, so 0.5 is read as 0.5%, and {{rows}} may hold a "
-            "fraction of 1. For a half, give 50 or '50%'."
-        )
-        report("per_cent", bare, note, message, serious=True)
+        message = f"{name!r} was in per cents in training, so 0.5 is read as 0.5%, and "
+        remedy = " may hold a fraction of 1. For a half, give 50 or '50%'."
+        report("per_cent", bare, note, message, _ROWS, remedy)
         return
     if factor := _scale_jump(numbers, column):
         direction = "larger" if factor > 1 else "smaller"
         change = f"about {max(factor, 1 / factor):,.0f} times {direction} than in training"
         message = f"{name!r} is {change}. Check its unit and its decimal mark."
-        report("scale_jump", numbers.is_not_null(), f"{name}: the column is {change}", message, serious=True)
+        report("scale_jump", numbers.is_not_null(), f"{name}: the column is {change}", message)
         return
     margin = (column.high - column.low) or abs(column.high)
     far = ~numbers.is_between(column.low - margin, column.high + margin).fill_null(True)
@@ -230,9 +227,10 @@ def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
         low, high = (
             ends.cast(pl.Int32).cast(pl.Date) if column.kind == "date" else (f"{end:g}" for end in ends)
         )
-        outside = f"far outside the training range of {low} to {high}"
-        note = f"{name}: " + as_text(values) + f" is {outside}"
-        report("out_of_range", far, note, f"{name!r} is {outside} in {{rows}}.")
+        # Each end is the value of a training row.
+        outside, span = "is far outside the training range of ", Quote(f"{low} to {high}")
+        note = f"{name}: " + as_text(values) + f" {outside}{span}"
+        report("out_of_range", far, note, f"{name!r} {outside}", span, " in ", _ROWS, ".")
 
 
 def largest_fraction(column: ColumnFormat) -> float:

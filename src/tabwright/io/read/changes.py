@@ -1,13 +1,11 @@
 """Telling of the cells that reading changed: a note on each row, and one finding for each kind of change."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import polars as pl
 
-from tabwright.core.errors import counted, quoted
-from tabwright.core.findings import Finding
-from tabwright.io.cells import shown
+from tabwright.core.errors import quoted
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.io.read.notes import Notes
 from tabwright.io.values.cell_text import as_text
 from tabwright.io.values.context import Change, Typed
@@ -28,14 +26,14 @@ _WORDING: dict[Change, tuple[str, str]] = {
         "Nothing was converted: check that these are in the unit of the other values.",
     ),
 }
+_OPTIONS = {"sentinel": ("keep_sentinels", "not_missing"), "stray_unit": ()}
 _MOST_LISTED = 6
-_MOST_ALIKE = 3
 
 
 def note_changes(columns: Sequence[Typed], notes: Notes) -> None:
     for kind, (what, remedy) in _WORDING.items():
         total, names, flags = 0, [], list[str]()
-        by_examples: dict[str, list[str]] = {}
+        by_examples: dict[tuple[object, ...], list[str]] = {}
         for typed in columns:
             if kind not in typed.changed or not len(rows := typed.changed[kind].arg_true()):
                 continue
@@ -50,36 +48,18 @@ def note_changes(columns: Sequence[Typed], notes: Notes) -> None:
             flags += typed.format.limit_flags if kind == "limit" else ()
         if not total:
             continue
-        listed = [f"{examples} in {quoted(own, most=20)}" for examples, own in by_examples.items()]
-        if rest := [name for own in list(by_examples.values())[_MOST_LISTED:] for name in own]:
-            listed[_MOST_LISTED:] = [f"others in {quoted(rest, most=20)}"]
+        groups = list(by_examples.items())
+        if rest := [name for _, own in groups[_MOST_LISTED:] for name in own]:
+            groups[_MOST_LISTED:] = [(("others",), rest)]
+        listed = [part for cells, own in groups for part in ("; ", *cells, f" in {quoted(own, most=20)}")]
         flagged = f"They are flagged in {quoted(flags)}. " if flags else ""
-        message = f"Read {counted(total, 'cell')} {what}: {'; '.join(listed)}. {flagged}{remedy}"
-        notes.findings.append(Finding(kind, message, tuple(names), changed=True))
+        parts = "Read ", Tally(total, "cell"), f" {what}: ", *listed[1:], f". {flagged}{remedy}"
+        options = _OPTIONS.get(kind, ("types",))
+        notes.findings.append(Finding.of(kind, *parts, columns=tuple(names), changed=True, options=options))
 
 
-def _examples(written: pl.Series, values: pl.Series) -> str:
-    firsts = sorted(written.arg_unique().head(3), key=lambda row: written[row])
-    return ", ".join(
-        shown(written[row]) + (f" as {shown(values[row])}" if values[row] else "") for row in firsts
-    )
-
-
-def folded(findings: Iterable[Finding]) -> list[Finding]:
-    """Where many columns have a like finding, the first speaks for them all."""
-    alike: dict[object, list[Finding]] = {}
-    for position, finding in enumerate(findings):
-        # An identifier's finding is the reason why its column is left out, and each missing word has its own.
-        apart = (
-            finding.kind in ("identifier", "possible_missing") or len(finding.columns) != 1 or finding.serious
-        )
-        alike.setdefault(position if apart else finding.kind, []).append(finding)
-    kept = []
-    for first, *others in alike.values():
-        if len(others) < _MOST_ALIKE:
-            kept += [first, *others]
-            continue
-        names = [each.columns[0] for each in others]
-        message = f"{first.message} Likewise in {quoted(names, most=20)}."
-        kept.append(replace(first, message=message, columns=(*first.columns, *names)))
-    return kept
+def _examples(written: pl.Series, values: pl.Series) -> tuple[object, ...]:
+    parts: list[object] = []
+    for row in sorted(written.arg_unique().head(3), key=lambda row: written[row]):
+        parts += [", ", Quote.of(written[row]), *([" as ", Quote.of(values[row])] if values[row] else [])]
+    return tuple(parts[1:])

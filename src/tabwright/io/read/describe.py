@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import quoted
+from tabwright.core.findings import Finding, Tally
 from tabwright.core.letter_case import case_rule
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import ReadOptions
@@ -89,19 +89,23 @@ def doubtful_codes(columns: Sequence[Typed], target: str | None) -> list[Finding
             continue
         by_codes: dict[str, list[str]] = {}
         for typed in own:
-            by_codes.setdefault(" or ".join(f"{c:.15g}" for c in typed.suspects), []).append(
-                typed.format.name
-            )
+            codes = " or ".join(f"{code:.15g}" for code in typed.suspects)
+            by_codes.setdefault(codes, []).append(typed.format.name)
         listed = "; ".join(f"{codes} in {quoted(names, most=20)}" for codes, names in by_codes.items())
         count = sum(int(typed.values.cast(pl.Float64).is_in(typed.suspects).sum()) for typed in own)
         options = [repr(f"{own[0].format.name}={code:.15g}") for code in own[0].suspects]
-        message = (
-            f"Kept {counted(count, 'cell')} {'of the target ' * (kind == 'target_codes')}with a number that "
-            f"stands apart and may be a code for a missing value: {listed}. If so, pass "
-            f"{' '.join('--missing ' + each for each in options)} (missing= in Python); if it is real, "
-            f"--not-missing {options[0]} says so."
+        findings.append(
+            Finding.of(
+                kind,
+                *("Kept ", Tally(count, "cell"), " of the target" * (kind == "target_codes")),
+                f" with a number that stands apart and may be a code for a missing value: {listed}. If so, "
+                f"pass {' '.join('--missing ' + each for each in options)} (missing= in Python); if it is "
+                f"real, --not-missing {options[0]} says so.",
+                columns=tuple(typed.format.name for typed in own),
+                serious=True,
+                options=("missing", "not_missing"),
+            )
         )
-        findings.append(Finding(kind, message, tuple(typed.format.name for typed in own), serious=True))
     return findings
 
 
@@ -114,5 +118,5 @@ def doubtful_words(format: TableFormat) -> list[Finding]:
                 f"{word!r} is kept as a value in {quoted(names, most=4)}. "
                 f"If it means a missing value, pass --missing={word} (missing= in Python)."
             )
-            findings.append(Finding("possible_missing", message, names))
+            findings.append(Finding("possible_missing", message, names, options=("missing",)))
     return findings

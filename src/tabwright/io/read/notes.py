@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from tabwright.core.errors import counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.io.cells import Cells
 from tabwright.io.values.cell_text import as_text
 
@@ -26,27 +25,37 @@ class Notes:
             return mask
         rows = sorted(bad_rows)
         self.add(pl.Series(rows), pl.Series([f"{self.cells.place(row)} {bad_rows[row]}" for row in rows]))
-        message = (
-            f"{self.cells.name} has {counted(len(rows), 'bad row')}, {consequence}: "
-            f"{self.cells.places(rows)}. The first {bad_rows[rows[0]].partition(':')[0]}. Look there for a "
-            "missing cell or an unquoted separator."
+        problem = bad_rows[rows[0]].partition(":")[0]
+        self.findings.append(
+            Finding.of(
+                "bad_rows",
+                *(f"{self.cells.name} has ", Tally(len(rows), "bad row"), f", {consequence}: "),
+                self.cells.places(rows),
+                f". The first {problem}. Look there for a missing cell or an unquoted separator.",
+                serious=len(rows) > 0.05 * len(mask),
+                changed=True,
+            )
         )
-        self.findings.append(Finding("bad_rows", message, serious=len(rows) > 0.05 * len(mask), changed=True))
         return mask.scatter(rows, True)
 
-    def add_unreadable(self, name: str, kind: str, where: pl.Series, remedy: str) -> None:
+    def add_unreadable(self, name: str, kind: str, where: pl.Series, remedy: str, *options: str) -> None:
         rows = where.arg_true()
         if rows.is_empty():
             return
         written = as_text(self.cells.frame[name].alias("").gather(rows)).str.strip_chars()
         self.add(rows, f"{name}: unreadable {kind} '" + written + "'")
-        examples = quoted(written.str.head(40).unique(maintain_order=True).head(4), most=4)
-        message = (
-            f"{name!r} has {counted(len(rows), 'cell')} that cannot be read as a {kind}, such as {examples} "
-            f"({self.cells.places(rows, most=3)}). Each is missing, with its text in the row's note. {remedy}"
+        self.findings.append(
+            Finding.of(
+                "unreadable",
+                *(f"{name!r} has ", Tally(len(rows), "cell"), f" that cannot be read as a {kind}, such as "),
+                *(*examples(written), " (", self.cells.places(rows, most=3)),
+                f"). Each is missing, with its text in the row's note. {remedy}",
+                columns=(name,),
+                serious=len(rows) > 0.2 * len(where),
+                changed=True,
+                options=options,
+            )
         )
-        serious = len(rows) > 0.2 * len(where)
-        self.findings.append(Finding("unreadable", message, (name,), serious, changed=True))
 
     def series(self) -> pl.Series:
         notes = pl.Series("notes", dtype=pl.String).clear(self.cells.frame.height)
@@ -54,3 +63,7 @@ class Notes:
             return notes
         joined = pl.concat(self._parts).group_by("row").agg(pl.col("note").str.join("; ")).sort("row")
         return notes.scatter(joined["row"], joined["note"])
+
+
+def examples(cells: pl.Series) -> list[object]:
+    return quotes(cells.str.head(40).unique(maintain_order=True).head(4))

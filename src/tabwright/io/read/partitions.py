@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.findings import Finding
 from tabwright.io import limits
 from tabwright.io.cells import Cells
 from tabwright.io.declared_categories import declared_in_file
@@ -19,6 +20,7 @@ from tabwright.io.format import TableFormat
 from tabwright.io.formats.detect import combined, from_bytes, table_files
 from tabwright.io.formats.parquet import opening, shape_of
 from tabwright.io.formats.typed_columns import from_columns
+from tabwright.io.layout.grid import Span
 from tabwright.io.new_rows.remembered import laid_out_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url
@@ -198,16 +200,14 @@ def _read_text(
     assert cells.positions is not None
     rows = cells.frame.height - bool(ending)
 
-    def placed(found: re.Match[str]) -> str:
-        return re.sub(r"\d+", lambda number: str(int(number[0]) + line), found[0])
+    def placed(finding: Finding) -> Finding:
+        parts = [part.moved(line) if isinstance(part, Span) else part for part in finding.parts]
+        return finding.saying(*parts) if parts else finding
 
     return replace(
         cells,
         frame=cells.frame.head(rows),
         positions=cells.positions.head(rows).cast(pl.Int64) + line,
         bad_rows={row: note for row, note in cells.bad_rows.items() if row < rows},
-        findings=tuple(
-            replace(each, message=re.sub(r"\(lines? \d+( to \d+)?\)", placed, each.message, count=1))
-            for each in cells.findings
-        ),
+        findings=tuple(map(placed, cells.findings)),
     )

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from tabwright.io.cells import Cells, shown
+from tabwright.core.findings import Quote
+from tabwright.io.cells import Cells
 from tabwright.io.values.cell_text import as_text
 from tabwright.io.values.context import Typed
 from tabwright.io.values.dates import WrittenDates, times_of_day
@@ -19,7 +20,7 @@ _TWO_NUMBERS = r"^[-+]?[0-9.,]+[ ;\t]+[-+]?[0-9.,]+$"
 def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
     return {
         row: "has its cells shifted: "
-        + shown(",".join("" if c is None else str(c) for c in cells.frame.row(row)), 1000)
+        + str(Quote.of(",".join("" if c is None else str(c) for c in cells.frame.row(row)), 1000))
         for row in _shifted_rows(cells, columns)
     }
 

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, suggestion
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, folded
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, namer
 from tabwright.core.threads import parallel_map
 from tabwright.io.cells import Cells
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import ReadOptions
-from tabwright.io.read.changes import folded, note_changes
+from tabwright.io.read.changes import note_changes
 from tabwright.io.read.describe import described, doubtful_codes, doubtful_words
 from tabwright.io.read.load import load
 from tabwright.io.read.notes import Notes
@@ -76,7 +76,7 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         if typed.unreadable is not None:
             name = typed.format.name
             remedy = f"To keep the column as written, pass --type {name + '=category'!r} (types= in Python)."
-            notes.add_unreadable(name, typed.format.kind, typed.unreadable, remedy)
+            notes.add_unreadable(name, typed.format.kind, typed.unreadable, remedy, "types")
     format = TableFormat(
         tuple(typed.format for typed in columns),
         tuple(options.missing),
@@ -88,7 +88,16 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
     reading = assemble(
         cells, columns, format, notes, bad, [*doubtful_codes(columns, target), *doubtful_words(format)]
     )
-    return replace(reading, findings=tuple(folded(reading.findings)), given_target=cells.as_given(target))
+    return replace(reading, findings=_folded_by_kind(reading.findings), given_target=cells.as_given(target))
+
+
+def _folded_by_kind(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    alike: dict[object, list[Finding]] = {}
+    for position, finding in enumerate(findings):
+        # An identifier's finding is the reason why its column is left out, and each missing word has its own.
+        apart = finding.kind in ("identifier", "possible_missing") or finding.serious
+        alike.setdefault(position if apart or len(finding.columns) != 1 else finding.kind, []).append(finding)
+    return tuple(folded(alike.values()))
 
 
 def in_parallel(job: Callable[[Any], Typed], columns: list[Any], height: int) -> list[Typed]:

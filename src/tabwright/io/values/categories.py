@@ -54,7 +54,7 @@ def infer_words(
             f"{quoted(extra)} in the target {name!r} is read as missing. "
             f"If it is a class, pass --not-missing {extra[0]} (not_missing= in Python)."
         )
-        findings.append(Finding("missing_target", message, (name,), changed=True))
+        findings.append(Finding("missing_target", message, (name,), changed=True, options=("not_missing",)))
     if kind is None and not is_target and _are_booleans(tally["tidy"].drop_nulls()):
         meanings = to_booleans(tally["tidy"])
         true, neither = (tally["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))

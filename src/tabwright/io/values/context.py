@@ -10,8 +10,8 @@ from typing import Literal
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
-from tabwright.core.findings import Finding
-from tabwright.io.cells import Cells, shown
+from tabwright.core.findings import Finding, Quote
+from tabwright.io.cells import Cells
 from tabwright.io.declared_categories import Declared
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import ReadOptions, setting_for
@@ -139,7 +139,7 @@ class ColumnContext:
                 return "."
         row = written.shapes.is_in(written.ambiguous).arg_true()[0]
         raise TabwrightError(
-            f"{self.cells.name}, {self.cells.place(row)}: {shown(written.text[row])} in column {name!r} "
+            f"{self.cells.name}, {self.cells.place(row)}: {Quote.of(written.text[row])} in column {name!r} "
             "could have a decimal mark or a thousands mark, and the table does not settle which. "
             f"Pass --decimal . or --decimal , for all columns, or --decimal {name + '=,'!r} for this one."
         )
@@ -148,7 +148,7 @@ class ColumnContext:
         self, written: WrittenDates, trained: str | None = None
     ) -> tuple[str | None, list[Finding]]:
         """The order of day and month, or None where no date depends on it."""
-        name = self.name
+        name, options = self.name, ("date_order",)
         if given := setting_for(name, self.options.date_order):
             return given, []
         votes, examples = written.clues()
@@ -169,12 +169,12 @@ class ColumnContext:
         if own := "ymd" if year_first else _clear_winner(votes):
             if not (trained and in_doubt):
                 return own, []
-            message = (
-                f"Read {name!r} with the {_ORDER_NAMES[own]}, as {shown(examples[own])} requires, though "
-                f"training had the {_ORDER_NAMES[trained]}. To change that, pass --date-order (date_order= "
-                "in Python)."
+            parts = (
+                *(f"Read {name!r} with the {_ORDER_NAMES[own]}, as ", Quote.of(examples[own])),
+                f" requires, though training had the {_ORDER_NAMES[trained]}. To change that, pass "
+                "--date-order (date_order= in Python).",
             )
-            return own, [Finding("date_order", message, (name,), serious=True)]
+            return own, [Finding.of("date_order", *parts, columns=(name,), serious=True, options=options)]
         remedy = (
             f"Pass --date-order dmy or --date-order mdy for all columns, or --date-order {name + '=dmy'!r} "
             "for this one (date_order= in Python)."
@@ -189,14 +189,14 @@ class ColumnContext:
         if order := self.habits.date_order or ("dmy" if written.dotted else None):
             reason = "like the table's other dates" if self.habits.date_order else "as is usual with dots"
             message = f"Read {name!r} with the {_ORDER_NAMES[order]}, {reason}. If that is wrong: {remedy}"
-            return order, [Finding("date_order", message, (name,))]
+            return order, [Finding("date_order", message, (name,), options=options)]
         raise TabwrightError(
             f"{self.cells.name}: in column {name!r}, {self._located(written, examples['any'])} could have "
             f"the day or the month first, and no other date settles it. {remedy}"
         )
 
     def _located(self, written: WrittenDates, value: str) -> str:
-        return f"{shown(value)} ({self.cells.place((written.text == value).arg_true()[0])})"
+        return f"{Quote.of(value)} ({self.cells.place((written.text == value).arg_true()[0])})"
 
 
 def _clear_winner(votes: Counter[str], share: float = 0.95) -> str | None:

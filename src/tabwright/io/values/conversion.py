@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabwright.core.findings import Finding
-from tabwright.io.cells import shown
+from tabwright.core.findings import Finding, Quote
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
 from tabwright.io.values.cell_text import as_text, lost
@@ -84,11 +83,9 @@ def assumed_thousands(written: WrittenNumbers, decimal: str, context: ColumnCont
         return ()
     example = written.text.filter(written.shapes.is_in(grouped))[0]
     other = "," if decimal == "." else "."
-    message = (
-        f"In {name!r}, the {other!r} of {shown(example)} is read as a thousands mark. "
-        f"If it is a decimal mark, pass --decimal {name + '=' + other!r}."
-    )
-    return (Finding("thousands_mark", message, (name,)),)
+    remedy = f"If it is a decimal mark, pass --decimal {name + '=' + other!r}."
+    parts = f"In {name!r}, the {other!r} of ", Quote.of(example), f" is read as a thousands mark. {remedy}"
+    return (Finding.of("thousands_mark", *parts, columns=(name,), options=("decimal",)),)
 
 
 def _to_words(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> Typed:

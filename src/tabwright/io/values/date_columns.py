@@ -63,7 +63,7 @@ def from_written_dates(
             f"Read {column.name!r} as months with years of two digits. If those are days, pass "
             f"--type {column.name + '=category'!r} (types= in Python)."
         )
-        findings.append(Finding("short_years", message, (column.name,)))
+        findings.append(Finding("short_years", message, (column.name,), options=("types",)))
     unreadable = lost(written.text, typed.values)
     if unreadable is not None:
         unreadable = lost(without(written.text, written.empty()), typed.values)

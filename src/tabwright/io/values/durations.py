@@ -1,9 +1,10 @@
 """Lengths of time, such as `41:02:00`, `2h 50m` and `PT1H5M`, which are held as seconds."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from tabwright.core.findings import Finding
-from tabwright.io.cells import shown
+from tabwright.core.findings import Finding, Quote
 from tabwright.io.format import ColumnFormat
 from tabwright.io.values.cell_text import lost
 from tabwright.io.values.context import Typed
@@ -20,19 +21,8 @@ _UNITS = {"d(?:ays?)?": 86_400, "h(?:ours?|rs?)?": 3600, "m(?:in(?:ute)?s?)?": 6
 _WITH_UNITS = "^" + "".join(rf"(?:([0-9]{{1,9}}(?:\.[0-9]+)?) ?{unit}\.?,? ?)?" for unit in _UNITS) + "$"
 _ISO_MARKS = r"^p(?:([0-9]+d)?t|([0-9]+d)$)"
 
-_LENGTH_WORDS = {
-    "duration",
-    "elapsed",
-    "length",
-    "runtime",
-    "lap",
-    "pace",
-    "spent",
-    "dauer",
-    "duree",
-    "durée",
-}
-_LENGTH_WORDS |= {"duracion", "duración", "worked", "overtime", "downtime", "uptime", "wait", "taken"}
+_LENGTH_WORDS = {"duration", "elapsed", "length", "runtime", "lap", "pace", "spent", "worked", "overtime"}
+_LENGTH_WORDS |= {"downtime", "uptime", "wait", "taken", "dauer", "duree", "durée", "duracion", "duración"}
 _CLOCK_WORDS = {"start", "end", "arrival", "departure", "at", "clock", "open", "close", "begin", "timestamp"}
 _HOUR_WORDS = {"hours", "hour", "hrs", "hh", "h", "shift", "worked", "overtime", "sleep", "flight", "stunden"}
 _MINUTE_WORDS = {"minutes", "min", "mins", "ss", "lap", "pace"}
@@ -106,14 +96,15 @@ def to_durations(name: str, text: pl.Series, layout: str | None = None) -> Typed
     )
     whole = are_whole(values)
     column = ColumnFormat(name, "number", whole=whole, duration=chosen)
-    message = f"Read {name!r} as durations, in seconds."
-    if len(short) and not layout:
+    finding = Finding("durations", f"Read {name!r} as durations, in seconds.", (name,), changed=True)
+    if len(short):
         other = HOURS_FIRST if chosen == MINUTES_FIRST else MINUTES_FIRST
-        message += (
-            f" {shown(short[0])} is taken as {chosen}. If it is {other}, pass --type {name + '=' + other!r}; "
+        remedy = (
+            f" is taken as {chosen}. If it is {other}, pass --type {name + '=' + other!r}; "
             f"for times of day, --type {name + '=time'!r} (types= in Python)."
         )
-    findings = () if layout else (Finding("durations", message, (name,), changed=True),)
+        finding = replace(finding, options=("types",)).saying(finding, " ", Quote.of(short[0]), remedy)
+    findings = () if layout else (finding,)
     return Typed(values.cast(pl.Int64) if whole else values, column, lost(text, values), findings=findings)
 
 

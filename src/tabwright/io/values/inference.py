@@ -61,10 +61,8 @@ def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> 
             f"Read {context.name!r} as dates, written as {form}. "
             f"To keep the numbers, pass --type {context.name + '=number'!r} (types= in Python)."
         )
-        return replace(
-            _as_told(cells, "date", context),
-            findings=(Finding("numeric_dates", message, (context.name,), changed=True),),
-        )
+        finding = Finding("numeric_dates", message, (context.name,), changed=True, options=("types",))
+        return replace(_as_told(cells, "date", context), findings=(finding,))
     return typed
 
 

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabwright.core.errors import quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, quotes
 from tabwright.core.target import MOST_NUMBERED_CLASSES
-from tabwright.io.cells import shown
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
 from tabwright.io.values import conversion
@@ -63,49 +61,50 @@ def written_numbers(cells: pl.Series, context: ColumnContext, is_target: bool) -
     # A target with many numbers is not meant as classes, so the user must hear why it is text.
     are_amounts = is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
 
-    def stays_text(kind: str, cause: str, remedy: str) -> Finding:
-        return Finding(kind, f"{name!r} {cause}, so it stays text. {remedy}", (name,), serious=are_amounts)
+    def stays_text(kind: str, cause: tuple[object, ...], remedy: str, *options: str) -> Finding:
+        parts = f"{name!r} ", *cause, f", so it stays text. {remedy}"
+        return Finding.of(kind, *parts, columns=(name,), serious=are_amounts, options=options)
 
-    def first(rows: pl.Series) -> str:
+    def first(rows: pl.Series) -> tuple[Quote, str]:
         row = rows.arg_true()[0]
-        return f"{shown(cells[row])} ({context.cells.place(row)})"
+        return Quote.of(cells[row]), f" ({context.cells.place(row)})"
 
     as_number = f"pass --type {name + '=number'!r} (types= in Python)"
+    cause: tuple[object, ...]
     if written.padded and not written.votes():
         if not are_amounts or readable.sum() * 2 < text.count():
             return None
-        cause = f"has leading zeros, as in {first(text.str.contains(_PADDED))}"
-        return stays_text("codes", cause, f"To read it as numbers, {as_number}.")
+        cause = "has leading zeros, as in ", *first(text.str.contains(_PADDED))
+        return stays_text("codes", cause, f"To read it as numbers, {as_number}.", "types")
     if example := first_list(cells, context):
         remedy = f"If the comma is a decimal mark, pass --decimal {name + '=,'!r} (decimal= in Python)."
-        return stays_text("codes", f"seems to list codes, as in {shown(example)}", remedy)
+        return stays_text("codes", ("seems to list codes, as in ", Quote.of(example)), remedy, "decimal")
     units = written.units()
     if not is_mostly(text, readable) or are_keys(name, text, readable):
         strays = text.is_not_null() & ~readable
         if not are_amounts or not 0 < strays.sum() <= 2 * readable.sum():
             return None
-        cause = f"is no number in {strays.sum():,} of its cells, such as {first(strays)}"
-        return stays_text("mixed_values", cause, f"Correct them, or to read them as missing, {as_number}.")
+        cause = f"is no number in {strays.sum():,} of its cells, such as ", *first(strays)
+        remedy = f"Correct them, or to read them as missing, {as_number}."
+        return stays_text("mixed_values", cause, remedy, "types")
     if len(units) > 1:
         if len(units) > _MOST_UNITS and not are_amounts:
             return None
         usual = [unit for unit, _ in units.most_common()]
         noun = "currency signs" if all(map(is_money, usual)) else "units"
-        examples = " and ".join(first(written.rows_in(unit)) for unit in usual[:2])
-        return stays_text(
-            "mixed_units", f"mixes the {noun} {quoted(usual)}, as in {examples}", "Convert it to one unit."
-        )
+        one, other = (first(written.rows_in(unit)) for unit in usual[:2])
+        cause = f"mixes the {noun} ", *quotes(usual), ", as in ", *one, " and ", *other
+        return stays_text("mixed_units", cause, "Convert it to one unit.")
     decimal = context.decimal_mark(written)
     plain = written.plain(decimal)
     numbers = to_numbers(plain)
     if is_target and marks.beyond is not None and not are_amounts and are_whole(numbers.cast(pl.Float64)):
         return None  # Classes, such as 1, 2 and >2.
     if "%" in units and _mixes_shares(*(numbers.filter(written.rows_in(unit)) for unit in ("", "%"))):
-        return stays_text("mixed_units", "mixes per cents with fractions of 1", "Convert it to one unit.")
+        return stays_text("mixed_units", ("mixes per cents with fractions of 1",), "Convert it to one unit.")
     if loses_digits(plain, numbers):
-        return stays_text(
-            "long_numbers", "has more digits than a number can hold", f"To round it, {as_number}."
-        )
+        cause = ("has more digits than a number can hold",)
+        return stays_text("long_numbers", cause, f"To round it, {as_number}.", "types")
     column = ColumnFormat(
         name,
         "number",

@@ -5,8 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import counted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.io.values.identifiers import words_of
 from tabwright.io.values.missing import spread_sample
 from tabwright.io.values.numbers import ends
@@ -152,10 +151,12 @@ def impossible_zeros(name: str, numbers: pl.Series) -> Finding | None:
     step, median = np.median(np.diff(distinct[:20])), np.median(positive)
     if distinct[0] < 4 * step or np.mean(positive < median / 4) > 0.05:
         return None
-    return Finding(
+    return Finding.of(
         "suspect_zeros",
-        f"{name!r} is 0 in {counted(zeros, 'row')}, while its other values start at {distinct[0]:g}. "
-        "The zeros were kept. If they mean 'not measured', pass --missing "
-        f"{name + '=0'!r} (missing= in Python).",
-        (name,),
+        *(f"{name!r} is 0 in ", Tally(zeros, "row"), ", while its other values start at "),
+        Quote(f"{distinct[0]:g}"),
+        f". The zeros were kept. If they mean 'not measured', pass --missing {name + '=0'!r} "
+        "(missing= in Python).",
+        columns=(name,),
+        options=("missing",),
     )

@@ -69,7 +69,7 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
         )
     if others := [other for other, grid in grids.items() if other != title and grid.filled().any()]:
         message = f"Read sheet {title!r} of {name}, and skipped {quoted(others)}. To choose, pass --sheet."
-        cells = cells.noting(Finding("skipped_sheets", message))
+        cells = cells.noting(Finding("skipped_sheets", message, options=("sheet",)))
     if markups[title].from_1904:
         cells = replace(cells, files_from_1904=frozenset([name]))
     columns = cells.columns() if PER_CENT in markups[title].shown_as.values() else {}
