@@ -24,7 +24,7 @@ _FARTHEST = 1e15
 """Screened values are cut here, so that their squares stay finite."""
 
 
-class Neighbours(NamedTuple):
+class DonorMatches(NamedTuple):
     """One entry for each gap and donor, by gap and then nearest first."""
 
     rows: Positions
@@ -58,7 +58,9 @@ class DonorSearch:
         self.most_lacking = np.float32(np.isnan(donors).sum(axis=1).max(initial=0))
         self.rounding = (3 * width + 8) * _ROUNDING
 
-    def each_block(self, rows: Floats, wanted: NDArray[np.bool_], use: Callable[[Neighbours], None]) -> None:
+    def each_block(
+        self, rows: Floats, wanted: NDArray[np.bool_], use: Callable[[DonorMatches], None]
+    ) -> None:
         """Hand over the donors for each cell that is flagged in `wanted`, some cells at a time."""
         from threadpoolctl import threadpool_limits
 
@@ -84,7 +86,7 @@ class DonorSearch:
         rows: Floats,
         wanted: NDArray[np.bool_],
         block: Positions,
-        use: Callable[[Neighbours], None],
+        use: Callable[[DonorMatches], None],
         room: Singles,
     ) -> None:
         rough, slack = self._rough_distances(self._screened(rows[block]), *room)
@@ -94,28 +96,32 @@ class DonorSearch:
         minima = minima[places]
         # Where too few of a row's nearest donors have the column, look again at only those that do.
         for column in np.unique(columns[np.isnan(kth)]) if self.groups >= self.k else ():
-            gaps = np.flatnonzero(np.isnan(kth) & (columns == column))
-            offered = rough.take(places[gaps], axis=0, out=room[1, : len(gaps)], mode="clip")
+            cell_ids = np.flatnonzero(np.isnan(kth) & (columns == column))
+            offered = rough.take(places[cell_ids], axis=0, out=room[1, : len(cell_ids)], mode="clip")
             offered += self.lacking[column]
-            minima[gaps] = self._minima(offered)
-            kth[gaps] = np.partition(minima[gaps], self.k - 1, axis=1)[:, self.k - 1]
+            minima[cell_ids] = self._minima(offered)
+            kth[cell_ids] = np.partition(minima[cell_ids], self.k - 1, axis=1)[:, self.k - 1]
         limits = np.where(np.isnan(kth), np.inf, kth * (1 + 8 * self.rounding) + 2 * slack[places])
         near = minima <= limits[:, None]
-        # Ties can put every donor in the running, so gaps are taken in runs of bounded size.
+        # Ties can put every donor in the running, so cells are taken in runs of bounded size.
         cells = np.cumsum(near.sum(axis=1)) * self.depth * rows.shape[1] // (2 * _BLOCK_CELLS)
         for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(cells)) + 1):
-            gaps, groups = np.divmod(np.flatnonzero(near[run]), self.groups)
-            gaps, members = run[gaps, None], groups[:, None] + self.groups * np.arange(self.depth)
-            which, member = np.nonzero(rough[places[gaps], members] <= limits[gaps])
-            gaps, donors = gaps[which, 0], members[which, member]
-            has_value = self.present[columns[gaps], donors] > 0
-            gaps, donors = gaps[has_value], donors[has_value]
-            pairs, pair = np.unique(places[gaps] * len(self.donors) + donors, return_inverse=True)
+            cell_ids, groups = np.divmod(np.flatnonzero(near[run]), self.groups)
+            cell_ids, members = run[cell_ids, None], groups[:, None] + self.groups * np.arange(self.depth)
+            which, member = np.nonzero(rough[places[cell_ids], members] <= limits[cell_ids])
+            cell_ids, donors = cell_ids[which, 0], members[which, member]
+            has_value = self.present[columns[cell_ids], donors] > 0
+            cell_ids, donors = cell_ids[has_value], donors[has_value]
+            pairs, pair = np.unique(places[cell_ids] * len(self.donors) + donors, return_inverse=True)
             receivers, givers = np.divmod(pairs, len(self.donors))
             distances = self._exact(rows[block[receivers]], self.donors[givers])[pair]
-            order = np.lexsort((donors, distances, gaps))
-            best = order[np.arange(len(order)) - np.searchsorted(gaps, gaps) < self.k]
-            use(Neighbours(block[places[gaps[best]]], columns[gaps[best]], donors[best], distances[best]))
+            order = np.lexsort((donors, distances, cell_ids))
+            best = order[np.arange(len(order)) - np.searchsorted(cell_ids, cell_ids) < self.k]
+            use(
+                DonorMatches(
+                    block[places[cell_ids[best]]], columns[cell_ids[best]], donors[best], distances[best]
+                )
+            )
 
     def _minima(self, rough: Singles) -> Singles:
         return np.fmin.reduce(rough.reshape(len(rough), self.depth, self.groups), axis=1)

@@ -1,6 +1,6 @@
 """The cross-validated squared error of a model on subsets of columns, as a share of the outcomes' variance.
 
-Each judge keeps what all subsets share, so that no model is fitted from the rows twice.
+Each scorer keeps what all subsets share, so that no model is fitted from the rows twice.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ RIDGE = 1e-9
 """Too small to move a coefficient, but enough to solve for standardised columns that repeat one another."""
 
 
-class Judge(Protocol):
+class SubsetScorer(Protocol):
     def loss(self, subset: Subset) -> float: ...
 
     def with_each(self, subset: Subset, others: Subset) -> Floats:
@@ -28,7 +28,7 @@ class Judge(Protocol):
     def without_each(self, subset: Subset) -> Floats: ...
 
 
-class LinearJudge:
+class LinearScorer:
     """Least squares, from each fold's Gram matrix. Arrays have the folds as their first axis."""
 
     def __init__(self, matrix: Floats, outcomes: Floats, folds: NDArray[np.int64]) -> None:
@@ -83,7 +83,7 @@ def _part(grams: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> F
     return grams[:, rows[:, None], columns]
 
 
-class NeighboursJudge:
+class NeighboursScorer:
     """The mean outcome of the nearest rows in other folds. It sees columns that matter only together."""
 
     def __init__(self, matrix: Floats, outcomes: Floats, folds: NDArray[np.int64], seed: int) -> None:
@@ -96,8 +96,8 @@ class NeighboursJudge:
         self.start[folds[:, None] == folds] = np.inf
 
     def _squares(self, column: int) -> NDArray[np.float32]:
-        gaps = self.columns[column, :, None] - self.columns[column]
-        return np.square(gaps, out=gaps)
+        differences = self.columns[column, :, None] - self.columns[column]
+        return np.square(differences, out=differences)
 
     def _distances(self, subset: Subset) -> NDArray[np.float32]:
         chosen = self.columns[list(subset)].astype(np.float64)

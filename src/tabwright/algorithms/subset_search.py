@@ -9,28 +9,30 @@ from itertools import combinations
 
 import numpy as np
 
-from tabwright.algorithms.subset_losses import RIDGE, Judge
+from tabwright.algorithms.subset_losses import RIDGE, SubsetScorer
 from tabwright.core.stats import Floats
 
-Found = tuple[list[int], dict[int, float]]
+SubsetResult = tuple[list[int], dict[int, float]]
 """The subset, and for each column that was added or removed, the loss or p-value at its last move."""
 
 
-def forward(judge: Judge, width: int, k: int | None, tolerance: float, *, floating: bool = False) -> Found:
+def forward(
+    scorer: SubsetScorer, width: int, k: int | None, tolerance: float, *, floating: bool = False
+) -> SubsetResult:
     """If `floating`, columns leave again whenever that beats the best subset yet seen of that size."""
     subset: list[int] = []
     moves: dict[int, float] = {}
     best, loss = dict[int, float](), np.inf
     while len(subset) < (k or width):
         others = sorted(set(range(width)) - set(subset))
-        losses = judge.with_each(subset, others)
+        losses = scorer.with_each(subset, others)
         if k is None and losses.min() > loss - tolerance:
             break
         subset.append(others[_least(losses)])
         moves[subset[-1]] = loss = float(losses.min())
         best[len(subset)] = min(loss, best.get(len(subset), np.inf))
         while floating and len(subset) > 2:
-            losses = judge.without_each(subset)[:-1]
+            losses = scorer.without_each(subset)[:-1]
             if losses.min() >= best[len(subset) - 1] - 1e-9:
                 break
             gone = subset.pop(_least(losses))
@@ -38,46 +40,50 @@ def forward(judge: Judge, width: int, k: int | None, tolerance: float, *, floati
     return subset, moves
 
 
-def backward(judge: Judge, width: int, k: int | None, tolerance: float) -> Found:
+def backward(scorer: SubsetScorer, width: int, k: int | None, tolerance: float) -> SubsetResult:
     def removals() -> Iterator[tuple[int, float]]:
         subset = list(range(width))
         while len(subset) > (k or 1):
-            losses = judge.without_each(subset)
+            losses = scorer.without_each(subset)
             yield subset.pop(_least(losses)), float(losses.min())
 
-    return _best_along(dict(removals()), judge, width, k, tolerance)
+    return _best_along(dict(removals()), scorer, width, k, tolerance)
 
 
-def recursive(judge: Judge, matrix: Floats, outcomes: Floats, k: int | None, tolerance: float) -> Found:
+def recursive(
+    scorer: SubsetScorer, matrix: Floats, outcomes: Floats, k: int | None, tolerance: float
+) -> SubsetResult:
     """Remove the column with the smallest standardised coefficient, and fit again."""
     fit, moves = _LeastSquares(matrix, outcomes), {}
     while len(fit.subset) > (k or 1):
         gone = fit.remove(_least(np.square(fit.coefficients).sum(axis=1), exact=True))
-        moves[gone] = judge.loss(fit.subset)
-    return _best_along(moves, judge, matrix.shape[1], k, tolerance)
+        moves[gone] = scorer.loss(fit.subset)
+    return _best_along(moves, scorer, matrix.shape[1], k, tolerance)
 
 
-def _best_along(moves: dict[int, float], judge: Judge, width: int, k: int | None, tolerance: float) -> Found:
+def _best_along(
+    moves: dict[int, float], scorer: SubsetScorer, width: int, k: int | None, tolerance: float
+) -> SubsetResult:
     """The whole path is walked, since the loss can rise by chance before it falls."""
     removed = list(moves)
     if k is None:
-        losses = np.array([judge.loss(range(width)), *moves.values()])
+        losses = np.array([scorer.loss(range(width)), *moves.values()])
         removed = removed[: _least(losses - tolerance * np.arange(len(losses)))]
     return sorted(set(range(width)) - set(removed)), {column: moves[column] for column in removed}
 
 
-def exhaustive(judge: Judge, width: int, k: int | None, tolerance: float) -> Found:
+def exhaustive(scorer: SubsetScorer, width: int, k: int | None, tolerance: float) -> SubsetResult:
     best: tuple[float, list[int]] = (np.inf, [])
     for size in [k] if k else range(1, width + 1):
         for start in combinations(range(width - 1), size - 1):
             others = range(start[-1] + 1 if start else 0, width)
-            losses = judge.with_each(start, others) + tolerance * size
+            losses = scorer.with_each(start, others) + tolerance * size
             if losses.min() < best[0] - 1e-12:
                 best = float(losses.min()), [*start, others[_least(losses)]]
     return best[1], dict.fromkeys(best[1], best[0] - tolerance * len(best[1]))
 
 
-def by_p_value(matrix: Floats, outcomes: Floats, k: int | None, limit: float) -> Found:
+def by_p_value(matrix: Floats, outcomes: Floats, k: int | None, limit: float) -> SubsetResult:
     """Remove the least significant column, and fit again. Several outcomes take Wilks' exact F test."""
     from scipy.special import fdtrc
 

@@ -16,6 +16,7 @@ from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8
 from tabwright.cli.profile import profile
+from tabwright.cli.terminal import say
 from tabwright.cli.train import train
 from tabwright.core.errors import OptionError, TabwrightError, UsageError
 from tabwright.io.files.inputs import one_job
@@ -67,8 +68,6 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (TabwrightError, OSError, MemoryError) as error:
-        from tabwright.cli.terminal import say
-
         message = str(error)
         if isinstance(error, OptionError) and not error.owner:
             message = f"--{error.option.replace('_', '-')} {error.problem}"

@@ -3,6 +3,7 @@
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import Data, Out, OutTable, Overwrite
 from tabwright.cli.output import Output
+from tabwright.cli.terminal import show_findings
 from tabwright.io.options import ReadOptions
 
 
@@ -11,7 +12,6 @@ def clean(
     data: Data, out: Out, options: ReadOptions, out_table: OutTable = None, overwrite: Overwrite = False
 ) -> None:
     """Read and tidy a table: the same rows, with the right types."""
-    from tabwright.cli.terminal import show_findings
     from tabwright.core.schema import unused_name
     from tabwright.io.read.table import read_table
 

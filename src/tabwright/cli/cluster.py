@@ -6,6 +6,7 @@ from typing import Annotated
 
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import AsJson, Data, Overwrite, option
+from tabwright.cli.terminal import progress_bar, show, show_findings, show_json
 from tabwright.core.errors import counted
 from tabwright.options import NOT_FOR_CLUSTERS, ClusterOptions
 
@@ -20,8 +21,6 @@ def cluster(
 ) -> None:
     """Find and describe the groups in a table that has no labels."""
     from tabwright.api.folder import check_run_folder
-    from tabwright.cli.terminal import progress_bar, show, show_findings
-    from tabwright.core import formatting
 
     check_run_folder(out, "cluster", overwrite, options.recipe)
     with progress_bar() as progress:
@@ -33,7 +32,7 @@ def cluster(
     summary = found.summary
     show_findings(summary.findings)
     if as_json:
-        print(formatting.as_json(summary), end="")
+        show_json(summary)
         return
     among = f"{counted(summary.rows['used'], 'row')} and {counted(len(summary.features), 'column')}"
     if summary.method is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabwright.cli.options import AsJson, Saved, option
+from tabwright.cli.terminal import show, show_json, show_table
 from tabwright.core.errors import counted, quoted
 
 if TYPE_CHECKING:
@@ -31,15 +32,13 @@ def explain(
     from tabwright.analysis.lineage import traces
     from tabwright.api.load import load
     from tabwright.api.run import Run, SavedRun
-    from tabwright.cli.terminal import show
-    from tabwright.core import formatting
 
     loaded, most = load(saved), None if everything else _MOST_ROWS
     recipe = loaded.recipe if isinstance(loaded, SavedRun) else loaded
     summary = loaded.summary if isinstance(loaded, Run) else None
     found = None if column is None else traces(recipe, column)
     if as_json:
-        print(formatting.as_json(found or _whole(recipe, summary)), end="")
+        show_json(found or _whole(recipe, summary))
         return
     for trace in found or ():
         _show_trace(trace, summary, most)
@@ -61,8 +60,6 @@ def _whole(recipe: "FittedRecipe", summary: "Summary | None") -> dict[str, Any]:
 
 
 def _show_recipe(recipe: "FittedRecipe", summary: "Summary | None", most: int | None) -> None:
-    from tabwright.cli.terminal import show, show_table
-
     if summary and (made := summary.provenance):
         show(f"A model of {summary.target!r}, from {summary.source}", "bold")
         show(f"SHA-256 of the {made.fingerprint_of}: {made.fingerprint}")
@@ -81,8 +78,6 @@ def _show_recipe(recipe: "FittedRecipe", summary: "Summary | None", most: int | 
 
 
 def _show_trace(trace: "Trace", summary: "Summary | None", most: int | None) -> None:
-    from tabwright.cli.terminal import show
-
     ends = quoted(trace.ends, most or len(trace.ends))
     if trace.direction == "back":
         show(f"{trace.column!r} comes from {ends or 'no column'}", "bold")
@@ -103,8 +98,6 @@ def _show_trace(trace: "Trace", summary: "Summary | None", most: int | None) -> 
 def _show_step(
     number: int, heading: str, learned: Sequence[dict[str, Any]], summary: "Summary | None", most: int | None
 ) -> None:
-    from tabwright.cli.terminal import show, show_table
-
     show(f"{number}. {heading}", "bold")
     if summary and summary.preparation and (reason := summary.preparation[number - 1].reason):
         show(reason)

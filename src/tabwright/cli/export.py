@@ -4,6 +4,7 @@ import warnings
 from typing import Annotated
 
 from tabwright.cli.options import Saved, option
+from tabwright.cli.terminal import say
 
 
 def export(
@@ -20,7 +21,6 @@ def export(
 ) -> None:
     """Print a fitted recipe as one SELECT of its features."""
     from tabwright.api.load import load_recipe
-    from tabwright.cli.terminal import say
 
     recipe = load_recipe(saved)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

@@ -10,6 +10,7 @@ import typer
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import Out, OutTable, Overwrite, option
 from tabwright.cli.output import Output
+from tabwright.cli.terminal import show, show_findings, show_table
 from tabwright.core.errors import UsageError, counted
 from tabwright.io.options import ReadOptions
 from tabwright.options import CrowdOptions
@@ -37,7 +38,6 @@ def labels(
 ) -> None:
     """Turn many workers' answers into one label for each item, with a confidence."""
     from tabwright.api.crowd import crowd_labels
-    from tabwright.cli.terminal import show, show_findings
 
     paths = {"workers": workers, "confusion": confusion, "ask_again": ask_again}
     places = [os.path.realpath(path) for path in (out, *paths.values()) if path]
@@ -59,8 +59,6 @@ def labels(
 
 
 def _show_crowd(result: "CrowdLabels") -> None:
-    from tabwright.cli.terminal import show, show_table
-
     workers = result.workers
     show(
         f"{counted(result.labels['label'].count(), 'label')} from "

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from tabwright.cli.terminal import say, show_findings
 from tabwright.core.errors import counted
 from tabwright.io.files.inputs import note_input
 from tabwright.io.options import ReadOptions
@@ -27,7 +28,6 @@ class Output(Generic[R]):
 
     def write(self, frame: Any) -> None:
         """`frame` is a Polars frame, or the `Partitions` of another engine."""
-        from tabwright.cli.terminal import say, show_findings
         from tabwright.engines.partitioned.partitions import Partitions
         from tabwright.io.write.partitions import write_parts
         from tabwright.io.write.table import write_table

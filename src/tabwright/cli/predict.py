@@ -3,6 +3,7 @@
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import AsJson, Data, Out, OutTable, Overwrite, Saved
 from tabwright.cli.output import Output
+from tabwright.cli.terminal import show, show_findings, show_json
 from tabwright.core.errors import counted
 from tabwright.options import ENGINE, NewRowOptions
 
@@ -19,7 +20,6 @@ def predict(
     """Predict for new rows: one row out for each row in."""
     from tabwright.api.load import load
     from tabwright.api.run import SavedRun
-    from tabwright.cli.terminal import show_findings
     from tabwright.engines.partitioned.source import open_in_parts
 
     output = Output(out, out_table, overwrite, data, options)
@@ -37,14 +37,12 @@ def evaluate(saved: Saved, data: Data, options: NewRowOptions, as_json: AsJson =
     from tabwright.api.load import load
     from tabwright.api.run import Run
     from tabwright.cli.results import show_scores
-    from tabwright.cli.terminal import show, show_findings
-    from tabwright.core import formatting
 
     run = load(saved, Run)
     result = evaluate(run.model, data, options)
     show_findings(result.findings)
     if as_json:
-        print(formatting.as_json(result), end="")
+        show_json(result)
         return
     show(f"The model of {run.summary.target!r} on {counted(result.rows, 'new row')}", "bold")
     show_scores(run.summary, result.test, result.baseline, result.interval_coverage)

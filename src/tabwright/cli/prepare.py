@@ -7,6 +7,7 @@ from typing import Annotated
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import Data, Out, OutTable, Overwrite, Saved, option
 from tabwright.cli.output import Output
+from tabwright.cli.terminal import progress_bar, show, show_findings
 from tabwright.core.errors import counted
 from tabwright.options import NewRowOptions, PrepareOptions
 
@@ -21,7 +22,6 @@ def prepare(
     """Write model-ready training and test tables, with the recipe fitted on the training rows alone."""
     from tabwright.api.folder import check_run_folder
     from tabwright.api.prepare import prepare
-    from tabwright.cli.terminal import progress_bar, show, show_findings
 
     check_run_folder(out, "prepare", overwrite, options.recipe)
     with progress_bar() as progress:
@@ -48,7 +48,6 @@ def apply(
 ) -> None:
     """Run a fitted recipe on new rows."""
     from tabwright.api.load import load_recipe
-    from tabwright.cli.terminal import show_findings
     from tabwright.engines.partitioned.source import open_in_parts
     from tabwright.recipe.new_rows import take_in
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+from tabwright.cli.terminal import say
 from tabwright.core.findings import TabwrightWarning
 
 _ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -27,8 +28,6 @@ def plain_warnings() -> Iterator[None]:
     """Show warnings without Python's source lines, and none of the findings that commands print anyway."""
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        from tabwright.cli.terminal import say
-
         say(f"Warning: {message}", "yellow")
 
     with warnings.catch_warnings(action="ignore", category=TabwrightWarning):

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import AsJson, Data, Overwrite, option
+from tabwright.cli.terminal import say, show, show_json, show_table
 from tabwright.core.errors import UsageError, counted
+from tabwright.core.formatting import percent
 from tabwright.options import ProfileOptions
 
 if TYPE_CHECKING:
@@ -27,8 +29,6 @@ def profile(
 ) -> None:
     """Describe a table, and name the step that would deal with each finding."""
     from tabwright.api import profile as api
-    from tabwright.cli.terminal import say
-    from tabwright.core import formatting
     from tabwright.io.files.atomic import check_free
 
     if out:
@@ -39,7 +39,7 @@ def profile(
     if out:
         found.save(out, overwrite=overwrite)
     if as_json:
-        print(formatting.as_json(found), end="")
+        show_json(found)
     else:
         _show(found)
     if out:
@@ -47,9 +47,6 @@ def profile(
 
 
 def _show(found: "Profile") -> None:
-    from tabwright.cli.terminal import show, show_table
-    from tabwright.core.formatting import percent
-
     show(f"{found.source}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'column')}", "bold")
     if found.described_rows < found.rows:
         show(f"Distributions are from a random {counted(found.described_rows, 'row')}.")
@@ -84,8 +81,6 @@ def _show(found: "Profile") -> None:
 
 
 def _values(column: "ColumnProfile") -> str:
-    from tabwright.core.formatting import percent
-
     if column.withheld or not (numbers := column.numbers):
         return ", ".join(f"{level[:24]} {percent(rows / column.filled)}" for level, rows in column.levels[:2])
     span, counts = (

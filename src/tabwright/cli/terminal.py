@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tabwright.core.findings import Finding
+from tabwright.core.formatting import as_json
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -27,12 +28,14 @@ def say(text: str, style: str = "") -> None:
     Console(stderr=True, soft_wrap=True).print(plain(text, style))
 
 
+def show_json(value: object) -> None:
+    print(as_json(value), end="")
+
+
 def show_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
-        say(
-            f"{'Warning' if finding.serious else 'Note'}: {finding.unmasked or finding.message}",
-            "yellow" if finding.serious else "",
-        )
+        label, style = ("Warning", "yellow") if finding.serious else ("Note", "")
+        say(f"{label}: {finding.unmasked or finding.message}", style)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -40,13 +43,12 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for heading in headings:
         table.add_column(plain(heading), overflow="fold")
     for row in rows:
-        table.add_row(
-            *(
-                plain("" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else cell)
-                for cell in row
-            )
-        )
+        table.add_row(*map(_cell, row))
     Console().print(table)
+
+
+def _cell(value: object) -> Text:
+    return plain("" if value is None else f"{value:.6g}" if isinstance(value, float) else value)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from tabwright.cli.flags import with_flags
 from tabwright.cli.options import AsJson, Data, Overwrite, option
+from tabwright.cli.terminal import progress_bar, show_json
 from tabwright.options import TrainOptions
 
 
@@ -21,8 +22,6 @@ def train(
 ) -> None:
     """Find a good model, score it honestly and save it."""
     from tabwright.api.folder import check_run_folder
-    from tabwright.cli.terminal import progress_bar
-    from tabwright.core import formatting
 
     if out:
         check_run_folder(out, "train", overwrite, options.recipe)
@@ -34,7 +33,7 @@ def train(
         out = out or _new_run_folder(options.target)
         run.save(out, overwrite=overwrite)
     if as_json:
-        print(formatting.as_json(run.summary), end="")
+        show_json(run.summary)
     else:
         show_run(run.summary, out)
 

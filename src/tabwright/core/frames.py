@@ -6,6 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tabwright.core.schema import Kind
+from tabwright.core.stats import Floats
+from tabwright.core.target import label_of
+
 
 def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame([frame.get_column(name) for name in names] or None, height=frame.height)
@@ -43,3 +47,24 @@ def sample_of(frame: pl.DataFrame, cells: int, least: int, most: int) -> pl.Data
     if frame.height <= rows:
         return frame
     return frame[np.sort(np.random.default_rng(0).choice(frame.height, rows, replace=False))]
+
+
+def as_numbers(values: pl.Series, kind: Kind) -> Floats:
+    """Dates as days from 1970, times of day as hours, and text as its length. Missing is NaN."""
+    values = values.alias("")
+    if kind == "text":
+        values = values.cast(pl.String).str.len_chars()
+    elif kind == "date":
+        values = values.cast(pl.Datetime("ms")).to_physical() * (1 / 86_400_000)
+    elif kind == "time":
+        values = values.to_physical() * (1 / 3.6e12)
+    numbers = values.cast(pl.Float64).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def as_labels(values: pl.Series) -> pl.Series:
+    """As `label_of` spells each level. Polars' own text differs for fractions and times."""
+    if not (values.dtype.is_float() or values.dtype.is_temporal()) or values.null_count() == len(values):
+        return values.cast(pl.String)
+    distinct = values.drop_nulls().unique()
+    return values.replace_strict(distinct, [label_of(level) for level in distinct], default=None)

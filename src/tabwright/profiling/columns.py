@@ -9,6 +9,7 @@ import polars as pl
 
 from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.formatting import clock_time, short_number
+from tabwright.core.frames import as_numbers as as_numbers
 from tabwright.core.result import Result
 from tabwright.core.schema import Column, Kind, Role
 from tabwright.core.stats import Floats
@@ -78,19 +79,6 @@ class ColumnProfile(Result):
             is_brief = 0 < self.numbers.high - self.numbers.low < 4
             return f"{moment:%d %b %H:%M}" if is_brief else moment.date().isoformat()
         return clock_time(value) if self.kind == "time" else short_number(value)
-
-
-def as_numbers(values: pl.Series, kind: Kind) -> Floats:
-    """In the units of `NumberSummary`, with NaN for a gap."""
-    values = values.alias("")
-    if kind == "text":
-        values = values.cast(pl.String).str.len_chars()
-    elif kind == "date":
-        values = values.cast(pl.Datetime("ms")).to_physical() * (1 / 86_400_000)
-    elif kind == "time":
-        values = values.to_physical() * (1 / 3.6e12)
-    numbers = values.cast(pl.Float64).to_numpy()
-    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def describe(values: pl.Series, column: Column, *, as_classes: bool = False) -> ColumnProfile:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tabwright.core.frames import as_numbers
 from tabwright.core.result import Result
 from tabwright.core.stats import Floats
-from tabwright.profiling.columns import ColumnProfile, as_numbers
-from tabwright.profiling.groups import Groups
+from tabwright.profiling.columns import ColumnProfile
+from tabwright.profiling.groups import Grouping
 
 _MOST_COLUMNS = 500
 _QUERIES = 200
@@ -38,7 +39,7 @@ class Geometry(Result):
 
 
 def geometry_of(
-    frame: pl.DataFrame, columns: Sequence[ColumnProfile], groups: Groups | None
+    frame: pl.DataFrame, columns: Sequence[ColumnProfile], groups: Grouping | None
 ) -> Geometry | None:
     names: list[str] = []
     standardised = []
@@ -59,7 +60,7 @@ def geometry_of(
     variances, directions = np.linalg.eigh(points.T @ points)
     shares, first_two = np.maximum(variances[::-1], 0) / variances.sum(), directions[:, :-3:-1]
     first_two = first_two * np.sign(first_two[np.abs(first_two).argmax(axis=0), [0, 1]])
-    groups = groups or Groups(np.zeros(frame.height, np.intp), ["rows"])
+    groups = groups or Grouping(np.zeros(frame.height, np.intp), ["rows"])
     return Geometry(
         len(names),
         tuple(shares[:10].tolist()),
@@ -71,7 +72,7 @@ def geometry_of(
     )
 
 
-def _patches(scores: Floats, groups: Groups) -> tuple[Patch, ...]:
+def _patches(scores: Floats, groups: Grouping) -> tuple[Patch, ...]:
     low, high = np.quantile(scores, [0.005, 0.995], axis=0)
     step = np.maximum(high - low, 1e-3) / np.clip(2 * len(scores) ** 0.5, 6, (32, 20))
     squares = np.round((scores.clip(low, high) - low) / step)

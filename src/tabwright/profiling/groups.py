@@ -7,23 +7,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.core.target import label_of
-from tabwright.profiling.columns import ColumnProfile, as_numbers
+from tabwright.core.frames import as_labels as as_labels
+from tabwright.core.frames import as_numbers
+from tabwright.profiling.columns import ColumnProfile
 
 
-class Groups(NamedTuple):
+class Grouping(NamedTuple):
     codes: NDArray[np.intp]
     labels: list[str]
     """The last is for the rows with no value."""
 
 
-def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges: int) -> Groups:
+def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges: int) -> Grouping:
     """For a column that is not withheld. Only the levels that its profile names are named."""
     if column.numbers is None:
         named = [level for level, _ in column.levels[:most_levels]]
         labels = as_labels(values.alias(""))
         codes = labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int64).fill_null(len(named))
-        return Groups(codes.to_numpy() + labels.is_null().to_numpy(), [*named, "(other)", "(missing)"])
+        return Grouping(codes.to_numpy() + labels.is_null().to_numpy(), [*named, "(other)", "(missing)"])
     x = as_numbers(values, column.kind)
     ordered = np.sort(x[~np.isnan(x)])
     if column.distinct <= max(ranges, 6) and len(distinct := np.unique(ordered)) <= 2 * max(ranges, 6):
@@ -35,12 +36,4 @@ def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges
             cuts = np.unique([*cuts[:-1], ordered[np.searchsorted(ordered, ordered[-1]) - 1]])
         ends = [column.written(cut) for cut in cuts.tolist()] or [""]
         names = [f"up to {ends[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(ends)), f"over {ends[-1]}"]
-    return Groups(np.where(np.isnan(x), len(names), np.searchsorted(cuts, x)), [*names, "(missing)"])
-
-
-def as_labels(values: pl.Series) -> pl.Series:
-    """As a profile spells its levels. Polars' own text differs for fractions and times."""
-    if not (values.dtype.is_float() or values.dtype.is_temporal()) or values.null_count() == len(values):
-        return values.cast(pl.String)
-    distinct = values.drop_nulls().unique()
-    return values.replace_strict(distinct, [label_of(level) for level in distinct], default=None)
+    return Grouping(np.where(np.isnan(x), len(names), np.searchsorted(cuts, x)), [*names, "(missing)"])

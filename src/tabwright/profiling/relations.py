@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from tabwright.core.frames import as_numbers
 from tabwright.core.result import Result
 from tabwright.core.stats import Floats
-from tabwright.profiling.columns import ColumnProfile, as_numbers
-from tabwright.profiling.groups import Groups, groups_of
+from tabwright.profiling.columns import ColumnProfile
+from tabwright.profiling.groups import Grouping, groups_of
 
 _MOST_RANKED = 600
 _MOST_CROSSED = 40
@@ -81,7 +82,7 @@ class Relations:
     def _are_numbers(self, *names: str) -> bool:
         return all(self.columns[name].numbers for name in names)
 
-    def _find_groups(self, name: str) -> Groups:
+    def _find_groups(self, name: str) -> Grouping:
         ranges = int(np.clip(self.frame.height // 20, 3, 10))
         return groups_of(self.frame.get_column(name), self.columns[name], 50, ranges)
 

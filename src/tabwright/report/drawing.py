@@ -5,6 +5,7 @@ import re
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,8 +106,11 @@ class _Dots(_Unlisted, leather.Dots):  # type: ignore[misc]
 
 
 class _Area(_Line):
-    def _new_path(self, colour: str) -> ET.Element:
-        return ET.Element("path", fill=colour, stroke="#fff")
+    def to_svg(self, *layout: Any) -> Any:
+        group = super().to_svg(*layout)
+        for path in group:
+            path.attrib = {"fill": path.get("stroke"), "stroke": "#fff", "d": path.get("d")}
+        return group
 
 
 class Plot:
@@ -117,6 +121,7 @@ class Plot:
         self.chart, self.names, self.writers = leather.Chart(), (x, y), (write_x, write_y)
         self.extent: list[tuple[float, float]] = []
         self.legend: dict[str, str] = {}
+        self.layers = 0
 
     def line(self, points: Points, colour: str = COLOURS[0], name: str = "", *, dots: bool = False) -> "Plot":
         """A grey line is for reference, and is dashed."""
@@ -136,14 +141,10 @@ class Plot:
 
     def histogram(self, histogram: Histogram, colour: str = COLOURS[0]) -> "Plot":
         least = max(histogram.counts) / (100 if self.names[1] else 30)  # A bin that has rows must be seen.
-        outline = [
-            corner
-            for left, right, count in zip(
-                histogram.edges, histogram.edges[1:], histogram.counts, strict=False
-            )
-            for top in [count and max(count, least)]
-            for corner in ((left, 0), (left, top), (right, top), (right, 0))
-        ]
+        outline = []
+        for (left, right), count in zip(pairwise(histogram.edges), histogram.counts, strict=True):
+            top = count and max(count, least)
+            outline += [(left, 0), (left, top), (right, top), (right, 0)]
         return self.area(outline, colour)
 
     def including(self, *points: tuple[float, float]) -> "Plot":
@@ -153,6 +154,7 @@ class Plot:
     def _add(self, points: Iterable[tuple[float, ...]], shape: Any, name: str, colour: str) -> "Plot":
         if finite := [tuple(map(float, point)) for point in points if all(map(math.isfinite, point))]:
             self.chart.add_series(leather.Series(finite), shape)
+            self.layers += 1
             self.extent += [(point[0], point[1]) for point in finite]
             self.legend |= {name: colour} if name else {}
         return self
@@ -175,7 +177,7 @@ class Plot:
         self.chart.add_y_axis(
             [0] if is_small else None, lambda v, *_: "" if is_small else "  " + write_y(v), self.names[1]
         )
-        top = 0.05 * width - 10 + (18 if len(self.chart._layers) > 1 else 0)  # The room for leather's legend.
+        top = 0.05 * width - 10 + (18 if self.layers > 1 else 0)  # The room for leather's legend.
         box = f"0 {top:g} {width + 8} {height - top - 0.05 * width + 8:g}"
         svg = ET.Element("svg", {"viewBox": box, "role": "img", "aria-label": label})
         svg.append(self.chart.to_svg_group(width, height))

@@ -13,6 +13,8 @@ from tabwright.core.target import label_of
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Scalar = bool | str | Finite
+# Spelled out, because engines disagree on what \s and \p{C} hold.
+SPACES = "[ \\t\\n\\r\\f\\x0b\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
 
 
 def one_or_more(given: Any) -> Any:

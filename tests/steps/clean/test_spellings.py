@@ -3,7 +3,7 @@ import pytest
 
 from tabwright import Recipe, steps
 from tabwright.demo import demo
-from tabwright.steps.clean.spellings import spelling_merges
+from tabwright.steps.helpers.spelling_rules import spelling_merges
 
 STATES = "AL AK AZ AR CA CO CT DE FL GA MA MD ME MI MN MO NC ND NE NY"
 

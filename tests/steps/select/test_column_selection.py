@@ -15,7 +15,7 @@ from skrebate import ReliefF
 from statsmodels.multivariate.manova import MANOVA
 
 from tabwright import Recipe, TabwrightError, steps
-from tabwright.algorithms.subset_losses import LinearJudge
+from tabwright.algorithms.subset_losses import LinearScorer
 from tabwright.demo import demo
 
 RANDOM = np.random.default_rng(0)
@@ -164,7 +164,7 @@ def refitted_loss(subset, outcomes=AMOUNT[:, None]):
 
 def test_gram_matrices_give_the_losses_of_refitting():
     flags = np.eye(3)[THREE]
-    judge = LinearJudge(STANDARD, flags, FOLDS)
+    judge = LinearScorer(STANDARD, flags, FOLDS)
     assert judge.with_each([1, 4], [0, 6]) == pytest.approx([refitted_loss([1, 4, j], flags) for j in (0, 6)])
     assert judge.without_each([0, 5]) == pytest.approx([refitted_loss([j], flags) for j in (5, 0)])
 

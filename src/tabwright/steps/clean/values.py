@@ -14,10 +14,8 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure
 from tabwright.core.stats import Learning
 from tabwright.core.step import LEVELS, Columns, ColumnStep, Rows
-from tabwright.steps.values import Finite, Scalar, as_value_of
+from tabwright.steps.values import SPACES, Finite, Scalar, as_value_of
 
-# Spelled out, because engines disagree on what \s and \p{C} hold.
-SPACES = "[ \\t\\n\\r\\f\\x0b\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
 _GARBAGE = (
     "[\\x00-\\x08\\x0e-\\x1f\\x7f\x80-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\ufffd]"
 )

@@ -109,7 +109,7 @@ def labelled_sample(
     return frame.drop(frame.columns[-1]), frame.to_series(-1).to_numpy()
 
 
-class Examples(NamedTuple):
+class SelectionData(NamedTuple):
     matrix: Floats
     """Standardised, with the mean in place of each gap."""
     target: Floats
@@ -119,7 +119,9 @@ class Examples(NamedTuple):
     folds: NDArray[np.int64]
 
 
-def examples(columns: Sequence[Column], context: Context, folds: int, most: int) -> Learning[Examples]:
+def selection_data(
+    columns: Sequence[Column], context: Context, folds: int, most: int
+) -> Learning[SelectionData]:
     """Folds keep each group whole, or else each stretch of time, so that near copies do not flatter."""
     centring = yield from learn_centring(columns)
     group, time = context.schema.with_role("group"), context.schema.with_role("time")
@@ -141,4 +143,4 @@ def examples(columns: Sequence[Column], context: Context, folds: int, most: int)
         target = target - target.mean()
         outcomes = target[:, None]
     matrix = centring.matrix(frame[:, : len(columns)])
-    return Examples(matrix, target, outcomes, places * min(folds, count) // count)
+    return SelectionData(matrix, target, outcomes, places * min(folds, count) // count)

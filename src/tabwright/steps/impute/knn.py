@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from tabwright.algorithms.donors import DonorSearch, Neighbours
+from tabwright.algorithms.donors import DonorMatches, DonorSearch
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.operations import Block
@@ -34,7 +34,7 @@ class Donors(Record, eq=False):
     def search(self) -> DonorSearch:
         is_level = np.array([coding.levels is not None for coding in self.codings])
         return DonorSearch(
-            _first_copies(self.rows, self.k), self.factors, is_level if self.is_gower else None, self.k
+            _first_duplicates(self.rows, self.k), self.factors, is_level if self.is_gower else None, self.k
         )
 
 
@@ -103,13 +103,13 @@ class ImputeKNN(BlockStep[Donors]):
         codes = np.tile([coding.usual for coding in state.codings[:count]], (len(rows), 1))
         is_level = np.array([coding.levels is not None for coding in state.codings])
 
-        def use(found: Neighbours) -> None:
-            cells, gaps = np.unique(found.rows * count + found.columns, return_inverse=True)
+        def use(found: DonorMatches) -> None:
+            cells, cell_ids = np.unique(found.rows * count + found.columns, return_inverse=True)
             values = state.search.donors[found.donors, found.columns]
-            weights = self._weights(gaps, found.distances)
-            codes.flat[cells] = np.bincount(gaps, weights * values) / np.bincount(gaps, weights)
+            weights = self._weights(cell_ids, found.distances)
+            codes.flat[cells] = np.bincount(cell_ids, weights * values) / np.bincount(cell_ids, weights)
             if (voting := is_level[found.columns]).any():
-                winners, levels = _vote(gaps[voting], values[voting], weights[voting])
+                winners, levels = _vote(cell_ids[voting], values[voting], weights[voting])
                 codes.flat[cells[winners]] = levels
 
         if wanted.any():
@@ -119,11 +119,13 @@ class ImputeKNN(BlockStep[Donors]):
             {coding.column.name: coding.filled(values, own) for coding, values, own in filled}
         )
 
-    def _weights(self, gaps: np.ndarray, distances: Floats) -> Floats:
+    def _weights(self, cell_ids: np.ndarray, distances: Floats) -> Floats:
         if self.weights == "uniform":
-            return np.ones(len(gaps))
+            return np.ones(len(cell_ids))
         is_same = distances == 0  # Where there are donors at no distance, they alone count.
-        return np.where(np.bincount(gaps, is_same)[gaps] > 0, is_same, 1 / np.maximum(distances, 1e-150))
+        return np.where(
+            np.bincount(cell_ids, is_same)[cell_ids] > 0, is_same, 1 / np.maximum(distances, 1e-150)
+        )
 
     def describe(self, columns: Sequence[Column], state: Donors) -> Rows:
         present = (state.rows == state.rows).sum(axis=0).tolist()
@@ -139,15 +141,15 @@ class ImputeKNN(BlockStep[Donors]):
         ]
 
 
-def _first_copies(rows: Floats, k: int) -> Floats:
+def _first_duplicates(rows: Floats, k: int) -> Floats:
     """Only the first `k` of equal rows can be chosen. The rest would tie with them, and all be measured."""
     frame = pl.DataFrame(rows, orient="row")
     return rows[frame.select(pl.int_range(pl.len()).over(frame.columns) < k).to_series().to_numpy()]
 
 
-def _vote(gaps: np.ndarray, levels: Floats, weights: Floats) -> tuple[np.ndarray, Floats]:
+def _vote(cell_ids: np.ndarray, levels: Floats, weights: Floats) -> tuple[np.ndarray, Floats]:
     """Each gap, and its level of most weight. A tie goes to the level of the nearer donor."""
-    _, choice = np.unique(gaps * (levels.max() + 1) + levels, return_inverse=True)
-    order = np.lexsort((-np.bincount(choice, weights)[choice], gaps))
-    winners, first = np.unique(gaps[order], return_index=True)
+    _, choice = np.unique(cell_ids * (levels.max() + 1) + levels, return_inverse=True)
+    order = np.lexsort((-np.bincount(choice, weights)[choice], cell_ids))
+    winners, first = np.unique(cell_ids[order], return_index=True)
     return winners, levels[order[first]]

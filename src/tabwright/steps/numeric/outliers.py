@@ -129,10 +129,10 @@ class Clip(_FencedStep[dict[str, Fences]], ExpressionStep[dict[str, Fences]]):
         return Compute({c.name: col(c).clip(state[c.name].low, state[c.name].high) for c in columns})
 
 
-Found = dict[str, Fences] | Isolation
+OutlierRule = dict[str, Fences] | Isolation
 
 
-class _FindingStep(_FencedStep[Found]):
+class _DetectionStep(_FencedStep[OutlierRule]):
     method: Literal["iqr", "zscore", "mad", "quantile", "isolation_forest"] = "iqr"
     """Fences for each column, as in `Clip`; or an isolation forest, grown on up to 100,000 rows, which
     judges the columns together and takes a gap for the mean."""
@@ -144,7 +144,7 @@ class _FindingStep(_FencedStep[Found]):
         super().validate()
         goes_with(self, "method", share="isolation_forest", side=(*_THRESHOLDS, "quantile"))
 
-    def fit(self, columns: Sequence[Column], context: Context) -> Learning[Found]:
+    def fit(self, columns: Sequence[Column], context: Context) -> Learning[OutlierRule]:
         if self.method != "isolation_forest" or not columns:
             return (yield from self._fences(columns, context))
         centring = yield from learn_centring(columns)
@@ -158,7 +158,7 @@ class _FindingStep(_FencedStep[Found]):
         return Isolation(centring, forest, limit + 1e-12)
 
 
-class DropOutliers(_FindingStep, RowStep[Found]):
+class DropOutliers(_DetectionStep, RowStep[OutlierRule]):
     """Drop the training rows that have an outlier in any of the columns. New rows are never dropped.
 
     A missing value is not an outlier.
@@ -167,7 +167,7 @@ class DropOutliers(_FindingStep, RowStep[Found]):
     {'x': [1, 2, 3, 4, None]}
     """
 
-    def plan(self, columns: Sequence[Column], state: Found, schema: Schema) -> Keep | Resample:
+    def plan(self, columns: Sequence[Column], state: OutlierRule, schema: Schema) -> Keep | Resample:
         if isinstance(state, Isolation):
 
             def ordinary(frame: pl.DataFrame, _: Context) -> pl.DataFrame:
@@ -178,7 +178,7 @@ class DropOutliers(_FindingStep, RowStep[Found]):
         return Keep(~fold("or", crossed) if crossed else literal(True))
 
 
-class FlagOutliers(_FindingStep):
+class FlagOutliers(_DetectionStep):
     """Add a 0/1 column beside each column, or for an isolation forest, one called `outlier` for the row.
 
     A missing value is not an outlier. An isolation forest has no SQL form.
@@ -187,7 +187,7 @@ class FlagOutliers(_FindingStep):
     {'x': [1, 2, 3, 4, 100, None], 'x_outlier': [0, 0, 0, 0, 1, 0]}
     """
 
-    def plan(self, columns: Sequence[Column], state: Found, schema: Schema) -> Compute | Block:
+    def plan(self, columns: Sequence[Column], state: OutlierRule, schema: Schema) -> Compute | Block:
         fresh = namer(schema.names)
         if isinstance(state, Isolation):
             return Block(

@@ -10,7 +10,7 @@ from tabwright.core.context import Context
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning
-from tabwright.steps.helpers.selection import RankingStep, Verdicts, examples, ranks_of
+from tabwright.steps.helpers.selection import RankingStep, Verdicts, ranks_of, selection_data
 from tabwright.steps.matrices import AMOUNTS
 from tabwright.steps.refusals import goes_with
 
@@ -46,9 +46,9 @@ class SelectByModel(RankingStep):
         goes_with(self, "method", penalty="lasso")
 
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
-        matrix, target, outcomes, folds = yield from examples(columns, context, _FOLDS, MOST_ROWS)
+        matrix, target, outcomes, folds = yield from selection_data(columns, context, _FOLDS, MOST_ROWS)
         classes, evidence = bool(context.target.classes), {}
-        likeness = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
+        correlation = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         if self.method == "lasso":
             penalty = self.penalty or importance.lasso_penalty(matrix, outcomes, folds, classes=classes)
             scores = importance.lasso_sizes(matrix, outcomes, penalty, classes=classes)
@@ -60,6 +60,6 @@ class SelectByModel(RankingStep):
             held = folds == folds.max()
             scores, errors = importance.permutation_rises(matrix, target, held, context.seed, classes=classes)
             useful = scores > 2 * errors
-        ranks = ranks_of(np.lexsort((-likeness, -scores)))
+        ranks = ranks_of(np.lexsort((-correlation, -scores)))
         kept = self.within_limits(ranks, scores) if self.has_limit else useful | (ranks == 1)
         return Verdicts.of(kept, rank=ranks, score=scores, **evidence)

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from tabwright.algorithms import subset_search as search
-from tabwright.algorithms.subset_losses import Judge, LinearJudge, NeighboursJudge
+from tabwright.algorithms.subset_losses import LinearScorer, NeighboursScorer, SubsetScorer
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.findings import Tally
 from tabwright.core.options import Count, NonNegative
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
-from tabwright.steps.helpers.selection import Examples, SelectionStep, Verdicts, examples
+from tabwright.steps.helpers.selection import SelectionData, SelectionStep, Verdicts, selection_data
 from tabwright.steps.matrices import AMOUNTS, MOST_ROWS
 from tabwright.steps.refusals import goes_with, limit_columns
 
@@ -70,7 +70,7 @@ class SelectBySearch(SelectionStep):
         width = len(columns)
         k = self.k and min(self.k, width)
         self._check_size(columns, k, context)
-        rows = yield from examples(columns, context, self.folds, MOST_ROWS)
+        rows = yield from selection_data(columns, context, self.folds, MOST_ROWS)
         if self.method == "p_value":
             if len(rows.matrix) <= width + rows.outcomes.shape[1]:
                 raise TabwrightError(
@@ -79,7 +79,7 @@ class SelectBySearch(SelectionStep):
                 )
             subset, moves = search.by_p_value(rows.matrix, rows.outcomes, k, self.p_value)
         else:
-            subset, moves = self._search(self._judge(rows, context), rows, k)
+            subset, moves = self._search(self._scorer(rows, context), rows, k)
         evidence = {"p_value" if self.method == "p_value" else "loss": [moves.get(i) for i in range(width)]}
         return Verdicts.of(np.isin(np.arange(width), subset), **evidence)
 
@@ -97,29 +97,29 @@ class SelectBySearch(SelectionStep):
                 )
             context.note("subsets", ("compared ", Tally(subsets, "subset"), "."))
 
-    def _judge(self, rows: Examples, context: Context) -> Judge:
+    def _scorer(self, rows: SelectionData, context: Context) -> SubsetScorer:
         everything = range(rows.matrix.shape[1])
         may_try = (
             self.model == "auto" and self.method != "recursive" and len(everything) <= MOST_TRIED_COLUMNS
         )
-        linear = LinearJudge(rows.matrix, rows.outcomes, rows.folds)
+        linear = LinearScorer(rows.matrix, rows.outcomes, rows.folds)
         if self.model != "neighbours" and not may_try:
             return linear
         # Spread evenly over the folds, so that at least two of them are there.
         places = np.linspace(0, len(rows.folds) - 1, min(len(rows.folds), NEIGHBOUR_ROWS)).astype(np.intp)
         few = rows.folds.argsort(kind="stable")[places]
-        neighbours = NeighboursJudge(rows.matrix[few], rows.outcomes[few], rows.folds[few], context.seed)
+        neighbours = NeighboursScorer(rows.matrix[few], rows.outcomes[few], rows.folds[few], context.seed)
         # A loss of 1 is that of the mean. Beating a linear model that does worse than it proves nothing.
         if may_try and neighbours.loss(everything) >= 0.95 * min(linear.loss(everything), 1):
             return linear
         context.note("model", ("scored subsets by nearest neighbours among ", Tally(len(few), "row"), "."))
         return neighbours
 
-    def _search(self, judge: Judge, rows: Examples, k: int | None) -> search.Found:
+    def _search(self, scorer: SubsetScorer, rows: SelectionData, k: int | None) -> search.SubsetResult:
         width = rows.matrix.shape[1]
         if self.method == "recursive":
-            return search.recursive(judge, rows.matrix, rows.outcomes, k, self.tolerance)
+            return search.recursive(scorer, rows.matrix, rows.outcomes, k, self.tolerance)
         if self.method in ("forward", "stepwise"):
-            return search.forward(judge, width, k, self.tolerance, floating=self.method == "stepwise")
+            return search.forward(scorer, width, k, self.tolerance, floating=self.method == "stepwise")
         walk = search.backward if self.method == "backward" else search.exhaustive
-        return walk(judge, width, k, self.tolerance)
+        return walk(scorer, width, k, self.tolerance)
