@@ -14,7 +14,7 @@ import tabwright as tw
 from tabwright import models
 from tabwright.api.load import define
 from tabwright.io.saved import archive
-from tabwright.models.learner import Examples, FitOptions
+from tabwright.models.learner import FitOptions, Samples
 from tabwright.testing import all_steps, examples_of
 
 FOLDER = Path(__file__).resolve().parents[1] / "tests" / "io" / "saved" / f"version-{archive.FORMAT_VERSION}"
@@ -37,11 +37,11 @@ def recipes(steps: list[type]) -> list[tuple[object, pl.DataFrame, pl.DataFrame]
 def predictors() -> list[tuple[object, np.ndarray, np.ndarray]]:
     """Each learner on each task."""
     x, found = np.random.default_rng(0).normal(size=(40, 3)), []
-    for learner in {learner.name: learner for learner in models.BY_NAME.values()}.values():
+    for learner in {learner.name: learner for learner in models.by_name().values()}.values():
         for classes in (2, 3) if learner.tasks == ("classification",) else (0, 2, 3):
             y = np.argsort(np.argsort(x[:, 0])) * classes // 40 if classes else np.exp(x[:, 0])
             predictor = learner.replace(**SMALL.get(learner.name, {})).fit(
-                Examples(x, y, np.ones(40), classes), FitOptions()
+                Samples(x, y, np.ones(40), classes), FitOptions()
             )[0]
             found.append((predictor, x[:8] + 0.1, predictor.predict(x[:8] + 0.1)))
     return found

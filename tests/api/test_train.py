@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 import tabwright as tw
 from tabwright import steps
-from tabwright.analysis.headline_score import seal
 from tabwright.api import train as job
 from tabwright.io.saved import archive
+from tabwright.preparation.holdout import holdout_fold
 from tabwright.preparation.problem import frame_problem
 from tests.simulated import QUICK, churn, spend
 
@@ -56,7 +56,7 @@ def test_predictions_are_the_same_reloaded_alone_and_rearranged(run, tmp_path):
 
 def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
     problem = frame_problem(churn(), job.TrainOptions(target="churned"))
-    fold, data = seal(problem.data, 0), problem.data
+    fold, data = holdout_fold(problem.data, 0), problem.data
     other = frame_problem(churn(seed=5), job.TrainOptions(target="churned")).data
     is_sealed = np.isin(np.arange(len(data)), fold.held_out)
     mixed = data.frame.select(
@@ -78,7 +78,7 @@ def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
         return chosen
 
     monkeypatch.setattr(job, "choose", recording)
-    monkeypatch.setattr("tabwright.analysis.headline_score.seal", lambda *_: fold)
+    monkeypatch.setattr("tabwright.preparation.holdout.holdout_fold", lambda *_: fold)
     runs = []
     for rows in (data, changed):
         monkeypatch.setattr(job, "affordable_problem", lambda *_, rows=rows: replace(problem, data=rows))

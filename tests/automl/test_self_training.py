@@ -5,15 +5,15 @@ import polars as pl
 import pytest
 
 import tabwright as tw
-from tabwright.analysis.headline_score import seal, with_test_file
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import FoldCache
 from tabwright.evaluation.splits import KFold
 from tabwright.evaluation.stricter_splits import Structure
 from tabwright.models import Linear
-from tabwright.models.learner import Examples, FitOptions
+from tabwright.models.learner import FitOptions, Samples
 from tabwright.models.self_training import SelfTraining
 from tabwright.options import TrainOptions
+from tabwright.preparation.holdout import holdout_fold, with_test_file
 from tabwright.preparation.problem import frame_problem
 
 
@@ -88,7 +88,7 @@ def test_no_fold_sees_rows_that_are_tied_to_held_out_ones(panel, role, imposed):
     ).data
     if role and imposed:
         data = Structure(role, data.schema[name]).imposed_on(data, data)
-    sealing = seal(data, 0)
+    sealing = holdout_fold(data, 0)
     training = data.take(sealing.training)
     for fold in KFold(folds=3).folds_of(training, 0):
         held = pl.concat([data.frame[sealing.held_out], training.frame[fold.held_out]])
@@ -125,6 +125,6 @@ def test_options_are_never_tuned_on_guessed_labels(monkeypatch):
         return fit(self, rows, fit_options)
 
     monkeypatch.setattr(Linear, "fit", watched)
-    SelfTraining.of(Linear()).fit_beside(Examples(x[:40], y[:40], np.ones(40), 2), x[40:], FitOptions())
+    SelfTraining.of(Linear()).fit_beside(Samples(x[:40], y[:40], np.ones(40), 2), x[40:], FitOptions())
     assert tuned_on
     assert all(np.isin(rows.x, x[:40]).all() for rows in tuned_on)

@@ -13,14 +13,14 @@ from sklearn.kernel_ridge import KernelRidge
 from tabwright import Recipe, TabwrightError, models, steps
 from tabwright.io.saved import archive
 from tabwright.models import kernel, network
-from tabwright.models.learner import Examples, FitOptions
+from tabwright.models.learner import FitOptions, Samples
 from tabwright.prediction.ensemble import matrix_of
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(330, 4))
 SIGNAL = X[:, 0] + X[:, 1] ** 2 / 2 + RANDOM.normal(0, 0.4, len(X))
 TARGETS = {0: SIGNAL, 2: (SIGNAL > 0.4).astype(int), 3: np.digitize(SIGNAL, [0, 1])}
-FAMILIES = {learner.name: learner for learner in models.BY_NAME.values() if learner.name != "baseline"}
+FAMILIES = {learner.name: learner for learner in models.by_name().values() if learner.name != "baseline"}
 FAMILIES["linear"], FAMILIES["lasso"] = models.Linear(knots=3), models.Linear(penalty="l1")
 FAMILIES |= {name: FAMILIES[name].replace(trees=25) for name in ("random_forest", "extra_trees", "adaboost")}
 FAMILIES |= {
@@ -31,7 +31,7 @@ CASES = [(n, c) for n, learner in FAMILIES.items() for c in TARGETS if c or "reg
 
 
 def examples(classes, x=X):
-    return Examples(x, TARGETS[classes], np.ones(len(x)), classes)
+    return Samples(x, TARGETS[classes], np.ones(len(x)), classes)
 
 
 def fitted(learner, classes, x=X):
@@ -143,7 +143,7 @@ def test_it_agrees_with_scikit_learn_on_a_standardised_target(learner, peer):
 
 
 def test_hamming_distance_counts_unequal_columns():
-    rows = Examples(np.array([[0.0, 0, 9], [1, 1, 1]]), np.array([0, 1]), np.ones(2), 2)
+    rows = Samples(np.array([[0.0, 0, 9], [1, 1, 1]]), np.array([0, 1]), np.ones(2), 2)
     predictor = models.Neighbours(k=1, distance="hamming").fit(rows, FitOptions())[0]
     assert predictor.predict(np.array([[0.0, 0, 1]]))[0, 0] > 0.9
 
@@ -170,7 +170,7 @@ def test_naive_bayes_on_the_weather_table(smoothing, expected):
     table = pl.DataFrame([list(day) for day in days], schema=list("othwp"), orient="row")
     recipe, prepared = Recipe([steps.OneHot()]).fit_transform(table, "p")
     groups = [column.one_hot_of for column in recipe.outputs.features]
-    rows = Examples(
+    rows = Samples(
         matrix_of(prepared, recipe.outputs), (table["p"] == "y").to_numpy() * 1, np.ones(14), 2, groups
     )
     new = matrix_of(
@@ -214,7 +214,7 @@ def test_the_networks_gradient_matches_finite_differences():
 
 
 def test_a_class_that_training_lacks_keeps_a_small_chance():
-    rows = Examples(X, TARGETS[2] * 2, np.ones(len(X)), 3)
+    rows = Samples(X, TARGETS[2] * 2, np.ones(len(X)), 3)
     predicted = models.Linear().fit(rows, FitOptions())[0].predict(X)
     assert predicted[:, 1].min() > 0
     assert predicted[:, 1].max() < 0.01
@@ -222,13 +222,13 @@ def test_a_class_that_training_lacks_keeps_a_small_chance():
 
 
 def test_class_weights_leave_the_mean_probability_true():
-    rows = Examples(X, (SIGNAL + RANDOM.normal(size=len(X)) > 2) * 1, np.ones(len(X)), 2)
+    rows = Samples(X, (SIGNAL + RANDOM.normal(size=len(X)) > 2) * 1, np.ones(len(X)), 2)
     predicted = models.Linear(class_weight="balanced", strength=1).fit(rows, FitOptions())[0].predict(X)
     assert predicted[:, 1].mean() == pytest.approx(rows.y.mean(), abs=0.02)
 
 
 def test_a_log_scale_is_undone_without_bias():
-    rows = Examples(X, 100 * np.exp(X[:, 0] / 2 + RANDOM.normal(0, 0.6, len(X))), np.ones(len(X)))
+    rows = Samples(X, 100 * np.exp(X[:, 0] / 2 + RANDOM.normal(0, 0.6, len(X))), np.ones(len(X)))
     predicted = models.Linear(target_scale="log").fit(rows, FitOptions())[0].predict(X)
     assert predicted.mean() == pytest.approx(rows.y.mean(), rel=0.01)
     with pytest.raises(TabwrightError, match="negative"):
@@ -237,7 +237,7 @@ def test_a_log_scale_is_undone_without_bias():
 
 def test_a_log_scale_is_undone_to_the_weighted_mean():
     y, weight = np.resize([10.0, 100.0], len(X)), np.resize([0.1, 1.9], len(X))
-    predictor = models.Linear(strength=1e6, target_scale="log").fit(Examples(X, y, weight), FitOptions())[0]
+    predictor = models.Linear(strength=1e6, target_scale="log").fit(Samples(X, y, weight), FitOptions())[0]
     assert predictor.predict(X).mean() == pytest.approx(95.5, rel=0.01)
 
 
@@ -248,7 +248,7 @@ def test_the_shortened_model_text_predicts_as_lightgbm_did(classes, options, mon
     monkeypatch.setattr(lightgbm.Booster, "update", lambda self: boosters.append(self) or update(self))
     level = np.digitize(X[:, 0], [-1, 0, 1])
     others = np.where(X[:, 1:] > 1.5, np.nan, X[:, 1:])
-    rows = Examples(
+    rows = Samples(
         np.hstack([np.eye(4)[level], others]),
         TARGETS[classes],
         np.ones(len(X)),
@@ -277,7 +277,7 @@ def test_a_loaded_boosting_model_prints_nothing(tmp_path):
 
 def test_boosting_does_not_take_a_gap_that_training_lacked_for_zero():
     x = np.column_stack([X[:, 0] + 50, np.where(X[:, 1] > 1, np.nan, X[:, 1])])
-    rows = Examples(x, x[:, 0] + 10 * np.isnan(x[:, 1]), np.ones(len(x)))
+    rows = Samples(x, x[:, 0] + 10 * np.isnan(x[:, 1]), np.ones(len(x)))
     predictor = models.Boosting(rounds=150).fit(rows, FitOptions())[0]
     assert predictor.predict(np.array([[np.nan, 0], [np.nan, np.nan]]))[:, 0] == pytest.approx(
         [50, 60], abs=1

@@ -1,38 +1,28 @@
 """The score that is reported: from rows that took no part in any choice."""
 
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from tabwright.automl.budget import Clock
 from tabwright.automl.selection import Chosen, choose, screen
-from tabwright.core.errors import TabwrightError, counted
-from tabwright.core.findings import Finding
-from tabwright.core.frames import only
+from tabwright.core.errors import counted
 from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
-from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.confidence_intervals import CROSS_VALIDATION_WIDENING
 from tabwright.evaluation.cross_validation import held_out_outcomes
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import Metric
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.splits import Fold, HoldOut, KFold
+from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.stricter_splits import Structure
-from tabwright.io.options import ReadOptions
 from tabwright.options import TrainOptions
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.intervals import floor_of
-from tabwright.preparation.problem import Problem, as_dataset, usable_rows
-from tabwright.recipe.new_rows import take_in
+from tabwright.preparation.holdout import SMALL_TABLE, holdout_fold
+from tabwright.preparation.problem import Problem
 
 OUTER_FOLDS = 5
-_SMALL_TABLE = 500
-_ONE_TABLE = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
-_MOST_SEALED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +32,7 @@ class Scored:
     outcomes: Outcomes
     method: str
     """How the rows were held out, in words."""
+    is_nested: bool = False
 
     @property
     def baseline(self) -> Outcomes:
@@ -50,80 +41,6 @@ class Scored:
     @property
     def widening(self) -> float:
         return CROSS_VALIDATION_WIDENING if len(self.folds) > 1 else 1.0
-
-
-def hold_back(
-    problem: Problem, data: Dataset, options: TrainOptions
-) -> tuple[Dataset, Fold | None, list[Finding]]:
-    """All the labelled rows, and which are only for scoring: none, if there are too few to spare any."""
-    if options.test is not None:
-        return with_test_file(problem, data, options)
-    return data, None if _is_small(data) else seal(data, options.seed), []
-
-
-def _is_small(data: Dataset) -> bool:
-    """Whether a sealed fifth would be too few rows, or hold too few of the rarer class, to say much."""
-    few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50 and len(data) < 5000
-    return bool(len(data) < _SMALL_TABLE or few_of_a_class)
-
-
-def seal(data: Dataset, seed: int) -> Fold:
-    return HoldOut(share=min(0.2, _MOST_SEALED_ROWS / len(data))).folds_of(data, seed)[0]
-
-
-def with_test_file(
-    problem: Problem, data: Dataset, options: TrainOptions
-) -> tuple[Dataset, Fold, list[Finding]]:
-    """The training rows followed by the test file's. Training rows that it repeats are not in the fold."""
-    schema = problem.assembled.fitting.schema
-    names = [c.name for c in data.schema if c.name in schema and c.role != "identifier"]
-    names += [name for name in dict.fromkeys(options.sensitive) if name not in names]
-    reading = replace(ReadOptions(**options.read), types={}, query=None)
-    if not isinstance(options.test, str | PathLike) or Path(options.test).suffix.lower() in _ONE_TABLE:
-        reading = replace(reading, sheet=None, table=None)
-    new = take_in(problem.assembled.assembly, options.test, reading, outputs=names).whole()
-    findings = [replace(found, message=f"In {new.name}: {found.message}") for found in new.findings]
-    known = schema.without(set(schema.names) - set(names))
-    rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
-    is_known = LocalTable(rows).values(data.target.as_number()).is_not_null()
-    if not is_known.any():
-        raise TabwrightError(
-            f"No row of {new.name} has a value of {data.target.name!r} that training has. Check the file."
-        )
-    if strays := rows.height - int(is_known.sum()):
-        findings.append(unknown_classes(strays, new.name))
-    own = only(data.frame, [name for name in data.schema.names if name in schema])
-    both = pl.concat([own, rows.filter(is_known)], how="diagonal_relaxed")
-    joint = as_dataset(
-        both, schema.without(set(schema.names) - set(both.columns)), data.target, problem.assembled, []
-    )
-    if data.aside is not None:
-        theirs = only(rows.filter(is_known), data.aside.columns)
-        joint = replace(joint, aside=pl.concat([data.aside, theirs], how="vertical_relaxed"))
-    is_repeated = np.isin(joint.units[: len(data)], joint.units[len(data) :])
-    if is_repeated.mean() > 0.9:
-        raise TabwrightError(
-            f"{new.name} repeats the training rows or their groups, so its score would be false. Give "
-            "other rows, or leave --test out."
-        )
-    if is_repeated.any():
-        message = (
-            f"{new.name} repeats {counted(int(is_repeated.sum()), 'training row')}, which the scored model "
-            "did not learn from."
-        )
-        findings.append(Finding("copies", message))
-    assert data.origins is not None
-    origins = np.pad(data.origins, (0, len(joint) - len(data)), constant_values=-1)
-    fold = Fold(np.flatnonzero(~is_repeated), np.arange(len(data), len(joint)))
-    return replace(joint, removed=data.removed, origins=origins, unlabelled=data.unlabelled), fold, findings
-
-
-def unknown_classes(rows: int, name: str) -> Finding:
-    message = (
-        f"{counted(rows, 'row')} of {name} had a class that training never saw. The model cannot get those "
-        "right, and the score leaves them out."
-    )
-    return Finding("unknown_class", message, serious=True)
 
 
 def predict_held_out(
@@ -181,13 +98,17 @@ def score_nested(
     outcomes = held_out_outcomes(data, folds, np.concatenate(predicted))
     outcomes = replace(outcomes, decision=chosen.held_out.decision, made=np.concatenate(made))
     return Scored(
-        data, folds, outcomes, f"{counted(len(outcomes.truth), 'row')} by nested cross-validation{_how(data)}"
+        data,
+        folds,
+        outcomes,
+        f"{counted(len(outcomes.truth), 'row')} by nested cross-validation{_how(data)}",
+        True,
     )
 
 
 def strict_folds(strict: Dataset, seed: int) -> list[Fold]:
-    has_few_groups = strict.grouped and len(np.unique(strict.units)) < _SMALL_TABLE and len(strict) < 5000
-    return KFold(folds=OUTER_FOLDS).folds_of(strict, seed) if has_few_groups else [seal(strict, seed)]
+    has_few_groups = strict.grouped and len(np.unique(strict.units)) < SMALL_TABLE and len(strict) < 5000
+    return KFold(folds=OUTER_FOLDS).folds_of(strict, seed) if has_few_groups else [holdout_fold(strict, seed)]
 
 
 def score_strictly(

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.analysis.headline_score import unknown_classes
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.findings import Finding, warn_of
 from tabwright.core.frames import level_numbers
@@ -14,11 +13,12 @@ from tabwright.core.schema import series
 from tabwright.core.stats import Floats
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.confidence_intervals import Estimate, estimates
+from tabwright.evaluation.confidence_intervals import Estimate, estimates, first_scores
 from tabwright.evaluation.metrics import metric_named, reported_metrics
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import NewRowOptions
 from tabwright.prediction.model import SupervisedModel
+from tabwright.preparation.holdout import unknown_classes
 
 
 class Evaluation(Result):
@@ -28,6 +28,9 @@ class Evaluation(Result):
     """Of always guessing the training rows' mean or class shares."""
     interval_coverage: float | None
     findings: list[Finding]
+
+    def __repr__(self) -> str:
+        return f"Evaluation({counted(self.rows, 'row')}, {first_scores(self.test)})"
 
 
 def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Evaluation:

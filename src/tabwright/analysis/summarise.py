@@ -79,6 +79,7 @@ def summarise(
         diagnosis=opinions.diagnosis,
         lead=chosen.lead.candidate.name,
         seconds=0.0,
+        is_nested=scored.is_nested,
     )
 
 

@@ -84,3 +84,11 @@ class Summary(Result):
     residuals: Residuals | None = None
     fairness: tuple[Fairness, ...] = ()
     use: IntendedUse | None = None
+    is_nested: bool = False
+    """Whether the scores are from nested cross-validation, in place of a test set."""
+
+    @property
+    def notes(self) -> list[Finding]:
+        """The findings that are neither serious nor the reason why a column is excluded."""
+        reasons = set(self.excluded.values())
+        return [each for each in self.findings if not each.serious and each.message not in reasons]

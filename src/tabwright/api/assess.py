@@ -22,7 +22,7 @@ from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.confidence_intervals import Comparison, Estimate, compare, estimates
+from tabwright.evaluation.confidence_intervals import Comparison, Estimate, compare, estimates, first_scores
 from tabwright.evaluation.cross_validation import FoldCache, held_out_outcomes
 from tabwright.evaluation.curves import Curves, curves_of
 from tabwright.evaluation.metrics import reported_metrics
@@ -53,8 +53,7 @@ class Assessment(Result, eq=False):
     """The position of each of those among the labelled rows."""
 
     def __repr__(self) -> str:
-        scores = [f"{name} {score}" for name, score in self.scores.items()]
-        return f"Assessment({', '.join(scores[:3])})"
+        return f"Assessment({first_scores(self.scores)})"
 
 
 class SearchResult(Result, eq=False):

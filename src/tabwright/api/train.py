@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from tabwright.analysis.description import SECONDS_TO_DESCRIBE, Description, use_of
 from tabwright.analysis.headline_score import (
     OUTER_FOLDS,
-    hold_back,
     score_nested,
     score_sealed,
 )
@@ -28,9 +27,10 @@ from tabwright.automl.self_training import about_self_training
 from tabwright.core.findings import Finding, warn_of
 from tabwright.core.signatures import taking
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.models.learner import Examples
+from tabwright.models.learner import Samples
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
+from tabwright.preparation.holdout import choose_test_set
 from tabwright.preparation.sampling import affordable_problem, affordable_rows
 from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
@@ -64,7 +64,7 @@ def _train(description: Description, options: TrainOptions, clock: Clock) -> Run
     problem, threads, seed = description.problem, options.thread_count, options.seed
     judging = judging_of(problem, options)
     labelled, sampled = affordable_rows(problem.data, options)
-    data, fold, about_test = hold_back(problem, labelled, options)
+    data, fold, about_test = choose_test_set(problem, labelled, options)
     data = replace(data, shareable=not options.keep_rows)
     training = data if fold is None else data.take(fold.training)
 
@@ -114,7 +114,7 @@ def _train(description: Description, options: TrainOptions, clock: Clock) -> Run
         ensemble=ensemble,
         decision=chosen.held_out.decision,
         intervals=bands and bands.for_target(labelled.y),
-        baseline=Examples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
+        baseline=Samples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
         metric=summary.metric,
     )
     summary = replace(summary, seconds=round(monotonic() - clock.started, 1))

@@ -70,6 +70,7 @@ class Random(Method):
     """Combinations drawn at random."""
 
     trials: Count = 20
+    """How many combinations to draw."""
 
     def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
         judge(_draws(space, self.trials, random), 1.0)
@@ -90,6 +91,7 @@ class Halving(Random):
     """Successive halving: many combinations on a few rows, then the best of them on more and more."""
 
     trials: Count = 27
+    """How many combinations the first round has."""
     factor: Annotated[int, Field(ge=2)] = 3
     """Each round keeps one in this many, and multiplies the rows by it."""
 

@@ -37,6 +37,10 @@ class Comparison(Result):
         return "better" if self.gain.low > 0 else "worse" if self.gain.high < 0 else "cannot be told apart"
 
 
+def first_scores(scores: dict[str, Estimate]) -> str:
+    return ", ".join([f"{name} {score}" for name, score in scores.items()][:3])
+
+
 def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1.0) -> dict[str, Estimate]:
     """Metrics that are undefined on these rows are left out."""
     resamples, found = _Resamples(outcomes), {}

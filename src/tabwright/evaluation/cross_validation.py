@@ -21,7 +21,7 @@ from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold
-from tabwright.models.learner import Baseline, Examples, FitOptions, Tuned
+from tabwright.models.learner import Baseline, FitOptions, Samples, Tuned
 from tabwright.models.self_training import SelfTraining
 from tabwright.prediction.ensemble import Pipeline, matrix_of
 from tabwright.recipe.fitted import FittedRecipe
@@ -52,8 +52,8 @@ class _Prefix:
 @dataclass(frozen=True)
 class _Prepared:
     recipe: FittedRecipe
-    training: Examples
-    held_out: Examples
+    training: Samples
+    held_out: Samples
     class_correction: Floats | None
     seconds: float
 
@@ -131,11 +131,11 @@ class FoldCache:
             weight = fitting.table.values(col(column)).to_numpy() if column else np.ones(len(y))
         groups = [column.one_hot_of for column in fitting.schema.features]
         x = matrix_of(fitting.table.frame, fitting.schema)
-        training = Examples(x, y, weight / weight.mean(), source.classes, groups)
+        training = Samples(x, y, weight / weight.mean(), source.classes, groups)
         if source.classes and any(stage.step.rebalances for stage in fitting.stages):
             true_shares = replace(training, y=source.y, weight=source.weight).constant()
             correction = (true_shares + 1e-12) / (training.constant() + 1e-12)
-        held_out = Examples(
+        held_out = Samples(
             matrix_of(prefix.held_out.frame, fitting.schema), held.y, held.weight, held.classes, groups
         )
         return _Prepared(
@@ -149,7 +149,7 @@ def held_out_outcomes(data: Dataset, folds: Sequence[Fold], predicted: Floats | 
     if predicted is None:
         guesses = []
         for training, held_out in folds:
-            seen = Examples(
+            seen = Samples(
                 np.empty((len(training), 0)), data.y[training], data.weight[training], data.classes
             )
             guesses.append(Baseline().fit(seen, FitOptions())[0].predict(np.empty((len(held_out), 0))))

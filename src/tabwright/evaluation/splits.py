@@ -44,7 +44,9 @@ class HoldOut(Split):
     """One split. A class with a single row stays in training."""
 
     share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of the rows to hold out."""
     stratify: bool = True
+    """Spread the classes, or the ranges of a numeric target, evenly."""
 
     def _folds(self, data: Dataset, random: np.random.Generator) -> list[Fold]:
         if data.times is not None and not data.grouped:
@@ -66,8 +68,11 @@ class KFold(Split):
     """Each row is held out once in each repeat. By time, each of the last periods is, after all before it."""
 
     folds: Annotated[int, Field(ge=2)] = 5
+    """How many folds to make."""
     repeats: Count = 1
+    """How often to shuffle and split again."""
     stratify: bool = True
+    """Spread the classes, or the ranges of a numeric target, evenly."""
 
     def _folds(self, data: Dataset, random: np.random.Generator) -> list[Fold]:
         folds = []

@@ -1,19 +1,25 @@
 """Learners. Each fits a table of numbers, and keeps what it learned as plain data."""
 
-from typing import Any
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from tabwright.core.errors import UsageError, suggestion
-from tabwright.models.bayes import NaiveBayes
-from tabwright.models.boosting import Boosting
-from tabwright.models.estimator import Estimator
-from tabwright.models.forests import AdaBoost, ExtraTrees, RandomForest, Tree
-from tabwright.models.kernel import Kernel
 from tabwright.models.learner import Baseline, Learner
-from tabwright.models.linear import Discriminant, Linear
-from tabwright.models.neighbours import Neighbours
-from tabwright.models.network import Network
-from tabwright.models.svm import SVM
 
+# The learners and the saved records of each module, which is imported when one of them is first used.
+_MODULES = {
+    "bayes": ("NaiveBayes", "Likelihoods"),
+    "boosting": ("Boosting", "BoostedTrees"),
+    "estimator": ("Estimator",),
+    "forests": ("Tree", "RandomForest", "ExtraTrees", "AdaBoost", "TreeAverage", "TreeMedian", "Trees"),
+    "kernel": ("Kernel",),
+    "linear": ("Linear", "Discriminant", "WeightedSum"),
+    "neighbours": ("Neighbours", "NearestRows"),
+    "network": ("Network", "Layers"),
+    "similarity": ("SimilarityMachine",),
+    "svm": ("SVM",),
+}
 __all__ = [
     "SVM",
     "AdaBoost",
@@ -33,31 +39,48 @@ __all__ = [
     "as_learner",
 ]
 
-_FAMILIES = (
-    Baseline,
-    Linear,
-    Discriminant,
-    NaiveBayes,
-    Neighbours,
-    Tree,
-    RandomForest,
-    ExtraTrees,
-    AdaBoost,
-    Boosting,
-    SVM,
-    Kernel,
-    Network,
-)
-BY_NAME: dict[str, Learner] = {family.name: family() for family in _FAMILIES} | {
-    "logistic": Linear(),
-    "ridge": Linear(),
-    "lasso": Linear(penalty="l1"),
-    "lightgbm": Boosting(),
-    "gradient_boosting": Boosting(),
-    "decision_tree": Tree(),
-    "mlp": Network(),
-    "neural_network": Network(),
-}
+if TYPE_CHECKING:
+    from tabwright.models.bayes import NaiveBayes
+    from tabwright.models.boosting import Boosting
+    from tabwright.models.estimator import Estimator
+    from tabwright.models.forests import AdaBoost, ExtraTrees, RandomForest, Tree
+    from tabwright.models.kernel import Kernel
+    from tabwright.models.linear import Discriminant, Linear
+    from tabwright.models.neighbours import Neighbours
+    from tabwright.models.network import Network
+    from tabwright.models.svm import SVM
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return define(name)
+
+    def __dir__():
+        return __all__
+
+
+def define(record: str) -> Any:
+    """The class of a learner or a saved predictor. Any other name imports nothing, and gives None."""
+    module = next((module for module, records in _MODULES.items() if record in records), None)
+    return module and getattr(import_module(f"{__name__}.{module}"), record)
+
+
+@cache
+def by_name() -> dict[str, Learner]:
+    """What `--model` can name."""
+    classes = [define(name) for name in __all__ if name != "Estimator"]
+    named = {each.name: each() for each in (Baseline, *classes) if each}
+    return named | {
+        "logistic": named["linear"],
+        "ridge": named["linear"],
+        "lasso": named["linear"].replace(penalty="l1"),
+        "lightgbm": named["boosting"],
+        "gradient_boosting": named["boosting"],
+        "decision_tree": named["tree"],
+        "mlp": named["network"],
+        "neural_network": named["network"],
+    }
 
 
 def as_learner(given: Any) -> Learner:
@@ -65,9 +88,12 @@ def as_learner(given: Any) -> Learner:
     if isinstance(given, Learner):
         return given
     if isinstance(given, str):
-        if (name := given.lower().replace("-", "_")) not in BY_NAME:
-            raise UsageError(f"There is no model named {given!r}. {suggestion(given, BY_NAME)}")
-        return BY_NAME[name]
+        if (name := given.lower().replace("-", "_")) not in by_name():
+            raise UsageError(f"There is no model named {given!r}. {suggestion(given, by_name())}")
+        return by_name()[name]
     if isinstance(given, type) or not hasattr(given, "get_params"):
         raise UsageError(f"{given!r} is not a learner. Give a name, a learner or a scikit-learn estimator.")
-    return Estimator(estimator=given)
+    return define("Estimator")(estimator=given)
+
+
+by_name()  # Until loading calls `define`.

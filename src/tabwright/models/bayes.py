@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tabwright.core.options import NonNegative
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 from tabwright.models.link import softmax
 
 
@@ -36,10 +36,10 @@ class NaiveBayes(Learner):
     tasks = ("classification",)
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
 
-    def inputs(self, rows: Examples) -> Inputs:
-        return learn_inputs(rows.x, rows.moments, standardize=False, fill=True)
+    def inputs(self, rows: Samples) -> Inputs:
+        return learn_inputs(rows.x, rows.stats, standardize=False, fill=True)
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         is_flag = ((rows.x == 0) | (rows.x == 1)).all(axis=0)
         members = (rows.outcomes * rows.weight[:, None]).T
         sizes = members.sum(axis=1, keepdims=True)

@@ -12,7 +12,7 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
@@ -52,18 +52,25 @@ class Boosting(Learner):
     """Gradient-boosted trees."""
 
     rounds: Count | None = None
+    """The boosting rounds. By default, found by early stopping."""
     learning_rate: Positive = 0.06
+    """Shrinks each tree's contribution."""
     leaves: Annotated[int, Field(ge=2, le=4096)] = 16
+    """The most leaves in a tree."""
     min_leaf: Count = 10
     """The fewest rows in a leaf. Small tables get fewer."""
     column_share: Portion = 0.6
+    """The share of the columns that each tree may use."""
     row_share: Portion = 0.8
+    """The share of the rows that each tree learns from."""
     bins: Annotated[int, Field(ge=2, le=1023)] = 255
     """The most thresholds in a column. Fewer are quicker and smoother."""
     l2: NonNegative = 1.0
+    """The L2 penalty on the leaves' values."""
     random_splits: bool = False
     """Try one random threshold for each column, which gives smoother effects."""
     linear_leaves: bool = False
+    """Fit a linear model in each leaf, in place of a constant."""
     whole_categories: bool = False
     """Split a one-hot encoded category by any set of its levels, and not only by one level."""
     loss: Literal["squared", "huber", "absolute"] = "squared"
@@ -79,14 +86,14 @@ class Boosting(Learner):
         if self.linear_leaves and self.loss == "absolute":
             raise UsageError("linear_leaves cannot be fitted by the absolute loss. Use loss='huber'.")
 
-    def inputs(self, rows: Examples) -> Inputs:
+    def inputs(self, rows: Samples) -> Inputs:
         if self.linear_leaves:
-            return learn_inputs(rows.x, rows.moments, self.standardize, fill=True, squash=True)
+            return learn_inputs(rows.x, rows.stats, self.standardize, fill=True, squash=True)
         # LightGBM reads a gap as 0 in a column where training had none. The others keep their gaps.
         typical = np.quantile(rows.x[:: len(rows.x) // 1000 + 1], 0.5, axis=0, method="lower")
         return Inputs(np.where(np.isnan(rows.x.sum(axis=0)), np.nan, typical), fills=True, factors=None)
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         import lightgbm
 
         settings = self._settings(rows, fit_options)
@@ -113,7 +120,7 @@ class Boosting(Learner):
         trees = BoostedTrees(text, rows.classes, categories)
         return trees, {"rounds": best} if held else {}
 
-    def _settings(self, rows: Examples, fit_options: FitOptions) -> dict[str, Any]:
+    def _settings(self, rows: Samples, fit_options: FitOptions) -> dict[str, Any]:
         if rows.classes > 2:
             objective = {"objective": "multiclass", "num_class": rows.classes, "max_delta_step": 2.0}
         else:
@@ -145,10 +152,10 @@ class Boosting(Learner):
         }
 
 
-def _categories(rows: Examples) -> tuple[tuple[int, ...], ...]:
+def _categories(rows: Samples) -> tuple[tuple[int, ...], ...]:
     flags: dict[str, list[int]] = {}
     for position, source in enumerate(rows.one_hot_of):
-        if source is not None and rows.moments.is_flag[position]:
+        if source is not None and rows.stats.is_indicator[position]:
             flags.setdefault(source, []).append(position)
     return tuple(map(tuple, flags.values()))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 
 
 class FittedEstimator(Predictor, eq=False):
@@ -29,6 +29,7 @@ class Estimator(Learner):
     """
 
     estimator: Any
+    """A scikit-learn classifier or regressor. It is cloned for each fit."""
     standardize: bool = False
 
     name = "estimator"
@@ -46,7 +47,7 @@ class Estimator(Learner):
         except ValueError as error:
             raise TabwrightError(str(error)) from None
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 

@@ -7,7 +7,7 @@ import numpy as np
 from tabwright.algorithms.trees import Trees
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 from tabwright.models.link import softmax
 
 
@@ -36,14 +36,16 @@ class Tree(Learner):
     """One decision tree."""
 
     depth: Count | None = 6
+    """The most splits from the root to a leaf."""
     min_leaf: Count = 5
+    """The fewest rows in a leaf."""
 
     name = "tree"
     simplicity = 2
     takes_missing = counts_votes = True
     flexibility = ("depth", (1, 2, 4, 8, 16))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         kind = DecisionTreeClassifier if rows.classes else DecisionTreeRegressor
@@ -55,15 +57,18 @@ class RandomForest(Learner):
     """The average of many trees, each grown on a bootstrap sample."""
 
     trees: Count = 200
+    """How many trees to grow."""
     min_leaf: Count = 2
+    """The fewest rows in a leaf."""
     column_share: Portion = 0.4
+    """The share of the columns that each split may use."""
 
     name = "random_forest"
     takes_missing = counts_votes = True
     flexibility = ("min_leaf", (50, 15, 4, 1))
     peer: ClassVar[str] = "RandomForest"
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn import ensemble
 
         forest = getattr(ensemble, self.peer + ("Classifier" if rows.classes else "Regressor"))(
@@ -84,6 +89,7 @@ class ExtraTrees(RandomForest):
     """The average of many trees with random thresholds."""
 
     column_share: Portion = 0.6
+    """The share of the columns that each split may use."""
 
     name = "extra_trees"
     peer = "ExtraTrees"
@@ -93,13 +99,16 @@ class AdaBoost(Learner):
     """Shallow trees, each weighted towards the rows that the earlier ones got wrong."""
 
     trees: Count = 100
+    """The most trees to grow."""
     depth: Count = 3
+    """The most splits from the root to a leaf."""
     learning_rate: Positive = 0.5
+    """Shrinks each tree's contribution."""
 
     name = "adaboost"
     flexibility = ("depth", (1, 2, 4, 6))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 

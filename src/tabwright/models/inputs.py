@@ -44,30 +44,30 @@ class Inputs(Record, eq=False):
         return np.hstack([z, np.clip(rises, 0, 1) - 0.5])
 
 
-class Moments(NamedTuple):
+class ColumnStats(NamedTuple):
     means: Floats
     stds: Floats
-    is_flag: NDArray[np.bool_]
+    is_indicator: NDArray[np.bool_]
 
 
-def moments_of(x: Floats) -> Moments:
+def column_stats(x: Floats) -> ColumnStats:
     present = ~np.isnan(x)
     counts = np.maximum(present.sum(axis=0), 1)
     centred = np.where(present, x, 0)
-    is_flag = ((centred == 0) | (centred == 1)).all(axis=0)
+    is_indicator = ((centred == 0) | (centred == 1)).all(axis=0)
     means = centred.sum(axis=0) / counts
     centred -= means
     centred *= present
-    return Moments(means, np.sqrt(np.einsum("ij,ij->j", centred, centred) / counts), is_flag)
+    return ColumnStats(means, np.sqrt(np.einsum("ij,ij->j", centred, centred) / counts), is_indicator)
 
 
 def learn_inputs(
-    x: Floats, moments: Moments, standardize: bool, *, fill: bool, squash: bool = False, knots: int = 0
+    x: Floats, stats: ColumnStats, standardize: bool, *, fill: bool, squash: bool = False, knots: int = 0
 ) -> Inputs:
-    means, stds, is_flag = moments
+    means, stds, is_indicator = stats
     varies = stds > 1e-12 * np.abs(means)
-    factors = np.where(is_flag, _FLAG_FACTOR, 1 / np.where(varies, stds, 1)) * varies
-    ramps = _ramps(x, np.flatnonzero(varies & ~is_flag), knots) if knots else None
+    factors = np.where(is_indicator, _FLAG_FACTOR, 1 / np.where(varies, stds, 1)) * varies
+    ramps = _ramps(x, np.flatnonzero(varies & ~is_indicator), knots) if knots else None
     return Inputs(means, fill, factors if standardize else None, squash and standardize, ramps)
 
 

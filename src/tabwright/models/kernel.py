@@ -12,7 +12,7 @@ from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import Examples, FitOptions, OutOfTime, Predictor, Tuned
+from tabwright.models.learner import FitOptions, OutOfTime, Predictor, Samples, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import (
@@ -34,6 +34,7 @@ class Kernel(SplineLearner):
     """Kernel ridge regression with a learned distance. It predicts by similarity to saved centres."""
 
     shape: Shape = "smooth"
+    """The kernel: Matern 1/2 (`rough`), Matern 3/2 (`smooth`) or `gaussian`."""
     rotates: bool = False
     """Learn combinations of columns, and not only a weight for each."""
     steps: Count = 50
@@ -49,7 +50,7 @@ class Kernel(SplineLearner):
     always_squashes = True
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]
         mean = np.average(targets, axis=0, weights=rows.weight)
         targets = targets - mean

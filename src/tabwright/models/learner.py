@@ -15,14 +15,14 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.options import Options
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
-from tabwright.models.inputs import Inputs, Moments, learn_inputs, moments_of
+from tabwright.models.inputs import ColumnStats, Inputs, column_stats, learn_inputs
 
 TargetScale = Literal["plain", "log", "sqrt"]
 _PREDICTED_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
-class Examples:
+class Samples:
     x: Floats
     """NaN is missing."""
     y: NDArray[Any]
@@ -33,8 +33,8 @@ class Examples:
     one_hot_of: Sequence[str | None] = ()
 
     @cached_property
-    def moments(self) -> Moments:
-        return moments_of(self.x)
+    def stats(self) -> ColumnStats:
+        return column_stats(self.x)
 
     @cached_property
     def is_complete(self) -> bool:
@@ -71,6 +71,9 @@ class Examples:
         return float(np.average(-np.log(np.maximum(given, 1e-15)), weights=self.weight))
 
 
+Examples = Samples
+
+
 class OutOfTime(Exception):
     """A fit was given up, with nothing usable."""
 
@@ -78,7 +81,7 @@ class OutOfTime(Exception):
 @dataclass(frozen=True)
 class FitOptions:
     seed: int = 0
-    validation: Examples | None = None
+    validation: Samples | None = None
     """Rows on which to tune the options that were left open, such as the number of rounds."""
     deadline: float = math.inf
     """On the `time.monotonic` clock. Learners that improve gradually stop there."""
@@ -164,12 +167,12 @@ class Learner(Options):
         """Whether a saved model would hold prepared training rows."""
         return False
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         """Fit on tidy rows: every class is present, and a numeric target is standardised."""
         raise NotImplementedError
 
-    def inputs(self, rows: Examples) -> Inputs:
-        return learn_inputs(rows.x, rows.moments, self.standardize, fill=not self.takes_missing)
+    def inputs(self, rows: Samples) -> Inputs:
+        return learn_inputs(rows.x, rows.stats, self.standardize, fill=not self.takes_missing)
 
     def open_options(self) -> list[str]:
         return [name for name in self.tunable if getattr(self, name) is None]
@@ -183,7 +186,7 @@ class Learner(Options):
             values[name] = round(typical * growth**0.7) if isinstance(found[0], int) else typical
         return self.replace(**values)
 
-    def fit(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def fit(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         task = "classification" if rows.classes else "regression"
         if task not in self.tasks:
             raise TabwrightError(f"{self.title} is not for {task}. Choose another learner.")
@@ -206,9 +209,9 @@ class Learner(Options):
 
     def _tune_then_fit(
         self,
-        rows: Examples,
+        rows: Samples,
         fit_options: FitOptions,
-        fit: Callable[[Self, Examples, FitOptions], tuple[Predictor, Tuned]],
+        fit: Callable[[Self, Samples, FitOptions], tuple[Predictor, Tuned]],
     ) -> tuple[Predictor, Tuned]:
         order = np.lexsort((np.random.default_rng(fit_options.seed).random(len(rows.y)), rows.y))
         held = np.isin(np.arange(len(order)), order[1::4])
@@ -222,28 +225,28 @@ class Baseline(Learner):
     name = "baseline"
     simplicity = 0
 
-    def fit(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def fit(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         value = rows.constant()
         if rows.classes:
             value = np.where(value > 0, value, 0.5 / len(rows.y))
         return Constant(value / value.sum() if rows.classes else value), {}
 
 
-_Tidying = tuple[Adapted, Callable[[Examples], Examples]]
+_Tidying = tuple[Adapted, Callable[[Samples], Samples]]
 """An adapter that has no inner predictor yet, and the function that tidies rows for `learn`."""
 
 
-def _tidying_classes(learner: Learner, rows: Examples) -> _Tidying:
+def _tidying_classes(learner: Learner, rows: Samples) -> _Tidying:
     inputs, shares = learner.inputs(rows), rows.constant()
     present = np.flatnonzero(shares)
     boost = 1 / (len(present) * shares[present]) if learner.class_weight else np.ones(len(present))
     position = np.full(rows.classes, -1)
     position[present] = range(len(present))
 
-    def tidy(some: Examples) -> Examples:
+    def tidy(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
         x, y = inputs.apply(some.x, is_complete=some.is_complete), position[some.y]
-        return Examples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
+        return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
 
     spread = np.eye(rows.classes)[present] / boost[:, None]
     # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
@@ -251,7 +254,7 @@ def _tidying_classes(learner: Learner, rows: Examples) -> _Tidying:
     return Adapted(inputs, Predictor(), spread, shift), tidy
 
 
-def _tidying_values(learner: Learner, rows: Examples) -> _Tidying:
+def _tidying_values(learner: Learner, rows: Samples) -> _Tidying:
     inputs, scale = learner.inputs(rows), learner.target_scale
     if scale != "plain" and rows.y.min() < 0:
         raise TabwrightError(
@@ -264,9 +267,9 @@ def _tidying_values(learner: Learner, rows: Examples) -> _Tidying:
     y = rescaled(rows.y)
     mean, std = y.mean(), y.std() or 1.0
 
-    def tidy(some: Examples) -> Examples:
+    def tidy(some: Samples) -> Samples:
         x = inputs.apply(some.x, is_complete=some.is_complete)
-        return Examples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
+        return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
 
     limit = math.inf if scale == "plain" else y.max()
     return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), tidy

@@ -10,7 +10,7 @@ from pydantic import Field
 from tabwright.core.options import Positive, Share
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 from tabwright.models.link import fit_link, softmax
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
@@ -32,10 +32,10 @@ class SplineLearner(Learner):
 
     always_squashes: ClassVar[bool] = False
 
-    def inputs(self, rows: Examples) -> Inputs:
+    def inputs(self, rows: Samples) -> Inputs:
         return learn_inputs(
             rows.x,
-            rows.moments,
+            rows.stats,
             self.standardize,
             fill=True,
             squash=self.always_squashes or self.knots > 0,
@@ -47,6 +47,7 @@ class Linear(SplineLearner):
     """Linear or logistic regression, with an L2 (ridge) or L1 (lasso) penalty."""
 
     penalty: Literal["l2", "l1"] = "l2"
+    """`l2` shrinks all coefficients, and `l1` sets some to zero."""
     strength: Positive | None = None
     """The penalty against the loss summed over rows: scikit-learn's 1/C, and its alpha for ridge."""
 
@@ -55,7 +56,7 @@ class Linear(SplineLearner):
     tunable = ("strength",)
     flexibility = ("strength", (1000.0, 100.0, 10.0, 1.0, 0.1))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         if self.strength is not None:
             return next(self._path(rows, [self.strength], fit_options.seed)), {}
         assert fit_options.validation
@@ -72,7 +73,7 @@ class Linear(SplineLearner):
         _, strength, fitted = min(tried, key=lambda each: each[0])
         return fitted, {"strength": strength}
 
-    def _path(self, rows: Examples, strengths: list[float], seed: int) -> Iterator[WeightedSum]:
+    def _path(self, rows: Samples, strengths: list[float], seed: int) -> Iterator[WeightedSum]:
         from scipy.linalg import LinAlgWarning
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import Lasso, LogisticRegression, Ridge
@@ -113,7 +114,7 @@ class Discriminant(SplineLearner):
     tunable = ("shrinkage", "sharpness")
     flexibility = ("shrinkage", (0.9, 0.3, 0.03, 0.003))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         members = rows.outcomes * rows.weight[:, None]
         means = members.T @ rows.x / members.sum(axis=0)[:, None]
         residuals = (rows.x - means[rows.y]) * np.sqrt(rows.weight / rows.weight.sum())[:, None]

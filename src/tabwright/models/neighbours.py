@@ -6,7 +6,7 @@ import numpy as np
 
 from tabwright.core.options import Count
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 
 Distance = Literal["euclidean", "manhattan", "hamming", "cosine"]
 
@@ -40,7 +40,9 @@ class Neighbours(Learner):
     """k-nearest neighbours. The saved model holds the prepared training rows."""
 
     k: Count = 15
+    """How many neighbours vote."""
     distance: Distance = "euclidean"
+    """How the distance between two rows is measured."""
     by_distance: bool = False
     """Give nearer rows a greater vote."""
 
@@ -49,6 +51,6 @@ class Neighbours(Learner):
     counts_votes = holds_rows = True
     flexibility = ("k", (60, 20, 5, 1))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         k = min(self.k, len(rows.y))
         return NearestRows(rows.x, rows.outcomes, rows.weight, k, self.distance, self.by_distance), {}

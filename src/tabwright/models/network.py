@@ -11,7 +11,7 @@ from pydantic import Field
 from tabwright.core.options import Count, NonNegative, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import Examples, FitOptions, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Predictor, Samples, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import softmax
 
@@ -42,9 +42,13 @@ class Network(SplineLearner):
     """A multilayer perceptron with gated inputs, SiLU units and dropout, averaged over its last steps."""
 
     layers: tuple[Count, ...] = (128, 64)
+    """The units in each hidden layer."""
     epochs: Count | None = None
+    """The passes over the rows. By default, found by early stopping."""
     learning_rate: Positive = 0.004
+    """The step size of the Adam optimiser."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of the hidden units that each step leaves out."""
     decay: NonNegative = 0.05
     """How quickly unused weights shrink."""
 
@@ -54,7 +58,7 @@ class Network(SplineLearner):
     always_squashes = True
     flexibility = ("epochs", (2, 6, 20, 60))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         random = np.random.default_rng(fit_options.seed)
         training = Training(self, rows, random)
         held = fit_options.validation if self.epochs is None else None
@@ -76,7 +80,7 @@ class Network(SplineLearner):
 
 
 class Training:
-    def __init__(self, options: Network, rows: Examples, random: np.random.Generator) -> None:
+    def __init__(self, options: Network, rows: Samples, random: np.random.Generator) -> None:
         self.options, self.random, self.classifies = options, random, bool(rows.classes)
         self.x, self.weight = rows.x.astype(np.float32), rows.weight.astype(np.float32)[:, None]
         self.truth = rows.outcomes.astype(np.float32)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from tabwright.core.stats import Floats
-from tabwright.models.learner import Examples, FitOptions, Learner, OutOfTime, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, OutOfTime, Predictor, Samples, Tuned
 
 _SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 """How much of the unlabelled rows each round takes in."""
@@ -18,6 +18,7 @@ class SelfTraining(Learner):
     """The teacher guesses labels, round by round, and the student learns from the real and the guessed."""
 
     student: Any
+    """The learner that makes the final model."""
     teacher: Any
     """Both are learners of one kind, whose open options are tuned apart."""
 
@@ -41,11 +42,11 @@ class SelfTraining(Learner):
             teacher=self.teacher.settled(teachers, growth), student=self.student.settled(students, growth)
         )
 
-    def fit(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def fit(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         return self.fit_beside(rows, rows.x[:0], fit_options)
 
     def fit_beside(
-        self, rows: Examples, unlabelled: Floats, fit_options: FitOptions
+        self, rows: Samples, unlabelled: Floats, fit_options: FitOptions
     ) -> tuple[Predictor, Tuned]:
         if not len(unlabelled) or np.ptp(rows.y) == 0:
             return self.student.fit(rows, fit_options)
@@ -66,7 +67,7 @@ class SelfTraining(Learner):
         return predictor, {**tuned, **{_OF_TEACHER + name: value for name, value in first.items()}}
 
 
-def _with_guesses(rows: Examples, unlabelled: Floats, predictor: Predictor, share: float) -> Examples:
+def _with_guesses(rows: Samples, unlabelled: Floats, predictor: Predictor, share: float) -> Samples:
     """The surest guesses of each class, in the real labels' proportions, so that no class snowballs."""
     chances = predictor.predict(unlabelled)
     guess = chances.argmax(axis=1)

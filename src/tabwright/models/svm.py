@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabwright.core.options import Positive
-from tabwright.models.learner import Examples, FitOptions, Learner, Predictor, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import SimilarityMachine
 
@@ -24,7 +24,7 @@ class SVM(Learner):
     holds_rows = True
     flexibility = ("cost", (0.1, 1.0, 10.0, 100.0))
 
-    def learn(self, rows: Examples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+    def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         rows = rows.at_most(_MOST_ROWS, fit_options.seed)
         gamma = self.gamma or 1 / (rows.x.var(axis=0).sum() or 1.0)
         machine = self._margins(rows, gamma)
@@ -40,7 +40,7 @@ class SVM(Learner):
         intercept = both_classes(machine.intercept[None])[0] * slope + bias
         return replace(machine, coefficients=coefficients, intercept=intercept, classifies=True), {}
 
-    def _margins(self, rows: Examples, gamma: float) -> SimilarityMachine:
+    def _margins(self, rows: Samples, gamma: float) -> SimilarityMachine:
         from sklearn.svm import SVC, SVR
 
         sides = range(rows.classes) if rows.classes > 2 else [1]

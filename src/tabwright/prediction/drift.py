@@ -6,6 +6,7 @@ differs both by enough to matter and by more than chance allows, given every sha
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,13 +14,14 @@ import polars as pl
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formatting import clock_time, short_number
-from tabwright.core.frames import sample_of
+from tabwright.core.frames import as_labels, as_numbers, sample_of
 from tabwright.core.record import Record
 from tabwright.core.schema import Kind
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import on_entry
-from tabwright.profiling.columns import ColumnProfile, as_numbers
-from tabwright.profiling.groups import as_labels
+
+if TYPE_CHECKING:
+    from tabwright.profiling.columns import ColumnProfile
 
 LEAST_ROWS = 30
 _FALSE_ALARMS = 0.001
@@ -45,7 +47,7 @@ class ColumnReference(Record):
     deviation: float = 0.0
 
     @classmethod
-    def of(cls, column: ColumnProfile, rows: int) -> "ColumnReference":
+    def of(cls, column: "ColumnProfile", rows: int) -> "ColumnReference":
         numbers = column.numbers
         spread = (numbers.percentiles, numbers.at_or_below, numbers.deviation) if numbers else ()
         return cls(column.name, column.kind, rows, column.missing, column.filled, column.levels, *spread)

@@ -39,6 +39,13 @@ class Model(Record, eq=False):
     """The whole recipe of the best single member, for `apply`, `export` and `explain`."""
     reference: tuple[ColumnReference, ...]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        cls.__repr__ = Model.__repr__  # type: ignore[method-assign]  # Or the dataclass would list every array.
+        super().__init_subclass__(**options)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({counted(len(self.inputs), 'input column')})"
+
     def predictions(self, rows: NewRows) -> pl.DataFrame:
         """Its own columns for assembled rows, ending in `notes`."""
         raise NotImplementedError
