@@ -6,7 +6,7 @@ from dataclasses import MISSING, Field, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from tabwright.core.signatures import option_docs
+from tabwright.core.signatures import default_of, option_docs
 from tabwright.core.step import BlockStep, RowStep, Step, SupervisedColumnStep, TableStep
 from tabwright.testing import all_steps
 from tabwright.testing.examples import choices_in
@@ -54,7 +54,7 @@ def _section(step: type[Step[Any]]) -> str:
 
 
 def _default(option: Field[Any]) -> str:
-    default = option.default if option.default_factory is MISSING else option.default_factory()
+    default = default_of(option)
     if default is MISSING:
         return "required"
     return (

@@ -78,7 +78,7 @@ def _held_out_errors(x: Floats, y: Floats, classes: int, seed: int) -> tuple[Flo
 
 
 def _screen(options: list[Combination], x: Floats, errors: Floats, count: int) -> list[Combination]:
-    """Take the best option, remove what it explains, and repeat, so that near twins are not all taken."""
+    """Take the best option, remove what it explains, and repeat, so that near duplicates are skipped."""
     binned = {option: _binned(_values(x, option)) for option in options}
     gains = {option: _gain(bins, errors) for option, bins in binned.items()}
     shortlist = sorted(gains, key=lambda option: -gains[option])[: 8 * count]

@@ -1,4 +1,4 @@
-"""The nearest donors for each gap, where rows are compared on the columns that both have.
+"""The nearest donors for each missing value, where rows are compared on the columns that both have.
 
 Distances in single precision, a block of rows at a time, only screen the donors. Those that could be among
 the nearest are then measured exactly, and ties go to the earlier donor. So rounding in the matrix products,
@@ -25,7 +25,7 @@ _FARTHEST = 1e15
 
 
 class DonorMatches(NamedTuple):
-    """One entry for each gap and donor, by gap and then nearest first."""
+    """One entry for each missing cell and donor, by cell and then nearest first."""
 
     rows: Positions
     columns: Positions
@@ -37,7 +37,7 @@ class DonorSearch:
     """Over donors with NaN for missing. Each column's differences count times its factor.
 
     Euclidean distance is the root of the mean square over shared columns. Gower's is their mean absolute
-    difference, in which a column flagged in `is_level` differs by 0 or 1.
+    difference, in which a column marked in `is_level` differs by 0 or 1.
     """
 
     def __init__(self, donors: Floats, factors: Floats, is_level: NDArray[np.bool_] | None, k: int) -> None:
@@ -47,7 +47,7 @@ class DonorSearch:
         self.units = factors
         if is_level is None:
             self.units = factors / (np.nanmax(np.abs(donors - self.centres) * factors, initial=0) or 1)
-        # Donors are dealt into groups. The nearest k lie in the groups with the least minima.
+        # Donors are split into groups. The nearest k lie in the groups with the least minima.
         self.depth = max(int((count / k) ** 0.5 / 3), 1)
         self.groups = -(-count // self.depth)
         padded = np.full((width, self.depth * self.groups), np.nan, dtype=np.float32)
@@ -61,7 +61,7 @@ class DonorSearch:
     def each_block(
         self, rows: Floats, wanted: NDArray[np.bool_], use: Callable[[DonorMatches], None]
     ) -> None:
-        """Hand over the donors for each cell that is flagged in `wanted`, some cells at a time."""
+        """Hand over the donors for each cell that is marked in `wanted`, some cells at a time."""
         from threadpoolctl import threadpool_limits
 
         receivers = np.flatnonzero(wanted.any(axis=1))
@@ -89,15 +89,15 @@ class DonorSearch:
         use: Callable[[DonorMatches], None],
         room: Singles,
     ) -> None:
-        rough, slack = self._rough_distances(self._screened(rows[block]), *room)
+        approximate, slack = self._approximate_distances(self._screened(rows[block]), *room)
         places, columns = np.nonzero(wanted[block])
-        minima = self._minima(rough)
-        kth = self._kth_of_nearest(rough, minima, places, columns)
+        minima = self._minima(approximate)
+        kth = self._kth_of_nearest(approximate, minima, places, columns)
         minima = minima[places]
         # Where too few of a row's nearest donors have the column, look again at only those that do.
         for column in np.unique(columns[np.isnan(kth)]) if self.groups >= self.k else ():
             cell_ids = np.flatnonzero(np.isnan(kth) & (columns == column))
-            offered = rough.take(places[cell_ids], axis=0, out=room[1, : len(cell_ids)], mode="clip")
+            offered = approximate.take(places[cell_ids], axis=0, out=room[1, : len(cell_ids)], mode="clip")
             offered += self.lacking[column]
             minima[cell_ids] = self._minima(offered)
             kth[cell_ids] = np.partition(minima[cell_ids], self.k - 1, axis=1)[:, self.k - 1]
@@ -108,7 +108,7 @@ class DonorSearch:
         for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(cells)) + 1):
             cell_ids, groups = np.divmod(np.flatnonzero(near[run]), self.groups)
             cell_ids, members = run[cell_ids, None], groups[:, None] + self.groups * np.arange(self.depth)
-            which, member = np.nonzero(rough[places[cell_ids], members] <= limits[cell_ids])
+            which, member = np.nonzero(approximate[places[cell_ids], members] <= limits[cell_ids])
             cell_ids, donors = cell_ids[which, 0], members[which, member]
             has_value = self.present[columns[cell_ids], donors] > 0
             cell_ids, donors = cell_ids[has_value], donors[has_value]
@@ -123,22 +123,25 @@ class DonorSearch:
                 )
             )
 
-    def _minima(self, rough: Singles) -> Singles:
-        return np.fmin.reduce(rough.reshape(len(rough), self.depth, self.groups), axis=1)
+    def _minima(self, approximate: Singles) -> Singles:
+        return np.fmin.reduce(approximate.reshape(len(approximate), self.depth, self.groups), axis=1)
 
     def _kth_of_nearest(
-        self, rough: Singles, minima: Singles, places: Positions, columns: Positions
+        self, approximate: Singles, minima: Singles, places: Positions, columns: Positions
     ) -> Singles:
-        """For each gap, a distance within which lie k donors that have its column, or else NaN."""
+        """For each missing cell, a distance within which lie k donors that have its column, or else NaN."""
         if (count := 2 * self.k + 2) > self.groups:
             return np.full(len(places), np.nan, dtype=np.float32)
-        groups, every = np.argpartition(minima, count - 1, axis=1)[:, :count], np.arange(len(rough))[:, None]
-        members = rough.reshape(len(rough), self.depth, self.groups)[every, :, groups]
+        groups, every = (
+            np.argpartition(minima, count - 1, axis=1)[:, :count],
+            np.arange(len(approximate))[:, None],
+        )
+        members = approximate.reshape(len(approximate), self.depth, self.groups)[every, :, groups]
         least = minima[every, groups]
         donors = groups + self.groups * (members == least[:, :, None]).argmax(axis=2)
         return np.sort(least[places] + self.lacking[columns[:, None], donors[places]], axis=1)[:, self.k - 1]
 
-    def _rough_distances(self, rows: Singles, sums: Singles, spare: Singles) -> tuple[Singles, Singles]:
+    def _approximate_distances(self, rows: Singles, sums: Singles, spare: Singles) -> tuple[Singles, Singles]:
         """From each row to each donor, NaN where they share no column; and each row's bound on the error."""
         present, values = (rows == rows).astype(np.float32), np.nan_to_num(rows)
         if self.is_level is None:

@@ -13,7 +13,7 @@ _ROWS_PER_TREE = 10_000
 _HELD_OUT_ROWS = 2000
 
 
-def lasso_sizes(matrix: Floats, outcomes: Floats, penalty: float, *, classes: bool) -> Floats:
+def lasso_importances(matrix: Floats, outcomes: Floats, penalty: float, *, classes: bool) -> Floats:
     """Each column's largest coefficient, over the outcomes."""
     return np.abs([_lasso(matrix, y, penalty, classes)[0] for y in outcomes.T]).max(axis=0)
 
@@ -61,7 +61,7 @@ def _lasso(matrix: Floats, y: Floats, penalty: float, classes: bool) -> tuple[Fl
     return model.coef_.ravel(), float(np.ravel(model.intercept_)[0])
 
 
-def impurity_falls(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Floats:
+def impurity_importances(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Floats:
     return _forest(_ranks(matrix), target, seed, classes=classes).feature_importances_
 
 
@@ -83,7 +83,7 @@ def _forest(matrix: NDArray[np.float32], target: Floats, seed: int, *, classes: 
         return model.fit(matrix, target if classes else target / (target.std() or 1))
 
 
-def permutation_rises(
+def permutation_importances(
     matrix: Floats, target: Floats, held: NDArray[np.bool_], seed: int, *, classes: bool
 ) -> tuple[Floats, Floats]:
     """How much shuffling each column raises a forest's squared error on held-out rows, as a share of the

@@ -14,15 +14,15 @@ _UNIT, _JITTER = 2.0**50, 2**22
 def mutual_information(
     x: NDArray[Any], y: NDArray[Any], neighbours: int, random: np.random.Generator
 ) -> float:
-    """In nats. Whole numbers are levels; floats are amounts, for which it is estimated from neighbours."""
+    """In nats. Whole numbers are levels; floats are continuous, for which it is estimated from neighbours."""
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return 0.0
     if x.dtype.kind != "f" and y.dtype.kind != "f":
         return _of_levels(x, y)
     if x.dtype.kind == y.dtype.kind:
         return max(0.0, _kraskov(_on_grid(x, random), _on_grid(y, random), min(neighbours, len(x) - 1)))
-    amounts, levels = (x, y) if x.dtype.kind == "f" else (y, x)
-    return max(0.0, _ross(_on_grid(amounts, random), levels, neighbours))
+    continuous, levels = (x, y) if x.dtype.kind == "f" else (y, x)
+    return max(0.0, _ross(_on_grid(continuous, random), levels, neighbours))
 
 
 def _of_levels(x: Whole, y: Whole) -> float:
@@ -57,13 +57,13 @@ def _on_grid(values: Floats, random: np.random.Generator) -> Whole:
     return centred.astype(np.int64) + random.integers(_JITTER, size=len(values), dtype=np.int32)
 
 
-def _ross(amounts: Whole, levels: Whole, neighbours: int) -> float:
+def _ross(continuous: Whole, levels: Whole, neighbours: int) -> float:
     """Ross (2014). In one dimension, a value's neighbours are beside it after a sort."""
     from scipy.special import digamma
 
     sizes = np.bincount(levels)
     order = np.argsort(levels.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    groups = [np.sort(own) for own in np.split(amounts[order], sizes.cumsum()[:-1]) if len(own) > 1]
+    groups = [np.sort(own) for own in np.split(continuous[order], sizes.cumsum()[:-1]) if len(own) > 1]
     if not groups:
         return 0.0
     everything, total = np.sort(np.concatenate(groups)), 0.0

@@ -53,7 +53,7 @@ class _Side(NamedTuple):
     def exponent(self, power: float) -> float:
         return power if self.sign > 0 else 2 - power
 
-    def bent(self, exponent: float) -> Floats:
+    def transformed(self, exponent: float) -> Floats:
         return self.sign * (np.expm1(exponent * self.points) / exponent if exponent else self.points)
 
 
@@ -63,14 +63,14 @@ def fit_power(values: Floats, *, box_cox: bool) -> PowerCurve | None:
     logs = {1: np.log(values, out=values)} if box_cox else _logs_by_sign(values)
     sides = [_side(sign, own, len(values), centred=len(logs) == 1) for sign, own in logs.items()]
     weights = np.concatenate([side.weights for side in sides])
-    spread = _mean_and_std(np.concatenate([side.bent(0.0) for side in sides]), weights)[1]
+    spread = _mean_and_std(np.concatenate([side.transformed(0.0) for side in sides]), weights)[1]
     if spread < _FLAT:
         return None
     power = _likeliest(sides, weights)
-    # An exponent of zero means the logarithm. One a hair beside it gives the same curve by the one formula.
+    # An exponent of zero means the logarithm. One very near zero gives the same curve by the one formula.
     least = 1e-7 / max(spread, 0.01)
     exponents = {sign: e if abs(e) > least else least for sign, e in ((1, power), (-1, 2 - power))}
-    mean, std = _mean_and_std(np.concatenate([s.bent(exponents[s.sign]) for s in sides]), weights)
+    mean, std = _mean_and_std(np.concatenate([s.transformed(exponents[s.sign]) for s in sides]), weights)
     branches, caps = {}, {}
     for side in sides:
         sign, exponent = side.sign, exponents[side.sign]
@@ -124,8 +124,8 @@ def _likeliest(sides: list[_Side], weights: Floats) -> float:
     slope = sum(side.sign * (side.points * side.weights).sum() for side in sides)
 
     def cost(power: float) -> float:
-        bent = np.concatenate([side.bent(side.exponent(power)) for side in sides])
-        return math.log(_mean_and_std(bent, weights)[1] or math.inf) - power * slope
+        transformed = np.concatenate([side.transformed(side.exponent(power)) for side in sides])
+        return math.log(_mean_and_std(transformed, weights)[1] or math.inf) - power * slope
 
     low, high = -math.inf, math.inf
     for side in sides:

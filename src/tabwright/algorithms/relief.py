@@ -13,7 +13,8 @@ from tabwright.core.threads import parallel_map
 def relief(matrix: Floats, is_level: NDArray[np.bool_], target: Floats, k: int, *, classes: bool) -> Floats:
     """A score from -1 to 1 for each column of a complete matrix.
 
-    Other classes are weighted by their shares. Amounts within a standard deviation count as the same class.
+    Other classes are weighted by their shares. Numeric targets within a standard deviation count as the same
+    class.
     """
     from scipy.spatial.distance import cdist
 
@@ -27,7 +28,7 @@ def relief(matrix: Floats, is_level: NDArray[np.bool_], target: Floats, k: int, 
     bounds = [*np.unique(target, return_index=True)[1], rows]
     spread = target.std(ddof=1)
 
-    def gaps(block: Positions, distances: Floats, start: int = 0) -> Floats:
+    def mean_differences(block: Positions, distances: Floats, start: int = 0) -> Floats:
         """Each row's mean difference from its nearest rows, by column."""
         best = smallest(distances, min(k, distances.shape[1]))
         real = np.isfinite(np.take_along_axis(distances, best, axis=1))
@@ -46,12 +47,12 @@ def relief(matrix: Floats, is_level: NDArray[np.bool_], target: Floats, k: int, 
         if not classes:
             alike = np.abs(target[block, None] - target) < spread
             hits, misses = np.where(alike, distances, np.inf), np.where(alike, np.inf, distances)
-            return (gaps(block, misses) - gaps(block, hits)).sum(axis=0)
+            return (mean_differences(block, misses) - mean_differences(block, hits)).sum(axis=0)
         others = np.maximum(rows - np.diff(bounds)[np.searchsorted(bounds, block, side="right") - 1], 1)
         total = np.zeros(matrix.shape[1])
         for start, end in pairwise(bounds):
             weights = np.where((start <= block) & (block < end), -1, (end - start) / others)
-            total += (weights[:, None] * gaps(block, distances[:, start:end], start)).sum(axis=0)
+            total += (weights[:, None] * mean_differences(block, distances[:, start:end], start)).sum(axis=0)
         return total
 
     return np.sum(parallel_map(score, row_blocks(rows, max(rows, k * matrix.shape[1]))), axis=0) / rows

@@ -87,7 +87,7 @@ def by_p_value(matrix: Floats, outcomes: Floats, k: int | None, limit: float) ->
     """Remove the least significant column, and fit again. Several outcomes take Wilks' exact F test."""
     from scipy.special import fdtrc
 
-    # The flags of all the classes add up to one, so the first says nothing more.
+    # The indicators of all the classes add up to one, so the first says nothing more.
     fit = _LeastSquares(matrix, outcomes[:, 1:] if outcomes.shape[1] > 1 else outcomes)
     moves: dict[int, float] = {}
     while True:

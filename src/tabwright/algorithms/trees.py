@@ -80,14 +80,14 @@ class Trees(Record, eq=False):
 
     def _leaves(self, block: NDArray[np.float32], roots: NDArray[np.int32]) -> NDArray[np.intp]:
         """The leaf that each row reaches, as (trees, rows)."""
-        cells, links, has_gaps = block.ravel(), self.links.ravel(), np.isnan(block).any()
+        cells, links, has_missing = block.ravel(), self.links.ravel(), np.isnan(block).any()
         reached = np.repeat(roots.astype(np.intp), len(block))
         walks = np.flatnonzero(reached >= 0)
         at, row_starts = reached[walks], walks % max(len(block), 1) * block.shape[1]
         for _ in range(self.depth):
             x = cells.take(row_starts + self.features.take(at))
             right = x > self.thresholds.take(at)
-            if has_gaps:
+            if has_missing:
                 right |= np.isnan(x) & self.missing_right.take(at)
             at = links.take(2 * at + right).astype(np.intp)
             going = np.flatnonzero(at >= 0)

@@ -46,7 +46,7 @@ def explain(
         _show_recipe(recipe, summary, most)
     if summary and summary.model == "blend":
         show(
-            f"This is the recipe of {summary.lead}, the blend's best member. The others have their own.",
+            f"This is the recipe of {summary.lead}, the ensemble's best member. The others have their own.",
             "dim",
         )
 

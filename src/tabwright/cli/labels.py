@@ -67,7 +67,7 @@ def _show_crowd(result: "CrowdLabels") -> None:
     )
     if not math.isnan(result.alpha):
         show(f"Krippendorff's alpha is {result.alpha:.3f}, where 0 is chance and 1 is full agreement.")
-    kinds = workers["kind"].fill_null("no verdict").value_counts().sort("count", "kind", descending=True)
+    kinds = workers["kind"].fill_null("not rated").value_counts().sort("count", "kind", descending=True)
     show(f"Workers: {', '.join(f'{kind} {count:,}' for kind, count in kinds.iter_rows())}.")
     show()
     show("The workers who agree least with their peers (--workers FILE lists all)", "bold")

@@ -13,7 +13,7 @@ def option(name: str, metavar: str | None, help: str, panel: str | None = None) 
 Data = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A file, a folder of like files, a database URL, or - for standard input."
+        metavar="DATA", help="A file, a folder of similar files, a database URL, or - for standard input."
     ),
 ]
 Overwrite = Annotated[bool, option("--overwrite", None, "Replace the output if it exists.")]

@@ -65,9 +65,9 @@ def _show(found: "Profile") -> None:
         show(f"And {len(found.columns) - _MOST_COLUMNS:,} more, which --out and --json give.")
     show()
     if links := [f"{each.second} {each.value:.2f}" for each in found.with_target[:5]]:
-        show(f"Goes with {found.target}: {', '.join(links)}")
+        show(f"Association with {found.target}: {', '.join(links)}")
     if links := [f"{each.first} and {each.second} {each.value:.2f}" for each in found.associations[:3]]:
-        show(f"Go together: {', '.join(links)}")
+        show(f"Associated columns: {', '.join(links)}")
     if (geometry := found.geometry) and geometry.contrast is not None:
         show(
             f"90% of the numbers' variance takes {geometry.components_for_90} of {geometry.columns} "
@@ -83,10 +83,8 @@ def _show(found: "Profile") -> None:
 def _values(column: "ColumnProfile") -> str:
     if column.withheld or not (numbers := column.numbers):
         return ", ".join(f"{level[:24]} {percent(rows / column.filled)}" for level, rows in column.levels[:2])
-    span, counts = (
-        f"{column.written(numbers.low)} to {column.written(numbers.high)}",
-        numbers.histogram.counts,
-    )
+    span = f"{column.written(numbers.low)} to {column.written(numbers.high)}"
+    counts = numbers.histogram.counts
     if not (sys.stdout.encoding or "").lower().startswith("utf"):
         return span
     counts = tuple(sum(counts[i : i + 2]) for i in range(0, len(counts), 2)) if len(counts) > 12 else counts

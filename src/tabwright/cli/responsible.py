@@ -22,7 +22,7 @@ def show_responsible_use(summary: Summary) -> None:
         ]
         show_table(("", "rows", *measures), rows)
         if each.proxies:
-            show(f"Stand-ins: {', '.join(f'{p.second!r} {p.strength:.2f}' for p in each.proxies)}")
+            show(f"Proxies: {', '.join(f'{p.second!r} {p.strength:.2f}' for p in each.proxies)}")
     if use := summary.use:
         show()
         show(f"Likely tier of {use.purpose} under the EU AI Act: {use.tier}", "bold")

@@ -36,19 +36,16 @@ def show_scores(
     show_table(("", "model", "95% interval", "baseline"), rows)
     if summary.positive is not None:
         show(
-            f"The positive class is {summary.positive!r}, predicted from a probability of "
-            f"{summary.threshold:g}."
+            f"The positive class is {summary.positive!r}, with a decision threshold of {summary.threshold:g}."
         )
     if coverage is not None:
-        show(f"The 90% prediction intervals held {coverage:.0%} of these rows.")
+        show(f"The 90% prediction intervals covered {coverage:.0%} of these rows.")
 
 
 def show_run(summary: Summary, folder: Path) -> None:
-    about_columns = {
-        name for finding in summary.findings for name in finding.columns if finding.kind == "leak"
-    }
+    leaks = {name for finding in summary.findings for name in finding.columns if finding.kind == "leak"}
     vital = [f for f in summary.findings if f.serious or f.changed]
-    notes = [f for f in summary.findings if f not in vital and f.message not in summary.excluded.values()]
+    notes = [finding for finding in summary.notes if not finding.changed]
     notes.sort(key=lambda finding: finding.kind == "wrong_labels")  # Most noisy tables have this one.
     show_findings([*notes[:_MOST_LINES], *vital])
     show()
@@ -61,18 +58,15 @@ def show_run(summary: Summary, folder: Path) -> None:
     show()
     show_scores(summary, summary.test, summary.baseline, summary.interval_coverage)
     for comparison in summary.comparisons:
-        verdict = comparison.verdict + (" from" if comparison.verdict.endswith("apart") else " than")
-        show(f"{verdict.capitalize()} {comparison.other}.")
+        link = "than" if comparison.verdict in ("better", "worse") else "from"
+        show(f"{comparison.verdict.capitalize()} {link} {comparison.other}.")
     show()
     _show_leaderboard(summary)
     if summary.excluded:
         show()
         show("Left out", "bold")
-        reasons = list(
-            dict.fromkeys(
-                summary.excluded[n] for n in sorted(summary.excluded, key=lambda n: n not in about_columns)
-            )
-        )
+        leaks_first = sorted(summary.excluded, key=lambda name: name not in leaks)
+        reasons = list(dict.fromkeys(summary.excluded[name] for name in leaks_first))
         for reason in reasons[:_MOST_LINES]:
             show(f"  {reason}")
         if len(reasons) > _MOST_LINES:
@@ -86,19 +80,13 @@ def show_run(summary: Summary, folder: Path) -> None:
 def _show_leaderboard(summary: Summary) -> None:
     named = {summary.simplest: "simplest that is nearly as good", summary.best_single: "best single model"}
     shown = [s for s in summary.leaderboard if s.weight or s.name in named]
-    rows = [
-        (
-            s.name,
-            "" if s.score is None else figure(s.score),
-            f"{s.seconds:.1f}",
-            f"{s.weight:.0%}",
-            named.get(s.name, ""),
-        )
-        for s in shown
-    ]
+    rows = []
+    for each in shown:
+        score = "" if each.score is None else figure(each.score)
+        rows.append((each.name, score, f"{each.seconds:.1f}", f"{each.weight:.0%}", named.get(each.name, "")))
     tried = [each for each in summary.leaderboard if each.name != "baseline"]
     finished = sum(each.score is not None for each in tried)
-    made = "A blend, chosen" if summary.model == "blend" else "Chosen"
+    made = "An ensemble, chosen" if summary.model == "blend" else "Chosen"
     rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
     show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
-    show_table(("", f"{summary.metric} in folds", "seconds", "weight", ""), rows)
+    show_table(("", f"cross-validated {summary.metric}", "seconds", "weight", ""), rows)

@@ -13,7 +13,7 @@ from tabwright.core.stats import Floats
 
 _MOST_CLUSTERS = 12
 _SOUND = "sound"
-_JUDGED_ROWS = 2000
+_SCORED_ROWS = 2000
 _DENSITY_ROWS = 1500
 _FITTED_ROWS = 100_000
 _FEW_VALUES = 10
@@ -39,15 +39,15 @@ def find_clusters(
     """
     random = np.random.default_rng(seed)
     x = x[random.permutation(len(x))[:_FITTED_ROWS]]
-    judge = _Judge(x[:_JUDGED_ROWS], sources, dates, seed)
-    counts = [count] if count else range(2, min(_MOST_CLUSTERS, len(judge.x) // 5) + 1)
-    tried = [judge.k_means(each) for each in counts]
+    validator = _Validator(x[:_SCORED_ROWS], sources, dates, seed)
+    counts = [count] if count else range(2, min(_MOST_CLUSTERS, len(validator.x) // 5) + 1)
+    tried = [validator.k_means(each) for each in counts]
     sound = [each for each in tried if each[1].verdict == _SOUND]
     best = max(sound, key=lambda each: each[1].silhouette * each[1].stability ** 0.5, default=None)
-    if not count and (dense := judge.density()):
+    if not count and (dense := validator.density()):
         tried.append(dense)
-        # The silhouette favours round clusters, so it cannot be the judge of other shapes.
-        if dense[1].verdict == _SOUND and not (best and _keeps_apart(best[0], dense[0], judge.x)):
+        # The silhouette favours round clusters, so it cannot rank other shapes.
+        if dense[1].verdict == _SOUND and not (best and _keeps_apart(best[0], dense[0], validator.x)):
             best = dense
     trials = [replace(each[1], verdict=CHOSEN) if each is best else each[1] for each in tried]
     partition = best[0] if best else tried[0][0] if count else k_means(x, 1, seed, tries=1)
@@ -62,7 +62,7 @@ def _keeps_apart(partition: Partition, regions: Partition, x: Floats) -> bool:
     return bool(together.max(axis=1).sum() >= 0.98 * len(x))
 
 
-class _Judge:
+class _Validator:
     def __init__(self, x: Floats, sources: Sequence[str], dates: Collection[str], seed: int) -> None:
         self.x, self.seed, self.random = x, seed, np.random.default_rng(seed)
         values = [np.unique(column) for column in x.T]

@@ -1,4 +1,4 @@
-"""Measures that tell groups from mere slices: k-means cuts even noise into stable, tidy parts."""
+"""Checks that clusters are real. They are needed because k-means splits even noise into stable clusters."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -28,7 +28,7 @@ def has_valleys(x: Floats, centres: Floats, seed: int) -> bool:
     """Whether rows thin out between every two centres.
 
     Each half of the rows is measured between centres fitted to the other half: with many columns, there is
-    always some direction in which the fitted rows look parted.
+    always some direction in which the fitted rows look separated.
     """
     along: dict[tuple[int, int], list[Floats]] = {pair: [] for pair in combinations(range(len(centres)), 2)}
     for fitted, measured in ((x[::2], x[1::2]), (x[1::2], x[::2])):
@@ -65,8 +65,8 @@ def has_gaps(x: Floats, regions: Members) -> bool:
 def without_groups(x: Floats, blocks: Sequence[Members], random: np.random.Generator) -> Floats:
     """A table like `x` that has no groups, beyond the levels of single columns.
 
-    Measured columns become an even cloud with the same spread. Each of the `blocks`, the flags or few values
-    of one source column, is shuffled apart from the others.
+    Measured columns become an even cloud with the same spread. Each of the `blocks`, the indicators or few
+    values of one source column, is shuffled apart from the others.
     """
     measured = measured_columns(x, blocks)
     spread = np.linalg.svd(x[:, measured] - x[:, measured].mean(axis=0), compute_uv=False) / len(x) ** 0.5

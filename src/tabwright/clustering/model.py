@@ -15,9 +15,9 @@ class ClusterModel(Model, eq=False):
     preparation: FittedRecipe
     """From assembled rows to numbers."""
     means: Floats
-    """They fill any gaps that a user's recipe leaves."""
+    """They fill any missing values that a user's recipe leaves."""
     limits: Floats
-    """The lowest and highest value of each column that counts, so that no stray value becomes a cluster."""
+    """The lowest and highest value of each column that counts, so that no outlier becomes a cluster."""
     partition: Partition
     reach: Floats
     """For each cluster, the distance beyond which a row is unlike its members."""

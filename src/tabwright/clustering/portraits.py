@@ -46,7 +46,7 @@ def _traits(column: Column, values: pl.Series, is_in: pl.Series) -> Iterator[Clu
         return trait(f"{what} in {inside:.0%} of rows, against {outside:.0%} elsewhere", inside - outside)
 
     if values.has_nulls():
-        yield by_share("empty", values.is_null())
+        yield by_share("missing", values.is_null())
     own, others = values.filter(is_in).drop_nulls(), values.filter(~is_in).drop_nulls()
     if own.is_empty() or others.is_empty():
         return

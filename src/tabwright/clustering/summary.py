@@ -11,7 +11,7 @@ class ClusterTrial(Result):
     clusters: int
     silhouette: float
     chance: float | None
-    """The silhouette of k-means on like rows that have no groups."""
+    """The silhouette of k-means on simulated rows that have no clusters."""
     stability: float
     verdict: str
 
@@ -43,7 +43,7 @@ class ClusterPicture(Result):
 class ClusterSummary(Result):
     source: str
     structure: bool
-    """Whether the clusters are real groups, and not just slices of one cloud."""
+    """Whether the clusters are real groups, and not an arbitrary split of one."""
     method: str | None
     silhouette: float | None
     stability: float | None

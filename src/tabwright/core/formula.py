@@ -190,11 +190,11 @@ class _Binding:
             case ast.Name(name):
                 return self._named(name)
             case ast.BinOp(left, op, right):
-                return _ARITHMETIC[type(op)](self._amount(left), self._amount(right))
+                return _ARITHMETIC[type(op)](self._numeric_operand(left), self._numeric_operand(right))
             case ast.UnaryOp(ast.Not(), operand):
                 return ~functions.truth(self.of(operand))
             case ast.UnaryOp(op, operand):
-                x = number(self._amount(operand))
+                x = number(self._numeric_operand(operand))
                 if isinstance(op, ast.UAdd) or functions.is_none(x):
                     return x
                 return literal(0.0 - x.data[0]) if x.op == "literal" else -x
@@ -205,7 +205,7 @@ class _Binding:
                 return functions.choose(self.of(test), self.of(body), self.of(orelse))
             case ast.Call(ast.Name(name), args):
                 least: Measure = "ratio" if name in _NEEDS_RATIOS else "nominal"
-                return FUNCTIONS[name](*(self._amount(arg, least) for arg in args))
+                return FUNCTIONS[name](*(self._numeric_operand(arg, least) for arg in args))
         return self._comparison(node)
 
     def _named(self, written: str) -> Expr:
@@ -218,7 +218,7 @@ class _Binding:
             return literal(_WORDS[name])
         return col(self.schema[name])
 
-    def _amount(self, node: ast.expr, least: Measure = "interval") -> Expr:
+    def _numeric_operand(self, node: ast.expr, least: Measure = "interval") -> Expr:
         """An operand, unless it is a column whose declared scale makes the operation meaningless."""
         x = self.of(node)
         if isinstance(node, ast.Name) and x.op == "column" and x.type == "number":
@@ -227,7 +227,7 @@ class _Binding:
             if column.measure in weaker.get(least, ()):
                 raise TabwrightError(
                     f"{column.name!r} is declared {column.measure}, and this needs the {least} scale. "
-                    f"Write number({quote_name(column.name)}) to treat it as an amount all the same."
+                    f"Write number({quote_name(column.name)}) to use it as a number anyway."
                 )
         return x
 

@@ -1,4 +1,4 @@
-"""The functions that a formula may call, and how its values of unlike types meet."""
+"""The functions that a formula may call, and how values of different types are combined."""
 
 import math
 import re

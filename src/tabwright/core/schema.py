@@ -31,7 +31,7 @@ class Column(Record):
     sources: tuple[str, ...] = ()
     """The input columns that it was made from."""
     one_hot_of: str | None = None
-    """The column of which this flags one level."""
+    """For an indicator column: the column of which it stands for one level."""
     foreseen: bool = False
     """Whether it was made from later rows, so that not even an earlier row's value may be a feature."""
     declared: bool = False
@@ -113,8 +113,8 @@ def kind_of(values: pl.Series) -> Kind:
 def is_free_text(values: pl.Series) -> bool:
     """Whether strings are sentences, rather than labels: several words each, and seldom repeated."""
     starts = (0, len(values) // 2, -15)
-    glimpses = [text for start in starts for text in values.slice(start, 15).to_list() if text]
-    if len(glimpses) > 30 and " " not in "".join(glimpses):
+    probes = [text for start in starts for text in values.slice(start, 15).to_list() if text]
+    if len(probes) > 30 and " " not in "".join(probes):
         return False
     spread = values if len(values) <= 1000 else safe_name(values).gather_every(len(values) // 1000 + 1)
     sample = list(filter(None, spread.to_list()))

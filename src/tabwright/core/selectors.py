@@ -71,7 +71,7 @@ def numeric() -> Selector:
 
 
 def measured() -> Selector:
-    """`numeric`, without one-hot flags and without numbers declared ordinal."""
+    """`numeric`, without one-hot columns and without numbers declared ordinal."""
     return Selector("measured")
 
 

@@ -153,7 +153,7 @@ def advance(
 
 
 def together(learnings: Sequence[Learning[T]], within: Sequence[tuple[int, ...]] = ()) -> Learning[list[T]]:
-    """Advance several learnings in step, so that their requests share each pass over the rows.
+    """Run several `Learning` generators in step, so that their requests share each pass over the rows.
 
     `within` gives the folds to which each is limited.
     """

@@ -41,7 +41,7 @@ class Step(Options, Generic[S]):
 
     @property
     def least_measure(self) -> Measure:
-        """The weakest declared scale of measurement on which the step makes sense."""
+        """The lowest declared level of measurement at which the step makes sense."""
         return "nominal"
 
     @property

@@ -17,7 +17,7 @@ Task = Literal["binary", "multiclass", "regression"]
 
 MOST_CLASSES = 1000
 MOST_NUMBERED_CLASSES = 10
-"""Whole numbers with more distinct values than this are taken for amounts."""
+"""Whole numbers with more distinct values than this make a numeric target."""
 
 
 class Target(Record):
@@ -44,12 +44,12 @@ class Target(Record):
         return y.lookup({value: float(i) for i, value in enumerate(self.classes)}) if self.classes else y
 
     def outcomes(self) -> dict[str, Expr]:
-        """What can be averaged: the value, a flag for the second of two classes, or a flag for each class."""
+        """What can be averaged: the value, or an indicator of each class (of two classes, the second)."""
         y = col(self.column)
         if not self.classes:
             return {self.name: y}
-        flagged = self.classes[-1:] if self.task == "binary" else self.classes
-        return {label_of(value): y.equals(value).flag() for value in flagged}
+        indicated = self.classes[-1:] if self.task == "binary" else self.classes
+        return {label_of(value): y.equals(value).flag() for value in indicated}
 
 
 def label_of(value: Any) -> str:
@@ -101,6 +101,6 @@ def _in_order(classes: Collection[Any], column: Column) -> tuple[Any, ...]:
 def _are_class_numbers(counts: dict[float, int]) -> bool:
     if len(counts) <= 2:
         return True
-    # Codes run 0, 1, 2 with few gaps, and repeat. Prices of 10, 25 and 99 are amounts.
+    # Codes run 0, 1, 2 and skip few, and they repeat. Prices of 10, 25 and 99 are not classes.
     compact = max(counts) - min(counts) < 2 * len(counts)
     return all(v.is_integer() for v in counts) and compact and sum(counts.values()) >= 3 * len(counts)

@@ -1,4 +1,4 @@
-"""Work side by side on threads. NumPy, Polars and LightGBM release the interpreter lock."""
+"""Parallel work on threads. NumPy, Polars and LightGBM release the interpreter lock."""
 
 import os
 import threading

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 from tabwright.core.stats import Floats
-from tabwright.labels.answers import Answers, ratio, tally
+from tabwright.labels.answers import Answers, crosstab, ratio
 
 
 def krippendorff_alpha(answers: Answers) -> float:
@@ -31,8 +31,8 @@ def peer_scores(answers: Answers, trusted: NDArray[np.bool_]) -> Floats:
     shape = (answers.workers, answers.classes)
     same_item = answers.by_worker((peers.votes[answers.item, answers.label] - own) * share)
     reach = coo_array((share, (answers.worker, answers.item)), shape=(answers.workers, answers.items))
-    heard = reach @ peers.votes - tally(answers.worker, answers.label, shape, own * share)
-    said = tally(answers.worker, answers.label, shape, (others > 0).astype(float))
-    count = said.sum(axis=1)
-    other_items = (said * heard).sum(axis=1) - same_item
+    peer_labels = reach @ peers.votes - crosstab(answers.worker, answers.label, shape, own * share)
+    own_labels = crosstab(answers.worker, answers.label, shape, (others > 0).astype(float))
+    count = own_labels.sum(axis=1)
+    other_items = (own_labels * peer_labels).sum(axis=1) - same_item
     return (ratio(same_item, count) - ratio(other_items, count * (count - 1))).round(12) + 0.0

@@ -1,4 +1,4 @@
-"""Workers' answers as numbers: who said what about which item."""
+"""Workers' answers as numbers: who label_counts what about which item."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,27 +36,27 @@ class Answers:
     @cached_property
     def votes(self) -> Floats:
         """Items by labels."""
-        return tally(self.item, self.label, (self.items, self.classes))
+        return crosstab(self.item, self.label, (self.items, self.classes))
 
     @cached_property
     def per_item(self) -> Codes:
         return np.bincount(self.item, minlength=self.items)
 
     @cached_property
-    def said(self) -> Floats:
+    def label_counts(self) -> Floats:
         """Workers by labels."""
-        return tally(self.worker, self.label, (self.workers, self.classes))
+        return crosstab(self.worker, self.label, (self.workers, self.classes))
 
     @cached_property
     def replies(self) -> tuple[Codes, Codes]:
         """The workers and labels of the pairs that occur. With many labels, most pairs do not."""
-        worker, label = np.nonzero(self.said)
+        worker, label = np.nonzero(self.label_counts)
         return worker, label
 
     @cached_property
     def incidence(self) -> csr_array:
         """Items by replies. Each half of an EM round is one product with this."""
-        place = np.cumsum(self.said > 0) - 1
+        place = np.cumsum(self.label_counts > 0) - 1
         cells = (self.item, place[self.worker * self.classes + self.label])
         ones = coo_array((np.ones(len(self.item)), cells), shape=(self.items, len(self.replies[0])))
         ones.has_canonical_format = True  # No cell repeats, so the conversion need not sort.
@@ -71,7 +71,7 @@ class Answers:
         return np.bincount(self.worker, values, self.workers).astype(float)
 
 
-def tally(rows: Codes, columns: Codes, shape: tuple[int, int], weights: Floats | None = None) -> Floats:
+def crosstab(rows: Codes, columns: Codes, shape: tuple[int, int], weights: Floats | None = None) -> Floats:
     return np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape).astype(float)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding, Quote, Tally
+from tabwright.core.findings import Finding, Quote, Tally, quotes
 from tabwright.io.values.cell_text import as_text
 from tabwright.io.values.missing import blanked
 from tabwright.labels.answers import UNKNOWN, Answers, Codes
@@ -70,10 +70,8 @@ def code_answers(
             "blank_answers", "Set aside ", Tally(lost, "answer"), " with no item, no worker or no label."
         )
         if words := [word for word in counts if word in missing]:
-            remedy = (" as no label; to keep one, pass --not-missing ", Quote(repr(words[0])), ".")
-            found = Finding.of(
-                found.kind, found, " Read ", Quote(quoted(words)), *remedy, options=("not_missing",)
-            )
+            remedy = (" as no label; to keep one, pass --not-missing ", Quote.of(words[0]), ".")
+            found = Finding.of(found.kind, found, " Read ", *quotes(words), *remedy, options=("not_missing",))
         findings.append(found)
     truth = np.full(len(items), UNKNOWN)
     truth[list(known)] = [place[key] for key in known.values()]
@@ -138,12 +136,12 @@ def _honeypots(
     """The key of each known item's label. A label that no worker gave is added to `usual`."""
     places = {key: place for place, key in enumerate(keys(items))}
     known: dict[int, str] = {}
-    given, strays = set(usual), 0
+    given, unanswered = set(usual), 0
     for item, label in zip(keys(gold["item"]), keys(gold["label"]), strict=True):
         if label is None or label in missing:
             continue
         if item not in places:
-            strays += 1
+            unanswered += 1
         elif known.setdefault(places[item], label_key(label)) != label_key(label):
             raise TabwrightError(f"The gold table gives the item {item!r} two different labels. Keep one.")
         else:
@@ -153,17 +151,17 @@ def _honeypots(
             f"No labelled item of the gold table is among those answered, such as {quoted(items.head(3))}. "
             "Name the items alike in both."
         )
-    if unheard := [usual[key] for key in usual if key not in given]:
+    if unused := [usual[key] for key in usual if key not in given]:
         if given.isdisjoint(known.values()):
             raise TabwrightError(
-                f"The gold labels are {quoted(unheard)}, but the workers said "
+                f"The gold labels are {quoted(unused)}, but the workers said "
                 f"{quoted(usual[key] for key in sorted(given))}. Spell the labels alike in both."
             )
-        parts = ("No worker gave the gold label ", Quote(quoted(unheard)), ".")
+        parts = ("No worker gave the gold label ", *quotes(unused), ".")
         findings.append(Finding.of("gold_labels", *parts, serious=True))
-    if strays:
+    if unanswered:
         findings.append(
-            Finding.of("unused_gold", "Left out ", Tally(strays, "gold item"), " that nobody answered.")
+            Finding.of("unused_gold", "Left out ", Tally(unanswered, "gold item"), " that nobody answered.")
         )
     return known
 
@@ -173,9 +171,9 @@ def _once_each(answers: Answers, findings: list[Finding]) -> Answers:
     if np.diff(np.sort(pair)).all():
         return answers
     rows = pl.DataFrame({"pair": pair, "label": answers.label}).with_row_index("row")
-    said = rows.group_by("pair", "label").agg(pl.len(), pl.col("row").max()).sort("len", "row")
-    kept = said.unique("pair", keep="last")["row"].sort().to_numpy()
-    changed = said.filter(pl.col("pair").is_duplicated())["pair"].n_unique()
+    counts = rows.group_by("pair", "label").agg(pl.len(), pl.col("row").max()).sort("len", "row")
+    kept = counts.unique("pair", keep="last")["row"].sort().to_numpy()
+    changed = counts.filter(pl.col("pair").is_duplicated())["pair"].n_unique()
     repeats = Tally(len(pair) - len(kept), "answer repeats", "answers repeat")
     message = (
         " a worker's earlier one for "

@@ -5,13 +5,13 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from tabwright.core.stats import Floats
-from tabwright.labels.answers import UNKNOWN, Answers, Codes, tally
+from tabwright.labels.answers import UNKNOWN, Answers, Codes, crosstab
 
 _MOST_ROUNDS = 100
-_SETTLED = 1e-5
+_TOLERANCE = 1e-5
 """The change in log-likelihood, for each answer, at which EM stops."""
 _PRIOR_ANSWERS = 0.5
-"""For each label, this many imagined answers pull a row of a confusion matrix towards the worker's skill."""
+"""For each label, this many pseudo-counts pull a row of a confusion matrix towards the worker's skill."""
 _USUAL_SKILL = 0.6
 _SKILL_ANSWERS = 4.0
 """A worker's skill is in turn pulled towards the usual one, by this many."""
@@ -21,7 +21,7 @@ _MOST_CELLS_TO_SOFTEN = 100_000
 
 def majority(answers: Answers) -> tuple[Codes, Floats]:
     """Labels and their shares of the votes. A tie goes to the label given most often, then to the first."""
-    votes = _anchored(answers.votes.copy(), answers)
+    votes = _with_gold(answers.votes.copy(), answers)
     labels = (votes + answers.votes.sum(axis=0) / (len(answers.label) + 1)).argmax(axis=1)
     return labels, votes.max(axis=1) / np.maximum(votes.sum(axis=1), 1)
 
@@ -32,18 +32,18 @@ def dawid_skene(answers: Answers, start: Floats | None = None) -> Floats:
     if start is None and (answers.gold != UNKNOWN).any():
         # From a lying majority's votes, EM would settle on the lie.
         starts.append(_trusting_honeypots(answers))
-    return max((_climb(answers, each) for each in starts), key=lambda found: found[1])[0]
+    return max((_run_em(answers, each) for each in starts), key=lambda found: found[1])[0]
 
 
-def confidences(answers: Answers, beliefs: Floats) -> Floats:
+def confidences(answers: Answers, posteriors: Floats) -> Floats:
     """The chance that each likeliest label is right.
 
-    The model takes answers for independent, but a hard item misleads many workers at once, so its beliefs are
-    too sure. They are softened as for answers with some correlation: the one under which each answer is best
-    predicted from the others to its item.
+    The model takes answers for independent, but a hard item misleads many workers at once, so it is
+    overconfident. They are softened as for answers with some correlation: the one under which each answer is
+    best predicted from the others to its item.
     """
-    shares = (beliefs.sum(axis=0) + 1) / (answers.items + answers.classes)
-    chances = _reply_chances(answers, answers.incidence.T @ beliefs, shares)
+    shares = (posteriors.sum(axis=0) + 1) / (answers.items + answers.classes)
+    chances = _reply_chances(answers, answers.incidence.T @ posteriors, shares)
     shared = np.flatnonzero((answers.per_item > 2) & (answers.gold == UNKNOWN))
     sample = answers.incidence[shared[:: len(answers.item) * answers.classes // _MOST_CELLS_TO_SOFTEN + 1]]
     item, reply = sample.nonzero()
@@ -57,19 +57,19 @@ def confidences(answers: Answers, beliefs: Floats) -> Floats:
         return float(np.log((softened(others, peers, correlation) * given).sum(axis=0)).sum())
 
     correlation = max(_CORRELATIONS, key=fit) if len(item) else 0.0
-    sure = softened(np.log(np.maximum(beliefs, 1e-300)), answers.per_item, correlation).max(axis=0)
+    sure = softened(np.log(np.maximum(posteriors, 1e-300)), answers.per_item, correlation).max(axis=0)
     return np.where(answers.gold == UNKNOWN, sure, 1.0)
 
 
-def _climb(answers: Answers, start: Floats) -> tuple[Floats, float]:
+def _run_em(answers: Answers, start: Floats) -> tuple[Floats, float]:
     known = np.flatnonzero(answers.gold != UNKNOWN)
-    heard = ((answers.per_item > 0) | (answers.gold != UNKNOWN)).astype(float)
-    beliefs = _anchored(start + 1e-9, answers)
-    beliefs /= beliefs.sum(axis=1, keepdims=True)
+    answered = ((answers.per_item > 0) | (answers.gold != UNKNOWN)).astype(float)
+    posteriors = _with_gold(start + 1e-9, answers)
+    posteriors /= posteriors.sum(axis=1, keepdims=True)
     by_reply, likelihood = answers.incidence.T, -np.inf
     for _ in range(_MOST_ROUNDS):
-        shares = (heard @ beliefs + 1) / (heard.sum() + answers.classes)
-        logs = answers.incidence @ np.log(_reply_chances(answers, by_reply @ beliefs, shares))
+        shares = (answered @ posteriors + 1) / (answered.sum() + answers.classes)
+        logs = answers.incidence @ np.log(_reply_chances(answers, by_reply @ posteriors, shares))
         # NumPy is far quicker along a long axis, so the labels become rows for a while.
         logs = np.ascontiguousarray(logs.T) + np.log(shares)[:, None]
         of_gold = logs[answers.gold[known], known]
@@ -78,11 +78,11 @@ def _climb(answers: Answers, start: Floats) -> tuple[Floats, float]:
         peak = logs.max(axis=0)
         odds = np.exp(logs - peak)
         total = odds.sum(axis=0)
-        beliefs = np.ascontiguousarray((odds / total).T)
+        posteriors = np.ascontiguousarray((odds / total).T)
         before, likelihood = likelihood, float((peak + np.log(total)).sum())
-        if abs(likelihood - before) <= _SETTLED * len(answers.item):
+        if abs(likelihood - before) <= _TOLERANCE * len(answers.item):
             break
-    return beliefs, likelihood
+    return posteriors, likelihood
 
 
 def _reply_chances(answers: Answers, counts: Floats, shares: Floats) -> Floats:
@@ -95,8 +95,10 @@ def _reply_chances(answers: Answers, counts: Floats, shares: Floats) -> Floats:
     (worker, label), workers = answers.replies, answers.workers
     replies = np.arange(len(worker))
     seen = csr_array((np.ones(len(worker)), (worker, replies)), shape=(workers, len(worker))) @ counts
-    right, lucky = np.bincount(worker, counts[replies, label], workers), seen @ shares
-    skill = (right - lucky + _SKILL_ANSWERS * _USUAL_SKILL) / (seen.sum(axis=1) - lucky + _SKILL_ANSWERS)
+    right, by_chance = np.bincount(worker, counts[replies, label], workers), seen @ shares
+    skill = (right - by_chance + _SKILL_ANSWERS * _USUAL_SKILL) / (
+        seen.sum(axis=1) - by_chance + _SKILL_ANSWERS
+    )
     skill = skill.clip(0, 0.99)[worker]
     prior = np.repeat(((1 - skill) * shares[label])[:, None], answers.classes, axis=1)
     prior[replies, label] += skill
@@ -108,11 +110,11 @@ def _trusting_honeypots(answers: Answers) -> Floats:
     """A vote in which each worker counts by the odds of being right on honeypots, which may be against."""
     asked, right = answers.honeypot_scores()
     weight = np.log((right + 1) / ((asked - right) / max(answers.classes - 1, 1) + 1))
-    logs = tally(answers.item, answers.label, answers.votes.shape, weight[answers.worker])
+    logs = crosstab(answers.item, answers.label, answers.votes.shape, weight[answers.worker])
     return np.exp(logs - logs.max(axis=1, keepdims=True))
 
 
-def _anchored(scores: Floats, answers: Answers) -> Floats:
+def _with_gold(scores: Floats, answers: Answers) -> Floats:
     known = np.flatnonzero(answers.gold != UNKNOWN)
     scores[known] = 0
     scores[known, answers.gold[known]] = 1

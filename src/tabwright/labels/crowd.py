@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.findings import Finding, Quote, Tally
+from tabwright.core.errors import TabwrightError, counted
+from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.core.result import Result
 from tabwright.core.schema import unused_name
 from tabwright.core.stats import Floats
@@ -15,7 +15,7 @@ from tabwright.labels.agreement import krippendorff_alpha, peer_scores
 from tabwright.labels.answers import UNKNOWN, Answers, Codes, ratio
 from tabwright.labels.coding import Coded
 from tabwright.labels.consensus import confidences, dawid_skene, majority
-from tabwright.labels.workers import LEAST_ANSWERS, Standings, judge, passing, usual_pass_mark
+from tabwright.labels.workers import LEAST_ANSWERS, WorkerStats, passing, usual_pass_mark, worker_stats
 
 Method = Literal["dawid-skene", "majority"]
 
@@ -46,20 +46,20 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
             f"Every worker got under {mark:.0%} of the honeypots right. Check the gold labels, or lower "
             "--pass-mark."
         )
-    beliefs = dawid_skene(trusted)
+    posteriors = dawid_skene(trusted)
     # Those who failed are still to be described, and theirs may be the only answers to some items.
-    from_everyone = beliefs if passed.all() else dawid_skene(answers, start=beliefs)
+    from_everyone = posteriors if passed.all() else dawid_skene(answers, start=posteriors)
     is_open = answers.gold == UNKNOWN
-    is_orphan = (trusted.per_item == 0) & is_open
-    sure = confidences(trusted, beliefs)
-    if is_orphan.any():
-        beliefs = np.where(is_orphan[:, None], from_everyone, beliefs)
-        sure = np.where(is_orphan, confidences(answers, from_everyone), sure)
+    is_untrusted = (trusted.per_item == 0) & is_open
+    sure = confidences(trusted, posteriors)
+    if is_untrusted.any():
+        posteriors = np.where(is_untrusted[:, None], from_everyone, posteriors)
+        sure = np.where(is_untrusted, confidences(answers, from_everyone), sure)
     if method == "majority":
-        (label, confidence), is_blank = majority(trusted), is_orphan
+        (label, confidence), is_blank = majority(trusted), is_untrusted
     else:
-        label, confidence = beliefs.argmax(axis=1), sure
-        is_blank = is_orphan & (answers.per_item == 0)
+        label, confidence = posteriors.argmax(axis=1), sure
+        is_blank = is_untrusted & (answers.per_item == 0)
     labels = pl.DataFrame(
         [
             coded.items.alias(unused_name(item_name, ["label", "confidence", "answers"])),
@@ -68,10 +68,10 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
         ]
     )
     order = np.lexsort((trusted.per_item, np.where(is_blank, 0.0, sure).round(6)))
-    standings = judge(answers, from_everyone)
+    stats = worker_stats(answers, from_everyone)
     alpha = krippendorff_alpha(answers)
-    findings += _about_workers(coded, standings, passed, mark)
-    findings += _about_items(trusted, label, is_orphan & ~is_blank, is_blank, method)
+    findings += _about_workers(coded, stats, passed, mark)
+    findings += _about_items(trusted, label, is_untrusted & ~is_blank, is_blank, method)
     if alpha < 0.1 and is_open.all():
         message = (
             f"The workers hardly agree beyond chance (Krippendorff's alpha is {alpha:.2f}). If most of them "
@@ -80,22 +80,22 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
         findings.append(Finding("low_agreement", message, serious=True, options=("gold",)))
     return CrowdLabels(
         labels,
-        _worker_table(coded, standings, passed),
-        _confusion_table(coded, standings),
+        _worker_table(coded, stats, passed),
+        _confusion_table(coded, stats),
         labels.with_columns(answers=trusted.per_item)[order[is_open[order]]],
         alpha,
         findings,
     )
 
 
-def _worker_table(coded: Coded, standings: Standings, passed: NDArray[np.bool_]) -> pl.DataFrame:
+def _worker_table(coded: Coded, stats: WorkerStats, passed: NDArray[np.bool_]) -> pl.DataFrame:
     answers = coded.answers
     columns = {
         "worker": coded.workers,
-        "answers": answers.said.sum(axis=1).astype(int),
-        "accuracy": _rounded(standings.accuracy),
+        "answers": answers.label_counts.sum(axis=1).astype(int),
+        "accuracy": _rounded(stats.accuracy),
         "peer_score": _rounded(peer_scores(answers, passed)),
-        "kind": pl.Series(standings.kinds, dtype=pl.String),
+        "kind": pl.Series(stats.kinds, dtype=pl.String),
     }
     if (answers.gold != UNKNOWN).any():
         asked, right = answers.honeypot_scores()
@@ -104,19 +104,19 @@ def _worker_table(coded: Coded, standings: Standings, passed: NDArray[np.bool_])
     return pl.DataFrame(columns)
 
 
-def _confusion_table(coded: Coded, standings: Standings) -> pl.DataFrame:
-    worker, label = standings.checked.replies
-    reply, truth = np.nonzero(standings.confusion >= 0.005)
+def _confusion_table(coded: Coded, stats: WorkerStats) -> pl.DataFrame:
+    worker, label = stats.checked.replies
+    reply, truth = np.nonzero(stats.confusion >= 0.005)
     order = np.lexsort((label[reply], truth, worker[reply]))
     reply, truth = reply[order], truth[order]
-    counts = standings.confusion[reply, truth]
+    counts = stats.confusion[reply, truth]
     return pl.DataFrame(
         {
             "worker": coded.workers.gather(worker[reply]),
             "truth": coded.labels.gather(truth),
             "answer": coded.labels.gather(label[reply]),
             "answers": counts.round(2),
-            "share": _rounded(counts / standings.seen[worker[reply], truth]),
+            "share": _rounded(counts / stats.seen[worker[reply], truth]),
         }
     )
 
@@ -125,30 +125,32 @@ def _rounded(values: Floats) -> pl.Series:
     return pl.Series(values.round(4), nan_to_null=True)
 
 
-def _about_workers(
-    coded: Coded, standings: Standings, passed: NDArray[np.bool_], mark: float
-) -> list[Finding]:
-    said = coded.answers.said
+def _about_workers(coded: Coded, stats: WorkerStats, passed: NDArray[np.bool_], mark: float) -> list[Finding]:
+    label_counts = coded.answers.label_counts
     groups = {
         "failed_honeypots": (~passed, f"got under {mark:.0%} of the honeypots right, and had no vote"),
         "constant_workers": (
-            ((said > 0).sum(axis=1) == 1) & (said.sum(axis=1) >= LEAST_ANSWERS),
+            ((label_counts > 0).sum(axis=1) == 1) & (label_counts.sum(axis=1) >= LEAST_ANSWERS),
             "always gave the same answer, which earns a peer score of 0",
         ),
         "no_verdict": (
-            np.array([kind is None for kind in standings.kinds]),
-            "gave too few answers that can be checked for a verdict",
+            np.array([kind is None for kind in stats.kinds]),
+            "gave too few answers that can be checked to be rated",
         ),
     }
     return [
-        Finding.of(kind, Tally(len(names), "worker"), f" {what}: ", Quote(quoted(names, 5)), ".")
+        Finding.of(kind, Tally(len(names), "worker"), f" {what}: ", *quotes(names, 5), ".")
         for kind, (who, what) in groups.items()
         if len(names := coded.workers.filter(who))
     ]
 
 
 def _about_items(
-    trusted: Answers, label: Codes, is_orphan: NDArray[np.bool_], is_blank: NDArray[np.bool_], method: Method
+    trusted: Answers,
+    label: Codes,
+    is_untrusted: NDArray[np.bool_],
+    is_blank: NDArray[np.bool_],
+    method: Method,
 ) -> list[Finding]:
     is_open, votes = trusted.gold == UNKNOWN, trusted.votes
     is_single = is_open & (trusted.per_item == 1)
@@ -161,7 +163,7 @@ def _about_items(
             else f"one answer. The confidence rests on that worker's record, which overruled {overruled:,}",
         ),
         "only_failed_workers": (
-            is_orphan,
+            is_untrusted,
             "answers only from workers who failed. Those are read through the workers' confusion matrices",
         ),
         "unanswered": (is_blank, "no usable answer, so the label is empty and the confidence 0"),

@@ -1,4 +1,4 @@
-"""Which labels the held-out predictions speak against."""
+"""Which labels the out-of-fold predictions disagree with."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -47,7 +47,7 @@ def _about_classes(truth: NDArray[np.intp], chances: Floats) -> Doubts:
 
 
 def _about_values(truth: Floats, predicted: Floats) -> Doubts:
-    """Errors are compared with those of rows with similar predictions, since large amounts stray further."""
+    """Errors are compared with those of similar predictions, since large values have larger errors."""
     errors, spread = np.abs(truth - predicted), np.empty(len(truth))
     for band in np.array_split(np.argsort(predicted, kind="stable"), int(np.clip(len(truth) // 100, 1, 10))):
         spread[band] = np.quantile(errors[band], 0.8) / 1.28

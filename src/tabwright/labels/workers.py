@@ -30,7 +30,7 @@ def passing(answers: Answers, pass_mark: float) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
-class Standings:
+class WorkerStats:
     accuracy: Floats
     kinds: list[str | None]
     checked: Answers
@@ -41,38 +41,38 @@ class Standings:
     """The same for each worker."""
 
 
-def judge(answers: Answers, beliefs: Floats) -> Standings:
+def worker_stats(answers: Answers, posteriors: Floats) -> WorkerStats:
     is_checkable = (answers.per_item > 1) | (answers.gold != UNKNOWN)
     checked = answers if is_checkable.all() else answers.take(is_checkable[answers.item])
     worker, label = checked.replies
-    confusion = checked.incidence.T @ beliefs
-    seen = np.zeros(checked.said.shape)
+    confusion = checked.incidence.T @ posteriors
+    seen = np.zeros(checked.label_counts.shape)
     np.add.at(seen, worker, confusion)
     right = np.bincount(worker, confusion[np.arange(len(label)), label], answers.workers).astype(float)
-    accuracy = ratio(right, checked.said.sum(axis=1))
-    return Standings(accuracy, _kinds(accuracy, checked.said, seen), checked, confusion, seen)
+    accuracy = ratio(right, checked.label_counts.sum(axis=1))
+    return WorkerStats(accuracy, _kinds(accuracy, checked.label_counts, seen), checked, confusion, seen)
 
 
-def _kinds(accuracy: Floats, said: Floats, seen: Floats) -> list[str | None]:
+def _kinds(accuracy: Floats, label_counts: Floats, seen: Floats) -> list[str | None]:
     """By Cohen's kappa against the estimated labels, and its standard error were the worker guessing."""
-    count = said.sum(axis=1)
-    given, true = ratio(said, count[:, None]), ratio(seen, count[:, None])
-    luck = (given * true).sum(axis=1)
-    skill = ratio(accuracy - luck, 1 - luck)
-    variance = (luck + luck**2 - (given * true * (given + true)).sum(axis=1)).clip(1e-12)
-    error = ratio(np.sqrt(ratio(variance, count)), 1 - luck)
+    count = label_counts.sum(axis=1)
+    given, true = ratio(label_counts, count[:, None]), ratio(seen, count[:, None])
+    chance = (given * true).sum(axis=1)
+    skill = ratio(accuracy - chance, 1 - chance)
+    variance = (chance + chance**2 - (given * true * (given + true)).sum(axis=1)).clip(1e-12)
+    error = ratio(np.sqrt(ratio(variance, count)), 1 - chance)
     is_skilled = (skill >= _SLIGHT_SKILL) & (skill > 2.3 * error)
     is_unskilled = ~is_skilled & (skill + 1.64 * error < _FAIR_SKILL)
-    is_monotonous = given.max(axis=1) >= 0.9
+    is_constant = given.max(axis=1) >= 0.9
     # One answer throughout is no fault in a worker who was hardly shown anything else.
-    shown_others = count - seen[np.arange(len(said)), said.argmax(axis=1)]
-    verdicts = {
-        None: (count < LEAST_ANSWERS) | (is_monotonous & (shown_others < 3)),
-        "uniform spammer": is_monotonous & is_unskilled,
-        "malicious": (skill < -3 * error) & (accuracy < 0.7 * luck),
+    shown_others = count - seen[np.arange(len(label_counts)), label_counts.argmax(axis=1)]
+    tests = {
+        None: (count < LEAST_ANSWERS) | (is_constant & (shown_others < 3)),
+        "uniform spammer": is_constant & is_unskilled,
+        "malicious": (skill < -3 * error) & (accuracy < 0.7 * chance),
         "expert": is_skilled & (accuracy >= 0.9) & (skill >= 0.8),
         "normal": is_skilled,
         "random spammer": is_unskilled,
     }
-    names = list(verdicts)
-    return [names[first] for first in np.argmax(list(verdicts.values()), axis=0)]
+    names = list(tests)
+    return [names[first] for first in np.argmax(list(tests.values()), axis=0)]

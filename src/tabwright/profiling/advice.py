@@ -54,17 +54,12 @@ def _about_the_target(profile: Profile) -> Iterator[Advice]:
         )
     if target.levels and target.levels[0][1] >= 4 * target.levels[-1][1]:
         (most, many), (least, few) = target.levels[0], target.levels[-1]
-        counts = (
-            f"{counted(many, 'row')} of ",
-            Quote(repr(most), most),
-            f" to {few:,} of ",
-            Quote(repr(least), least),
-        )
-        parts = ("The classes are imbalanced: ", *counts, ", so accuracy alone would mislead.")
-        yield Advice.of("imbalance", *parts, columns=name, step="Undersample, Oversample or Smote")
+        larger = (f"The classes are imbalanced: {counted(many, 'row')} of ", Quote.of(most))
+        smaller = (f" to {few:,} of ", Quote.of(least), ", so accuracy alone would mislead.")
+        yield Advice.of("imbalance", *larger, *smaller, columns=name, step="Undersample, Oversample or Smote")
     for each in profile.with_target:
         if each.strength >= 0.98 and each.rows >= 30:
-            message = f"{each.second!r} all but restates the target. Is it known at prediction time?"
+            message = f"{each.second!r} almost determines the target. Is it known at prediction time?"
             yield Advice("leak", message, (each.second,), True, step="Drop")
 
 
@@ -72,16 +67,16 @@ def _about_columns(profile: Profile) -> Iterator[Advice]:
     features = [column for column in profile.columns if column.role == "feature"]
     constant = [c for c in features if c.kind != "other" and c.distinct + bool(c.missing) <= 1]
     yield from _about("constant", "Empty, or the same in every row", "DropConstant", constant)
-    gappy = [c for c in features if c.missing and c.filled]
-    sparse = [c for c in gappy if c.missing > profile.rows / 2]
+    incomplete = [c for c in features if c.missing and c.filled]
+    sparse = [c for c in incomplete if c.missing > profile.rows / 2]
     yield from _about("mostly_missing", "Missing in most rows", "FlagMissing or DropMissing", sparse)
-    patchy = [c for c in gappy if c.missing <= profile.rows / 2]
-    yield from _about("missing", "Missing in some rows", "Impute", patchy)
+    partly_missing = [c for c in incomplete if c.missing <= profile.rows / 2]
+    yield from _about("missing", "Missing in some rows", "Impute", partly_missing)
     numbers = [(c, c.numbers) for c in features if c.kind == "number" and c.numbers and c.distinct > 10]
     for shape, (kind, what, step) in _FOR_SHAPES.items():
         yield from _about(kind, what, step, [c for c, summary in numbers if summary.shape == shape])
-    wild = [c for c, summary in numbers if summary.far_out and not summary.shape]
-    yield from _about("outliers", "Outliers, over 3 interquartile ranges out", "Clip or FlagOutliers", wild)
+    far = [c for c, summary in numbers if summary.far_out and not summary.shape]
+    yield from _about("outliers", "Outliers, over 3 interquartile ranges out", "Clip or FlagOutliers", far)
     many = [c for c in features if c.kind == "category" and c.distinct > _MANY_LEVELS]
     yield from _about("many_levels", f"Over {_MANY_LEVELS} levels", "TargetEncode or PoolRare", many)
     respelt = [
@@ -97,14 +92,14 @@ def _about_columns(profile: Profile) -> Iterator[Advice]:
 def _about_the_table(profile: Profile) -> Iterator[Advice]:
     if profile.repeated_rows:
         least = "At least " if profile.described_rows < profile.rows else ""
-        repeats = Tally(profile.repeated_rows, "row repeats", "rows repeat")
+        repeats = Tally(profile.repeated_rows, "row duplicates", "rows duplicate")
         yield Advice.of("repeated_rows", least, repeats, " an earlier row.", step="Deduplicate")
     if pairs := [each for each in profile.associations if each.strength >= _REDUNDANT and each.rows >= 30]:
         listed = "; ".join(f"{each.first!r} and {each.second!r}" for each in pairs[:4])
         rest = f"; and {counted(len(pairs) - 4, 'more pair')}" if len(pairs) > 4 else ""
         names = tuple(dict.fromkeys(name for each in pairs for name in (each.first, each.second)))
         step = "DropCorrelated" if all(each.measure == "spearman" for each in pairs) else "Drop"
-        message = f"One of each pair all but follows from the other: {listed}{rest}."
+        message = f"One of each pair almost determines the other: {listed}{rest}."
         message += " If one has fewer levels, drop that." * (step == "Drop")
         yield Advice("redundant", message, names, step=step)
     for pattern in profile.gap_patterns:
@@ -117,7 +112,7 @@ def _about_the_table(profile: Profile) -> Iterator[Advice]:
     geometry = profile.geometry
     if geometry and geometry.contrast is not None and geometry.contrast < 0 and geometry.columns > 10:
         message = (
-            f"In {geometry.columns:,} number columns, a row's farthest neighbour is less than twice "
-            "as far as its nearest, so methods that rest on distances will struggle."
+            f"In {geometry.columns:,} numeric columns, a row's farthest neighbour is less than twice "
+            "as far as its nearest, so distance-based methods will struggle."
         )
         yield Advice("distance_concentration", message, step="PCA or SelectByScore")

@@ -1,4 +1,4 @@
-"""One column: its type, its gaps and the shape of its values."""
+"""One column: its type, its missing values and the shape of its values."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ import polars as pl
 
 from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.formatting import clock_time, short_number
-from tabwright.core.frames import as_numbers as as_numbers
+from tabwright.core.frames import as_numbers
 from tabwright.core.result import Result
 from tabwright.core.schema import Column, Kind, Role
 from tabwright.core.stats import Floats
@@ -148,7 +148,7 @@ def _shape(ordered: Floats, skew: float) -> Shape | None:
     low, lower, median, upper, near, high = ordered[
         (np.array([0, 0.25, 0.5, 0.75, 0.95, 0.99]) * (len(ordered) - 1)).astype(int)
     ]
-    # One wild value makes any column skewed by its moments. That is an outlier, and no shape.
+    # One extreme value makes any column skewed by its moments. That is an outlier, and no shape.
     if skew <= 1 or high - median <= 1.3 * (median - ordered[len(ordered) // 100]):
         return None
     counts = np.diff(np.searchsorted(ordered, np.linspace(low, near, 11)[1:], side="right"), prepend=0)

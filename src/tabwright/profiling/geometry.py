@@ -26,7 +26,7 @@ class Patch(Result):
 
 class Geometry(Result):
     columns: int
-    """How many number columns were used, standardised and with their means in the gaps."""
+    """How many numeric columns were used, standardised and with the mean for missing values."""
     variance_shares: tuple[float, ...]
     """Of the first principal components."""
     components_for_90: int

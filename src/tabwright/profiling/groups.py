@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.core.frames import as_labels as as_labels
-from tabwright.core.frames import as_numbers
+from tabwright.core.frames import as_labels, as_numbers
 from tabwright.profiling.columns import ColumnProfile
 
 

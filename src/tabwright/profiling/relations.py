@@ -1,4 +1,4 @@
-"""How columns go together, in their values and in their gaps. Each pair uses the rows that have both."""
+"""Associations between columns, each pair over the rows that have both; and patterns of missing values."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -34,7 +34,7 @@ class Association(Result):
         return abs(self.value)
 
 
-class GapPattern(Result):
+class MissingPattern(Result):
     columns: tuple[str, ...]
     """The columns that are missing together. None, for complete rows."""
     rows: int
@@ -94,7 +94,7 @@ class Relations:
         return ranks
 
     def _spearman(self, left: Sequence[str], right: Sequence[str]) -> tuple[Floats, Floats]:
-        """Each column is ranked once, so with gaps this is close to ranking each pair's rows anew."""
+        """Each column is ranked once, which only approximates the ranks of a pair with missing values."""
         a, b = (np.array([self._ranks(name) for name in names]) for names in (left, right))
         has_a, has_b = 1.0 - np.isnan(a), 1.0 - np.isnan(b)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -136,15 +136,15 @@ def _strongest(found: list[Association]) -> list[Association]:
     return sorted((each for each in found if each.rows >= _LEAST_ROWS), key=lambda each: -each.strength)
 
 
-def gap_patterns(frame: pl.DataFrame, most: int = 8) -> tuple[GapPattern, ...]:
+def missing_patterns(frame: pl.DataFrame, most: int = 8) -> tuple[MissingPattern, ...]:
     """The commonest sets of columns that are missing in the same row."""
-    gappy = [values for values in frame.iter_columns() if values.has_nulls()]
-    if not gappy:
+    incomplete = [values for values in frame.iter_columns() if values.has_nulls()]
+    if not incomplete:
         return ()
-    gaps = np.array([values.alias("").is_null().to_numpy() for values in gappy])
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=0).T)
+    nulls = np.array([values.alias("").is_null().to_numpy() for values in incomplete])
+    packed = np.ascontiguousarray(np.packbits(nulls, axis=0).T)
     _, first, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
     return tuple(
-        GapPattern(tuple(gappy[i].name for i in np.flatnonzero(gaps[:, first[k]])), int(counts[k]))
+        MissingPattern(tuple(incomplete[i].name for i in np.flatnonzero(nulls[:, first[k]])), int(counts[k]))
         for k in np.argsort(-counts, kind="stable")[:most]
     )

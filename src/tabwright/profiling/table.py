@@ -15,7 +15,7 @@ from tabwright.engines.local.table import LocalTable
 from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.geometry import Geometry, geometry_of
 from tabwright.profiling.groups import groups_of
-from tabwright.profiling.relations import Association, GapPattern, Relations, gap_patterns
+from tabwright.profiling.relations import Association, MissingPattern, Relations, missing_patterns
 
 CELLS_IN_PASSING = 1_000_000
 """How many to describe when the profile is only a part of another job."""
@@ -34,7 +34,7 @@ class Profile(Result, eq=False):
     repeated_rows: int
     target: str | None
     columns: tuple[ColumnProfile, ...]
-    gap_patterns: tuple[GapPattern, ...]
+    gap_patterns: tuple[MissingPattern, ...]
     with_target: tuple[Association, ...]
     associations: tuple[Association, ...]
     geometry: Geometry | None
@@ -59,12 +59,12 @@ class Profile(Result, eq=False):
 
 
 def for_pairs(frame: pl.DataFrame) -> pl.DataFrame:
-    """Enough rows to judge how columns go together."""
+    """Enough rows to estimate associations."""
     return sample_of(frame, 400_000, 500, 10_000)
 
 
 def profile_of(frame: pl.DataFrame, schema: Schema, source: str, *, has_classes: bool, cells: int) -> Profile:
-    """Without its findings. Gaps and classes are counted in all rows, and the rest in about `cells` cells."""
+    """With no findings. It counts missing values and classes in all rows, and samples `cells` cells."""
     frame = LocalTable.of(frame).frame
     described, target = sample_of(frame, cells, 1000, 1_000_000), schema.with_role("target")
     columns = [
@@ -93,7 +93,7 @@ def profile_of(frame: pl.DataFrame, schema: Schema, source: str, *, has_classes:
         comparable.height - comparable.hash_rows().n_unique() if comparable.width else 0,
         target.name if target else None,
         tuple(columns),
-        gap_patterns(described),
+        missing_patterns(described),
         tuple(with_target),
         tuple(relations.among([name for name in by_interest if not target or name != target.name])),
         geometry_of(points, columns, groups),

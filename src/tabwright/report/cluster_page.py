@@ -25,7 +25,7 @@ def _picture(summary: ClusterSummary) -> Chart:
         dots = [(x, y, 1.2 + 3.3 * (n / fullest) ** 0.5) for owner, x, y, n in cells if owner == each.cluster]
         plot.dots(dots, _colour(each.cluster), f"cluster {each.cluster}" if summary.method else "")
     note = f"First axis: {across}. Second axis: {up}. Larger dots stand for more rows."
-    return Chart("The rows, seen from two directions", plot.drawn("The rows, coloured by cluster"), note)
+    return Chart("The rows in two dimensions", plot.drawn("The rows, coloured by cluster"), note)
 
 
 def _silhouettes(summary: ClusterSummary) -> list[Chart]:
@@ -33,7 +33,7 @@ def _silhouettes(summary: ClusterSummary) -> list[Chart]:
     if len(trials) < 2:
         return []
     plot = Plot("clusters", "silhouette").including((trials[0][0], 0))
-    plot.line([(count, chance) for count, _, chance in trials], GREY, "like rows with no groups")
+    plot.line([(count, chance) for count, _, chance in trials], GREY, "simulated rows with no clusters")
     plot.line([(count, found) for count, found, _ in trials], name="these rows", dots=True)
     drawn = plot.drawn("Silhouette by number of clusters", [count for count, _, _ in trials])
-    return [Chart("How clear each number of k-means clusters is", drawn, "Higher is clearer.")]
+    return [Chart("Silhouette score by number of k-means clusters", drawn, "Higher is better.")]

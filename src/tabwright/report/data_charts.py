@@ -1,7 +1,6 @@
 """The charts of a table's profile."""
 
 import math
-from collections.abc import Sequence
 
 from markupsafe import Markup
 
@@ -9,13 +8,13 @@ from tabwright.core.errors import counted
 from tabwright.core.formatting import percent
 from tabwright.profiling.columns import ColumnProfile
 from tabwright.profiling.geometry import Geometry
-from tabwright.profiling.relations import Association
+from tabwright.profiling.relations import Association, MissingPattern
 from tabwright.profiling.table import Profile
 from tabwright.report.drawing import COLOURS, Bar, Chart, Plot, bars
 
 _MOST_BARS = 10
 _MEASURES = (
-    "Rank correlation between numbers, otherwise Cramér's V. 0 is no link, and 1 or −1 is a complete one."
+    "Rank correlation between numbers, otherwise Cramér's V. 0 is no association, and ±1 a perfect one."
 )
 
 
@@ -37,8 +36,8 @@ def distribution(column: ColumnProfile, most_levels: int = 5, colour: str = COLO
 
 
 def data_charts(profile: Profile) -> dict[str, Chart]:
-    # The strongest of many pairs is this many standard errors from 0 by luck alone.
-    charts, luck = {}, 2 * math.log(len(profile.columns)) ** 0.5
+    # The strongest of many pairs is this many standard errors from 0 by chance alone.
+    charts, chance = {}, 2 * math.log(len(profile.columns)) ** 0.5
     if profile.target:
         target = profile.by_name[profile.target]
         if target.levels:
@@ -46,30 +45,24 @@ def data_charts(profile: Profile) -> dict[str, Chart]:
         elif target.numbers:
             plot = Plot("value", "rows").histogram(target.numbers.histogram).drawn(target.name)
             charts["target"] = Chart(f"Distribution of {target.name}", plot)
-    if rows := [_link(each.second, each) for each in profile.with_target[:_MOST_BARS]]:
-        charts["with_target"] = Chart(f"What goes with {profile.target}", bars(rows, 1), _MEASURES)
+    if rows := [_association_bar(each.second, each) for each in profile.with_target[:_MOST_BARS]]:
+        charts["with_target"] = Chart(f"Association with {profile.target}", bars(rows, 1), _MEASURES)
     if rows := [
-        _link(f"{a.first} and {a.second}", a)
+        _association_bar(f"{a.first} and {a.second}", a)
         for a in profile.associations[:_MOST_BARS]
-        if a.strength >= max(0.05, luck / a.rows**0.5)
+        if a.strength >= max(0.05, chance / a.rows**0.5)
     ]:
-        charts["associations"] = Chart("Columns that go together", bars(rows, 1), _MEASURES)
-    if gappy := sorted((column for column in profile.columns if column.missing), key=lambda c: -c.missing):
-        rows = [Bar(c.name, c.missing / profile.rows, percent(c.missing / profile.rows)) for c in gappy]
-        note = f"{counted(len(gappy), 'column has', 'columns have')} gaps."
+        charts["associations"] = Chart("Associations between columns", bars(rows, 1), _MEASURES)
+    if incomplete := sorted(
+        (column for column in profile.columns if column.missing), key=lambda c: -c.missing
+    ):
+        rows = [Bar(c.name, c.missing / profile.rows, percent(c.missing / profile.rows)) for c in incomplete]
+        note = f"{counted(len(incomplete), 'column has', 'columns have')} missing values."
         charts["missing"] = Chart("Missing values", bars(rows[:_MOST_BARS], 1), note)
-    if len(gappy) > 1:
-        rows = [
-            Bar(
-                _listed(p.columns) or "nothing missing",
-                p.rows,
-                percent(p.rows / profile.described_rows),
-                muted=not p.columns,
-            )
-            for p in profile.gap_patterns
-        ]
+    if len(incomplete) > 1:
+        rows = [_pattern_bar(pattern, profile.described_rows) for pattern in profile.gap_patterns]
         note = "The commonest sets of columns that a row lacks, by share of rows."
-        charts["gap_patterns"] = Chart("Patterns of gaps", bars(rows, profile.described_rows), note)
+        charts["gap_patterns"] = Chart("Patterns of missing values", bars(rows, profile.described_rows), note)
     if profile.geometry:
         charts |= _geometry_charts(profile.geometry)
     return charts
@@ -84,12 +77,14 @@ def all_data_charts(profile: Profile) -> dict[str, Chart]:
     return data_charts(profile) | own
 
 
-def _link(label: str, association: Association) -> Bar:
+def _association_bar(label: str, association: Association) -> Bar:
     return Bar(label, association.strength, f"{association.value:.2f}".replace("-", "−"))
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+def _pattern_bar(pattern: MissingPattern, rows: int) -> Bar:
+    names = pattern.columns
+    label = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return Bar(label or "nothing missing", pattern.rows, percent(pattern.rows / rows), muted=not names)
 
 
 def _geometry_charts(geometry: Geometry) -> dict[str, Chart]:
@@ -99,16 +94,12 @@ def _geometry_charts(geometry: Geometry) -> dict[str, Chart]:
         points = [(p.x, p.y, 2 + 5 * (p.rows / most) ** 0.5) for p in geometry.patches if p.group == group]
         plot.dots(points, COLOURS[group % len(COLOURS)] + "99", name if len(geometry.groups) > 1 else "")
     note = (
-        f"{counted(geometry.columns, 'number column')}, standardised. A larger dot is more rows. "
+        f"{counted(geometry.columns, 'numeric column')}, standardised. A larger dot is more rows. "
         f"Across, mostly {geometry.leading[0][0]!r}; upwards, mostly {geometry.leading[1][0]!r}."
     )
     spread = f"90% of the variance takes {geometry.components_for_90:,} of {geometry.columns:,} components."
     if geometry.contrast is not None:
-        verdict = (
-            "near and far rows are hard to tell apart"
-            if geometry.contrast < 0
-            else "distances tell rows apart"
-        )
+        verdict = "near and far rows look alike" if geometry.contrast < 0 else "distances tell rows apart"
         spread += f" Distance contrast, log((max − min) / min), is {geometry.contrast:.2f}: {verdict}."
     rows = [Bar(f"component {number}", share, percent(share)) for number, share in enumerate(shares[:8], 1)]
     return {

@@ -11,7 +11,7 @@ from tabwright.core.formatting import figure, percent, short_number
 from tabwright.evaluation.curves import OperatingPoint
 from tabwright.evaluation.metrics import metric_named
 from tabwright.profiling.columns import ColumnProfile
-from tabwright.report.drawing import COLOURS, GREY, Bar, Chart, Plot, bars
+from tabwright.report.drawing import COLOURS, GREY, Bar, Chart, Plot, Points, bars
 from tabwright.report.templating import part
 
 Named = Iterator[tuple[str, Chart]]
@@ -44,11 +44,9 @@ def _confusion(run: Summary) -> Chart:
     matrix, note = run.curves.confusion, "Shaded by the share of each actual class."
     if run.positive is not None:
         positive = run.classes.index(run.positive)
-        order, kinds = (
-            [1 - positive, positive],
-            [["true negatives", "type I errors"], ["type II errors", "true positives"]],
-        )
-        note = f"A type I error is a false alarm of {run.positive!r}. A type II error is a miss."
+        order = [1 - positive, positive]
+        kinds = [["true negatives", "type I errors"], ["type II errors", "true positives"]]
+        note = f"A type I error is a false positive of {run.positive!r}. Type II is a false negative."
     else:
         order = sorted(sorted(range(len(matrix)), key=lambda k: -sum(matrix[k]))[:_MOST_CLASSES])
         kinds = [[""] * len(order)] * len(order)
@@ -75,22 +73,21 @@ def _ranking(run: Summary, points: Sequence[OperatingPoint]) -> Named:
         called = p.true_positives + p.false_positives
         precise.append((p.true_positives / positives, p.true_positives / called if called else 1.0))
     share = positives / (positives + negatives)
-    for key, title, axes, curve, chance in (
-        (
-            "roc_auc",
-            "ROC curve",
-            ("false positive rate", "true positive rate"),
-            [*roc, (0, 0)],
-            [(0, 0), (1, 1)],
-        ),
-        ("pr_auc", "Precision and recall", ("recall", "precision"), precise[::-1], [(0, share), (1, share)]),
-    ):
-        # The slider moves the mark along the curve, which has a vertex for each threshold, in order.
-        plot = Plot(*axes, write_x=percent, write_y=percent).including((0, 0), (1, 1))
-        plot.line(chance, GREY, "chance").line(curve, COLOURS[0], "model")
-        plot.dots([curve[chosen_point(run)]], _MARK, "threshold", 6)
-        note = f"The area under it is {figure(run.test[key].value)}." if key in run.test else ""
-        yield "roc" if key == "roc_auc" else "precision_recall", Chart(title, plot.drawn(title), note)
+    plot = _rates("false positive rate", "true positive rate", chance=[(0, 0), (1, 1)])
+    yield "roc", _curve(run, "roc_auc", "ROC curve", plot, [*roc, (0, 0)])
+    plot = _rates("recall", "precision", chance=[(0, share), (1, share)])
+    yield "precision_recall", _curve(run, "pr_auc", "Precision-recall curve", plot, precise[::-1])
+
+
+def _rates(x: str, y: str, chance: Points) -> Plot:
+    return Plot(x, y, write_x=percent, write_y=percent).including((0, 0), (1, 1)).line(chance, GREY, "chance")
+
+
+def _curve(run: Summary, metric: str, title: str, plot: Plot, curve: list[tuple[float, float]]) -> Chart:
+    """The slider moves the mark along the curve, which has a vertex for each threshold, in order."""
+    plot.line(curve, COLOURS[0], "model").dots([curve[chosen_point(run)]], _MARK, "threshold", 6)
+    note = f"The area under it is {figure(run.test[metric].value)}." if metric in run.test else ""
+    return Chart(title, plot.drawn(title), note)
 
 
 def _calibration(run: Summary) -> Named:
@@ -100,30 +97,21 @@ def _calibration(run: Summary) -> Named:
     if run.classes:
         sought = "the likeliest class" if run.positive is None else repr(run.positive)
         plot = Plot("predicted probability", "observed share", write_x=percent, write_y=percent)
-        title, ends, note = (
-            "Calibration",
-            [0.0, 1.0],
-            f"On the diagonal, the probabilities of {sought} can be taken at their word.",
-        )
+        title, ends = "Calibration", [0.0, 1.0]
+        note = f"On the diagonal, the probabilities of {sought} are well calibrated."
     else:
         plot, values = Plot("mean prediction", "mean actual value"), [v for point in points for v in point]
-        title, ends, note = (
-            "Predicted and actual",
-            [min(values), max(values)],
-            "Each dot is a group of rows with like predictions.",
-        )
+        title, ends = "Predicted and actual", [min(values), max(values)]
+        note = "Each dot is a group of rows with similar predictions."
     plot.line(zip(ends, ends, strict=True), GREY, "perfect").line(points, COLOURS[0], "model", dots=True)
     yield "calibration", Chart(title, plot.drawn(title), note)
 
 
 def _residuals(residuals: Residuals) -> Named:
     plot = Plot("actual − predicted", "rows").histogram(residuals.histogram)
-    beyond = residuals.histogram.beyond
-    note = (
-        f"{counted(beyond, 'row lies', 'rows lie')} beyond the axis."
-        if beyond
-        else "Best narrow, and centred on 0."
-    )
+    note = "Best narrow, and centred on 0."
+    if beyond := residuals.histogram.beyond:
+        note = f"{counted(beyond, 'row lies', 'rows lie')} beyond the axis."
     yield "residuals", Chart("Residuals", plot.drawn("Residuals"), note)
     bands, plot = residuals.bands, Plot("prediction", "actual − predicted")
     outline = [*((b.predicted, b.low) for b in bands), *((b.predicted, b.high) for b in reversed(bands))]
@@ -137,27 +125,21 @@ def _diagnosis(run: Summary, found: Diagnosis) -> Named:
     label = metric_named(found.metric, len(run.classes)).label
     if rows := [Bar(i.column, i.share, percent(i.share)) for i in found.importance[:10] if i.share > 0]:
         note = f"Each column's share of the rise in {label} when columns are shuffled, one at a time."
-        yield "importance", Chart("What the model relies on", bars(rows), note)
-    if len(found.learning_curve) > 1:
-        plot = _two_errors(
-            Plot("training rows", label), [p.at for p in found.learning_curve], found.learning_curve
-        )
-        yield (
-            "learning_curve",
-            Chart(
-                "Learning curve",
-                plot.drawn("Learning curve"),
-                f"For the candidate {found.candidate!r}. Lower is better.",
-            ),
-        )
+        yield "importance", Chart("Feature importance (permutation)", bars(rows), note)
+    if len(points := found.learning_curve) > 1:
+        plot = _two_errors(Plot("training rows", label), [p.at for p in points], points)
+        note = f"For the candidate {found.candidate!r}. Lower is better."
+        yield "learning_curve", Chart("Learning curve", plot.drawn("Learning curve"), note)
     if len(points := found.validation_curve) > 1:
         # The values tried are far from evenly spaced, so each gets one place on the axis.
         places = list(range(len(points)))
         plot = Plot(
-            f"{found.option}, stiff to flexible", label, write_x=lambda at: short_number(points[int(at)].at)
+            f"{found.option}, from simple to complex",
+            label,
+            write_x=lambda at: short_number(points[int(at)].at),
         )
         body = _two_errors(plot, places, points).drawn("Validation curve", places)
-        note = f"For the candidate {found.candidate!r}. Where the lines part, it is learning noise."
+        note = f"For the candidate {found.candidate!r}. Where the lines diverge, it is overfitting."
         yield "validation_curve", Chart("Validation curve", body, note)
 
 
@@ -191,16 +173,10 @@ def _effect(run: Summary, effect: Effect, column: ColumnProfile) -> Chart:
 
 def _segments(run: Summary) -> Chart:
     write, overall = percent if run.classes else figure, run.segments[0].overall
-    rows = [
-        Bar(
-            f"{s.column}: {s.label} ({counted(s.rows, 'row')})",
-            s.error.value,
-            write(s.error.value),
-            (s.error.low, s.error.high),
-        )
-        for s in run.segments
-    ]
+    rows = []
+    for segment in run.segments:
+        label, error = f"{segment.column}: {segment.label} ({counted(segment.rows, 'row')})", segment.error
+        rows.append(Bar(label, error.value, write(error.value), (error.low, error.high)))
+    rows.append(Bar("all rows", overall, write(overall), muted=True))
     note = f"{'Error rate' if run.classes else 'Mean absolute error'}, with its 95% interval."
-    return Chart(
-        "Where the model is worst", bars([*rows, Bar("all rows", overall, write(overall), muted=True)]), note
-    )
+    return Chart("Segments with the largest error", bars(rows), note)

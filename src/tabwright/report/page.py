@@ -36,28 +36,19 @@ def render(run: "Summary") -> str:
     ranked = [each.column for each in run.diagnosis.importance] if run.diagnosis else []
     context = _about_data(run.profile, ranked)
     context["charts"] |= model_charts(run)
-    points = run.curves.operating_points
-    return (
-        templates()
-        .get_template("report.html")
-        .render(
-            context,
-            run=run,
-            excluded=run.excluded,
-            metric=lambda name: metric_named(name, len(run.classes)),
-            baseline=_baseline(run),
-            steps_by_rows=_steps_by_rows(run),
-            beside_baseline=partial(_beside_baseline, run),
-            before_and_after=_before_and_after,
-            disclaimer=DISCLAIMER,
-            slider=points
-            and {
-                "points": [list(vars(point).values()) for point in points],
-                "chosen": chosen_point(run),
-                "costs": run.costs or (1, 1),
-            },
-        )
-    )
+    points = [list(vars(point).values()) for point in run.curves.operating_points]
+    about_model = {
+        "run": run,
+        "excluded": run.excluded,
+        "metric": lambda name: metric_named(name, len(run.classes)),
+        "baseline": _baseline(run),
+        "steps_by_rows": _steps_by_rows(run),
+        "beside_baseline": partial(_beside_baseline, run),
+        "before_and_after": _before_and_after,
+        "disclaimer": DISCLAIMER,
+        "slider": points and {"points": points, "chosen": chosen_point(run), "costs": run.costs or (1, 1)},
+    }
+    return templates().get_template("report.html").render(context | about_model)
 
 
 def charts_of(run: "Summary") -> dict[str, Chart]:
@@ -92,29 +83,26 @@ def _about_data(profile: Profile, ranked: Sequence[str]) -> dict[str, Any]:
 
 def _before_and_after(change: "Change") -> dict[str, Chart]:
     def chart(when: str, column: ColumnProfile, colour: str) -> Chart:
-        gaps = (
+        note = (
             f"{percent(column.missing / (column.missing + column.filled))} missing" if column.missing else ""
         )
-        return Chart(f"{when}: {column.name}", distribution(column, colour=colour), gaps)
+        return Chart(f"{when}: {column.name}", distribution(column, colour=colour), note)
 
-    flags = bars(
-        [
-            Bar("…" + name.removeprefix(change.before.name), share, percent(share))
-            for name, share in change.flags
-        ],
-        1,
-    )
+    indicators = [
+        Bar("…" + name.removeprefix(change.before.name), share, percent(share))
+        for name, share in change.flags
+    ]
     after = (
         chart("After", change.after, COLOURS[0])
         if change.after
-        else Chart("After: rows with each flag", flags)
+        else Chart("After: rows in each indicator column", bars(indicators, 1))
     )
     both = {"before": chart("Before", change.before, COLOURS[5]), "after": after}
     return {when: each for when, each in both.items() if each.body}
 
 
 def _baseline(run: "Summary") -> dict[str, float]:
-    """A constant guess has an R² of about 0, whose last digits are only noise."""
+    """A constant prediction has an R² of about 0, whose last digits are only noise."""
     return {name: round(s.value, 3) + 0.0 if name == "r2" else s.value for name, s in run.baseline.items()}
 
 
@@ -129,7 +117,7 @@ def _steps_by_rows(run: "Summary") -> list[tuple[str, int, int]]:
 
 
 def _beside_baseline(run: "Summary", metric: str) -> Markup:
-    score, guess = run.test[metric], _baseline(run).get(metric)
+    score, baseline = run.test[metric], _baseline(run).get(metric)
     rows = [Bar("model", score.value, figure(score.value), (score.low, score.high))]
-    rows += [] if guess is None else [Bar("baseline", guess, figure(guess), muted=True)]
+    rows += [] if baseline is None else [Bar("baseline", baseline, figure(baseline), muted=True)]
     return bars(rows, 1 if metric in ("accuracy", "roc_auc", "r2") else None)

@@ -19,7 +19,7 @@ MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
 
 
 class Centring(Record):
-    """Takes out offsets and units, which would cost precision. A gap becomes the training mean."""
+    """Takes out offsets and units, which would cost precision. A missing value becomes the training mean."""
 
     means: Floats
     factors: Floats

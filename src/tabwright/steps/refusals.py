@@ -69,10 +69,10 @@ def refuse_overflow(name: str, result: float) -> None:
         )
 
 
-def refuse_unlisted(column: Column, strays: Collection[object]) -> None:
-    if strays:
+def refuse_unlisted(column: Column, unlisted: Collection[object]) -> None:
+    if unlisted:
         raise ColumnError(
-            f"{column.name!r} holds {quoted(strays)}, which the order does not list. "
+            f"{column.name!r} holds {quoted(unlisted)}, which the order does not list. "
             "Add them to the order, or recode them first."
         )
 

@@ -118,7 +118,7 @@ def _declarations_hold(example: Example, across: list[Across]) -> None:
 
 
 def rough_rows_have_a_defined_result(example: Example) -> None:
-    """Gaps, NaN, infinity, constant and empty columns, unseen values, one row and no rows.
+    """Missing values, NaN, infinity, constant and empty columns, unseen values, one row and no rows.
 
     Training may refuse them with a `TabwrightError`, as may a step that reads other rows. Other steps take
     any new rows. NaN and infinity never come out.
@@ -127,7 +127,10 @@ def rough_rows_have_a_defined_result(example: Example) -> None:
     for kind, rows in roughened(example).items():
         with under(f"new rows with {kind}"), suppress(*refusals):
             _is_as_declared(example.fitted, example.transform(rows))
-        if kind not in ("NaN", "infinity"):  # The runner makes these gaps before a step can ask about them.
+        if kind not in (
+            "NaN",
+            "infinity",
+        ):  # The runner makes these missing before a step can ask about them.
             with under(f"training rows with {kind}"):
                 if (trained := replace(example, rows=rows)).outcome:
                     _is_as_declared(trained.fitted, trained.prepared)

@@ -160,7 +160,7 @@ def _mixed(rows: int = 48) -> pl.DataFrame:
             "amount": amount,
             "count": random.integers(1, 6, rows),
             "size": random.normal(1e4, 50, rows),
-            "gappy": random.normal(size=rows),
+            "incomplete": random.normal(size=rows),
             "grade": random.choice(["low", "medium", "high"], rows),
             "flag": random.random(rows) < 0.5,
             "review": [" ".join(random.choice(words, 4)) for _ in range(rows)],
@@ -170,7 +170,7 @@ def _mixed(rows: int = 48) -> pl.DataFrame:
             "label": np.where(amount * random.lognormal(0, 0.5, rows) > 1.6, "yes", "no"),
         }
     )
-    return table.with_columns(pl.when(pl.int_range(rows) % 7 != 3).then(pl.col("gappy", "grade")))
+    return table.with_columns(pl.when(pl.int_range(rows) % 7 != 3).then(pl.col("incomplete", "grade")))
 
 
 MIXED = _mixed()

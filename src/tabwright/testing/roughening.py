@@ -29,9 +29,9 @@ def roughened(example: Example) -> Mapping[str, pl.DataFrame]:
         )
 
     return {
-        "gaps": each(lambda values, position: _with_gaps(values, position, None)),
-        "NaN": each(lambda values, position: _with_gaps(values, position, float("nan"))),
-        "infinity": each(lambda values, position: _with_gaps(values, position, (-1) ** position * 1e999)),
+        "missing values": each(lambda values, position: _with_missing(values, position, None)),
+        "NaN": each(lambda values, position: _with_missing(values, position, float("nan"))),
+        "infinity": each(lambda values, position: _with_missing(values, position, (-1) ** position * 1e999)),
         "constant columns": each(lambda values, _: values.sort(nulls_last=True).gather([0] * len(values))),
         "empty columns": each(lambda values, _: values.clear(len(values))),
         "unseen values": each(lambda values, _: changed(values)),
@@ -53,9 +53,11 @@ def changed(values: pl.Series) -> pl.Series:
     )
 
 
-def _with_gaps(values: pl.Series, position: int, gap: float | None) -> pl.Series:
+def _with_missing(values: pl.Series, position: int, filler: float | None) -> pl.Series:
     holes = pl.Series([(row + position) % 3 == 0 for row in range(len(values))])
-    return values.cast(pl.Float64).set(holes, gap) if values.dtype.is_numeric() else values.set(holes, None)
+    return (
+        values.cast(pl.Float64).set(holes, filler) if values.dtype.is_numeric() else values.set(holes, None)
+    )
 
 
 def oddly_named(example: Example) -> Iterator[Example]:

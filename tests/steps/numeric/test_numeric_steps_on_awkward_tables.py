@@ -70,7 +70,7 @@ def test_bare_tables_give_finite_results_or_a_reason(step, table):
     try:
         fitted, training = Recipe([step]).fit_transform(frame, "^y$")
     except TabwrightError as error:
-        reason = {"one row": "Fewer than two", "twins": "is an amount", "apart": "more rows"}[table]
+        reason = {"one row": "Fewer than two", "twins": "is numeric", "apart": "more rows"}[table]
         assert reason in str(error)
     else:
         assert_finite(training)

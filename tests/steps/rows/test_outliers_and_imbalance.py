@@ -112,7 +112,7 @@ def test_smote_keeps_categories_one_hot_groups_flags_and_identifiers_valid():
     [
         ([*range(9), 20, 21, 25], "only 3 rows, so it uses 2 neighbours"),
         ([*range(11), 20], "that row is copied"),
-        ([*"abcabcxyxyxx"], "no amount to interpolate"),
+        ([*"abcabcxyxyxx"], "no numeric column to interpolate"),
     ],
 )
 def test_smote_adapts_to_few_rows_and_to_categories_alone(x, note):

@@ -34,8 +34,8 @@ class SetType(ColumnStep[None]):
     columns: Columns = field(kw_only=False)
     """Names or a selector."""
     type: Literal["nominal", "ordinal", "interval", "ratio", "date", "text", "identifier"] = "nominal"
-    """Labels; ordered levels; numbers with no true zero; amounts; dates, from numbers or from text such as
-    `2024-01-31 09:00`; free text; or a key that is carried along and never learned from."""
+    """Labels; ordered levels; numbers with no true zero; numbers with one; dates, from numbers or from text
+    such as `2024-01-31 09:00`; free text; or a key that is carried along and never learned from."""
     order: tuple[Scalar, ...] = ()
     """The levels of an ordinal column, lowest first. Numbers and common scales need none."""
     unit: Literal["seconds", "milliseconds", "days"] = "seconds"

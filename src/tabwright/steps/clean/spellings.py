@@ -98,5 +98,5 @@ def _sole_meanings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 def _listed(merges: list[Merge], most: int = 5) -> list[str | Quote]:
     parts: list[str | Quote] = []
     for merge in merges[:most]:
-        parts += [", ", Quote(repr(merge.value), merge.value), " into ", Quote(repr(merge.into), merge.into)]
+        parts += [", ", Quote.of(merge.value), " into ", Quote.of(merge.into)]
     return [*parts[1:], f" and {len(merges) - most:,} more" if len(merges) > most else ""]

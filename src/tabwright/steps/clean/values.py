@@ -102,9 +102,9 @@ class Recode(ColumnStep[Recoding]):
         x = col(column)
         values = {as_value_of(x, old): new for old, new in self.mapping.items()}
         if None in values:
-            strays = [old for old in self.mapping if as_value_of(x, old) is None]
+            invalid = [old for old in self.mapping if as_value_of(x, old) is None]
             raise ColumnError(
-                f"{column.name!r} is a {column.kind} column, so it cannot hold {quoted(strays)}. "
+                f"{column.name!r} is a {column.kind} column, so it cannot hold {quoted(invalid)}. "
                 "Correct the mapping, or leave the column out."
             )
         if self.default is None and self._kept(x) is None:

@@ -1,4 +1,4 @@
-"""Encodings for categories with too many levels to flag one by one."""
+"""Encodings for categories with too many levels to one-hot encode."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +20,7 @@ from tabwright.core.target import label_of
 
 
 class CountEncode(CategoryStep[dict[Any, float]]):
-    """Replace each level by how often the training rows hold it.
+    """Replace each level by its frequency in the training rows.
 
     Missing is a level of its own, and an unseen level gets 0.
 
@@ -33,8 +33,8 @@ class CountEncode(CategoryStep[dict[Any, float]]):
 
     def learn(self, column: Column, context: Context) -> Learning[dict[Any, float]]:
         counts, rows = yield stats.counts(col(column)), stats.rows()
-        if gaps := rows - sum(counts.values()):
-            counts = counts | {None: gaps}
+        if missing := rows - sum(counts.values()):
+            counts = counts | {None: missing}
         return {level: count / (rows if self.method == "share" else 1) for level, count in counts.items()}
 
     def apply(self, x: Expr, state: dict[Any, float]) -> Expr:
@@ -45,7 +45,7 @@ class CountEncode(CategoryStep[dict[Any, float]]):
 
 
 class HashEncode(BlockStep[None]):
-    """Flag one of a fixed number of columns, chosen by the level's hash. It keeps no list of levels.
+    """Feature hashing: a fixed number of 0/1 columns, of which the level's hash sets one. No level is stored.
 
     The hash is 32-bit MurmurHash3 of the level's text, the same on every machine and in every version. Levels
     may share a column, an unseen one too. A missing value has all zeros.
@@ -80,12 +80,12 @@ class HashEncode(BlockStep[None]):
 def _hashed(buckets: int, frame: pl.DataFrame) -> pl.DataFrame:
     from sklearn.utils import murmurhash3_32
 
-    flags = []
+    indicators = []
     for values in map(safe_name, frame.iter_columns()):
         levels = values.drop_nulls().unique()
         hashes = [abs(murmurhash3_32(label_of(level))) % buckets for level in levels]
         chosen = np.full(len(values), -1)
         if hashes:
             chosen = values.replace_strict(levels, hashes, default=-1, return_dtype=pl.Int16).to_numpy()
-        flags += [(chosen == bucket).view(np.int8) for bucket in range(buckets)]
-    return pl.DataFrame({str(position): flag for position, flag in enumerate(flags)})
+        indicators += [(chosen == bucket).view(np.int8) for bucket in range(buckets)]
+    return pl.DataFrame({str(position): indicator for position, indicator in enumerate(indicators)})

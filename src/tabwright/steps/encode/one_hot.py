@@ -1,4 +1,4 @@
-"""Encoding the levels of a category as flags, and pooling the rare ones."""
+"""One-hot encoding, and pooling rare levels."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ class Flags(Record):
 
 
 class OneHot(CategoryStep[Flags]):
-    """One 0/1 column for each level. An unseen level has all zeros.
+    """One-hot encode: one 0/1 indicator column for each level. An unseen level has all zeros.
 
     Missing values get a column of their own if training had any, and otherwise all zeros.
 
@@ -42,12 +42,12 @@ class OneHot(CategoryStep[Flags]):
         return Flags(tuple(sorted(common[: self.max_levels])), tuple(pooled), sum(counts.values()) < rows)
 
     def apply(self, x: Expr, state: Flags) -> dict[str, Expr]:
-        flags = {label_of(level): x.is_in([level]) for level in state.levels}
+        tests = {label_of(level): x.is_in([level]) for level in state.levels}
         if state.pooled:
-            flags[unused_name("other", flags)] = x.is_in(state.pooled)
+            tests[unused_name("other", tests)] = x.is_in(state.pooled)
         if state.has_missing:
-            flags[unused_name("missing", flags)] = x.is_missing()
-        return {suffix: flag.flag() for suffix, flag in flags.items()}
+            tests[unused_name("missing", tests)] = x.is_missing()
+        return {suffix: test.flag() for suffix, test in tests.items()}
 
     def declare(self, column: Column, state: Flags) -> Mapping[str, Any]:
         return {"one_hot_of": column.name}

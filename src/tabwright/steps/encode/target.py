@@ -1,4 +1,4 @@
-"""Encoding a category by what the target was for each level."""
+"""Target encoding: each level as its mean target."""
 
 from typing import Any, Literal
 
@@ -43,16 +43,16 @@ class TargetEncode(SupervisedColumnStep[LevelMeans], CategoryStep[LevelMeans]):
         totals, *spreads = yield stats.totals(col(column), list(outcomes.values())), *for_auto
         counts, rows = totals.counts[:, None], max(totals.counts.sum(), 1)
         overall = totals.sums.sum(axis=0) / rows
-        gaps = totals.sums / counts - overall
+        deviations = totals.sums / counts - overall
         weight = self.smoothing
         if weight == "auto":
             # A class's share gives its variance.
             variance = (
                 np.square([spread or 0.0 for spread in spreads]) if spreads else overall * (1 - overall)
             )
-            weight = _prior_rows(counts, gaps, variance)
+            weight = _prior_rows(counts, deviations, variance)
         return LevelMeans(
-            tuple(totals.keys), tuple(outcomes), overall + gaps * counts / (counts + weight), overall
+            tuple(totals.keys), tuple(outcomes), overall + deviations * counts / (counts + weight), overall
         )
 
     def apply(self, x: Expr, state: LevelMeans) -> Expr | dict[str, Expr]:
@@ -70,12 +70,12 @@ class TargetEncode(SupervisedColumnStep[LevelMeans], CategoryStep[LevelMeans]):
         return [{"level": level, **dict(zip(names, means, strict=True))} for level, means in pairs]
 
 
-def _prior_rows(counts: Floats, gaps: Floats, variance: Floats) -> Any:
+def _prior_rows(counts: Floats, deviations: Floats, variance: Floats) -> Any:
     """The variance within levels over that between them, as one-way random-effects analysis estimates it."""
     rows, levels = counts.sum(), len(counts)
     if levels < 2 or rows <= levels:
         return 1.0
-    explained = (counts * gaps**2).sum(axis=0)
+    explained = (counts * deviations**2).sum(axis=0)
     within = np.maximum(variance * rows - explained, 0) / (rows - levels)
     between = (explained - (levels - 1) * within) / (rows - (counts**2).sum() / rows)
     return np.clip(within / np.maximum(between, 1e-300 + within * 1e-3), 0.5, 200)

@@ -48,7 +48,7 @@ class Vocabulary(Record, eq=False):
 
 
 class TfIdf(BlockStep[dict[str, Vocabulary]]):
-    """Replace text by the weights of its terms: high for those that it uses often and other texts seldom.
+    """Replace text by TF-IDF weights: high for the terms that it uses often and other texts seldom.
 
     Case is ignored, and each text's weights have unit length. Unseen terms count for nothing, and a missing
     text has all zeros. The terms are learned from at most 50,000 rows.
@@ -113,39 +113,39 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         """A sparse matrix of texts by terms. Each distinct word is cut into terms only once."""
         from scipy.sparse import csr_array
 
-        found = self._pieces(texts)
-        pieces = found["piece"].unique(maintain_order=True)
-        which = found["piece"].cast(pl.Enum(pieces)).to_physical().to_numpy()
-        uses = csr_array((np.ones(len(which)), (found["row"].to_numpy(), which)), (len(texts), len(pieces)))
+        found = self._tokens(texts)
+        tokens = found["token"].unique(maintain_order=True)
+        which = found["token"].cast(pl.Enum(tokens)).to_physical().to_numpy()
+        uses = csr_array((np.ones(len(which)), (found["row"].to_numpy(), which)), (len(texts), len(tokens)))
         indices: list[int] = []
         ends = [0]
-        for piece in pieces.to_list():
-            terms = [piece] if self.unit == "words" else self._runs(f" {piece} ")
+        for token in tokens.to_list():
+            terms = [token] if self.unit == "words" else self._character_ngrams(f" {token} ")
             if grow:
                 indices += [positions.setdefault(term, len(positions)) for term in terms]
             else:
                 indices += [positions[term] for term in terms if term in positions]
             ends.append(len(indices))
         parts = (np.ones(len(indices)), np.array(indices, dtype=np.int64), ends)
-        return uses @ csr_array(parts, (len(pieces), len(positions)))
+        return uses @ csr_array(parts, (len(tokens), len(positions)))
 
-    def _pieces(self, texts: pl.Series) -> pl.DataFrame:
+    def _tokens(self, texts: pl.Series) -> pl.DataFrame:
         """Each row's words, or runs of words."""
         split = (
             safe_name(texts).str.to_lowercase().str.extract_all(r"\w\w+" if self.unit == "words" else r"\S+")
         )
-        words = pl.DataFrame({"piece": split}).with_row_index("row").explode("piece").drop_nulls()
+        words = pl.DataFrame({"token": split}).with_row_index("row").explode("token").drop_nulls()
         if self.unit == "characters" or self.ngrams is None:
             return words
-        row, piece = pl.col("row"), pl.col("piece")
+        row, token = pl.col("row"), pl.col("token")
         return pl.concat(
-            words.with_columns(pl.concat_str([piece.shift(-i) for i in range(size)], separator=" ")).filter(
+            words.with_columns(pl.concat_str([token.shift(-i) for i in range(size)], separator=" ")).filter(
                 row == row.shift(1 - size)
             )
             for size in range(self.ngrams[0], self.ngrams[1] + 1)
         )
 
-    def _runs(self, word: str) -> list[str]:
+    def _character_ngrams(self, word: str) -> list[str]:
         low, high = self.ngrams or (2, 4)
         runs = [word[i : i + size] for size in range(low, high + 1) for i in range(len(word) - size + 1)]
         return runs or [word]

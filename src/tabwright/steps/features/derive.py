@@ -81,7 +81,7 @@ _OPERATIONS = {
 
 
 class Interact(ExpressionStep[None]):
-    """Add a column for each pair of columns. A ratio is missing where its divisor is zero.
+    """Add interaction or polynomial features. A ratio is missing where its divisor is zero.
 
     >>> demo(Interact(), a=[2, 3], b=[4, 0])
     {'a': [2, 3], 'b': [4, 0], 'a_times_b': [8.0, 0.0]}

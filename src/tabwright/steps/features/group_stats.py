@@ -1,4 +1,4 @@
-"""A value against the others of its group."""
+"""Comparing a value with the others of its group."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -30,7 +30,7 @@ class GroupSummary(Record):
 
 
 class GroupStats(ColumnStep[GroupSummary]):
-    """Add a value's standing in its group of training rows, or a statistic of that group.
+    """Add how a value compares with its group of training rows, or a statistic of that group.
 
     A group that is unseen, missing or too small is compared with all training rows; its count is 0.
 

@@ -1,4 +1,4 @@
-"""Smooth curves of a number, so that a linear model can bend."""
+"""Spline features, with which a linear model can fit a curve."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ from tabwright.steps.refusals import refuse_overflow
 class SplineBasis(Record, eq=False):
     knots: tuple[float, ...]
     pieces: Floats
-    """By curve and by gap between knots: a polynomial in the share of the gap, highest power first."""
+    """By curve and by span between knots: a polynomial in the share of the span, highest power first."""
 
 
 class Spline(ColumnStep[SplineBasis]):
@@ -72,13 +72,13 @@ class Spline(ColumnStep[SplineBasis]):
 
     def _curve(self, x: Expr, state: SplineBasis, index: int) -> Expr:
         knots, pieces = state.knots, state.pieces[index].tolist()
-        gaps = range(max(index - self.degree, 0), min(index + 1, len(pieces)))  # It is zero elsewhere.
+        spans = range(max(index - self.degree, 0), min(index + 1, len(pieces)))  # It is zero elsewhere.
         at_end = sum(pieces[-1]) if index >= len(pieces) else 0.0
         curve = where(x.is_missing(), None, at_end)
-        for gap in reversed(gaps):
-            share = (x - knots[gap]) * (1 / (knots[gap + 1] - knots[gap]))
-            curve = where(x < knots[gap + 1], _polynomial(pieces[gap], share), curve)
-        return where(x < knots[gaps[0]], pieces[0][-1], curve)
+        for span in reversed(spans):
+            share = (x - knots[span]) * (1 / (knots[span + 1] - knots[span]))
+            curve = where(x < knots[span + 1], _polynomial(pieces[span], share), curve)
+        return where(x < knots[spans[0]], pieces[0][-1], curve)
 
     def plan(self, columns: Sequence[Column], state: dict[str, SplineBasis], schema: Schema) -> Compute:
         planned = super().plan(columns, state, schema)
@@ -96,8 +96,8 @@ def _pieces(knots: Floats, degree: int) -> Floats:
     from scipy.interpolate import BSpline
 
     inner = (knots - knots[0]) / (knots[-1] - knots[0])
-    gaps, beyond = np.diff(inner), np.arange(1, degree + 1)
-    padded = np.concatenate([-gaps[0] * beyond[::-1], inner, 1 + gaps[-1] * beyond])
+    spans, beyond = np.diff(inner), np.arange(1, degree + 1)
+    padded = np.concatenate([-spans[0] * beyond[::-1], inner, 1 + spans[-1] * beyond])
     curves = BSpline(padded, np.eye(len(knots) + degree - 1), degree)
-    taylor = [curves(inner[:-1], nu=n).T * gaps**n / math.factorial(n) for n in range(degree, -1, -1)]
+    taylor = [curves(inner[:-1], nu=n).T * spans**n / math.factorial(n) for n in range(degree, -1, -1)]
     return np.stack(taylor, axis=-1)

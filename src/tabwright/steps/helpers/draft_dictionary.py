@@ -11,7 +11,7 @@ import polars as pl
 from tabwright.core.schema import safe_name, series
 
 _MOST_TERMS = 50
-_LEAST_LIKENESS = 0.75
+_LEAST_SIMILARITY = 0.75
 _SYNONYMS = {"gender": "sex", "wt": "weight", "ht": "height", "qty": "quantity", "zip": "postcode"}
 # What each unit measures, and the factor and offset that give the base unit.
 _UNITS = {
@@ -53,15 +53,15 @@ def draft_dictionary(main: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> 
 
 def _paired(main: pl.DataFrame, table: pl.DataFrame) -> dict[str, str]:
     pairs = {name: name for name in main.columns if name in table}
-    unpaired = ([_Look.of(values) for values in frame if values.name not in pairs] for frame in (main, table))
-    scored = [(_likeness(a, b), a.name, b.name) for a, b in product(*unpaired)]
-    for likeness, ours, theirs in sorted(scored, key=lambda each: -each[0]):
-        if likeness >= _LEAST_LIKENESS and ours not in pairs and theirs not in pairs.values():
+    unpaired = ([_Traits.of(each) for each in frame if each.name not in pairs] for frame in (main, table))
+    scored = [(_similarity(a, b), a.name, b.name) for a, b in product(*unpaired)]
+    for similarity, ours, theirs in sorted(scored, key=lambda each: -each[0]):
+        if similarity >= _LEAST_SIMILARITY and ours not in pairs and theirs not in pairs.values():
             pairs[ours] = theirs
     return pairs
 
 
-class _Look(NamedTuple):
+class _Traits(NamedTuple):
     """What is compared of a column, worked out once rather than for each pair."""
 
     name: str
@@ -70,12 +70,12 @@ class _Look(NamedTuple):
     terms: set[str]
 
     @classmethod
-    def of(cls, values: pl.Series) -> "_Look":
+    def of(cls, values: pl.Series) -> "_Traits":
         terms = {term.casefold() for term in _levels(safe_name(values))}
         return cls(values.name, _parts(values.name)[0], values.dtype.is_numeric(), terms)
 
 
-def _likeness(ours: _Look, theirs: _Look) -> float:
+def _similarity(ours: _Traits, theirs: _Traits) -> float:
     if ours.is_number != theirs.is_number:
         return 0.0
     a, b = ours.stem, theirs.stem

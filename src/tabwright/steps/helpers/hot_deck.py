@@ -1,4 +1,4 @@
-"""Drawing a donor for a gap. The draw is a function of the row, so every engine and batch makes the same."""
+"""Hot-deck imputation. The donor is drawn by a hash of the row, so it is the same in any engine or batch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from tabwright.core.step import LEVELS
 
 MOST_DONORS = 10_000
 _MOST_LEVELS = 2000
-_MOST_FACES = 6
+_MOST_HASHED = 6
 _ENOUGH_OUTCOMES = 10**6
 
 
@@ -75,46 +75,46 @@ class HashSampler(Record):
 
     @property
     def names(self) -> list[str]:
-        return [face.column.name for face in self.faces]
+        return [hashed.column.name for hashed in self.faces]
 
-    def roll(self) -> Expr:
+    def uniform(self) -> Expr:
         """A number from 0 up to 1, evenly spread: the late digits of a sine."""
-        angle = fold("add", [literal(self.phase), *(face.value() for face in self.faces)])
+        angle = fold("add", [literal(self.phase), *(hashed.value() for hashed in self.faces)])
         wave = (angle.math("sin") + 1) * 43_758.5453
         return wave - wave.math("floor")
 
 
-def learn_dice(columns: Sequence[Column], context: Context) -> Learning[dict[str, HashSampler]]:
-    """For each column, dice made of the few other features that best tell rows apart."""
+def learn_samplers(columns: Sequence[Column], context: Context) -> Learning[dict[str, HashSampler]]:
+    """For each column, a sampler that hashes the few other features that best tell rows apart."""
     random = np.random.default_rng(context.seed)
     features = [column for column in context.schema.features if column.kind in (*LEVELS, "date", "time")]
     ranked = yield from stats.together(
-        [_learn_face(column, random.uniform(100, 1000)) for column in features]
+        [_learn_hashed(column, random.uniform(100, 1000)) for column in features]
     )
     ranked.sort(key=lambda pair: -pair[0])
-    dice = {}
+    samplers = {}
     for column in columns:
-        faces: list[HashedColumn] = []
+        chosen: list[HashedColumn] = []
         outcomes = 1
-        for variety, face in ranked:
-            if outcomes >= _ENOUGH_OUTCOMES or len(faces) == _MOST_FACES:
+        for distinct, hashed in ranked:
+            if outcomes >= _ENOUGH_OUTCOMES or len(chosen) == _MOST_HASHED:
                 break
-            if variety > 1 and face.column.name != column.name:
-                faces.append(face)
-                outcomes *= variety
-        if not faces:
-            message = f"no other feature tells rows apart, so all gaps in {column.name!r} get the same donor."
+            if distinct > 1 and hashed.column.name != column.name:
+                chosen.append(hashed)
+                outcomes *= distinct
+        if not chosen:
+            message = f"no other feature varies, so all missing values of {column.name!r} get the same donor."
             context.note("one_donor", message, column.name)
-        dice[column.name] = HashSampler(tuple(faces), random.uniform(0, 100))
-    return dice
+        samplers[column.name] = HashSampler(tuple(chosen), random.uniform(0, 100))
+    return samplers
 
 
-def _learn_face(column: Column, speed: float) -> Learning[tuple[int, HashedColumn]]:
+def _learn_hashed(column: Column, speed: float) -> Learning[tuple[int, HashedColumn]]:
     x = col(column)
     if x.type == "text":
         levels = tuple((yield stats.counts(x, most=_MOST_LEVELS)) or ())
         return len(levels) or 2, HashedColumn(column, 0.0, speed, levels)
     x = x.as_number()
     counts, mean, std = yield stats.counts(x, most=_MOST_LEVELS), stats.mean(x), stats.std(x)
-    face = HashedColumn(column, mean or 0.0, speed * reciprocal(std or 0.0, near=mean or 0.0) or speed, ())
-    return _MOST_LEVELS if counts is None else len(counts), face
+    hashed = HashedColumn(column, mean or 0.0, speed * reciprocal(std or 0.0, near=mean or 0.0) or speed, ())
+    return _MOST_LEVELS if counts is None else len(counts), hashed

@@ -51,7 +51,7 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
         return other_columns(context, self.table, [name])[0]
 
     def offered(self, context: Context, named: Sequence[str] | None, *, only_past: bool) -> list[Column]:
-        """The other table's columns that are named, or else all but the keys and a copy of the target."""
+        """The other table's columns that are named, or else all but the keys and the target."""
         key_columns(context.schema, self.columns)
         other_columns(context, self.table, self.other_keys)
         names = [name for name in context.table(self.table).columns if name not in self.other_keys]
@@ -71,11 +71,8 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
     def audit(self, keys: Sequence[pl.Series], matched: pl.Series, context: Context) -> None:
         keyless = pl.select(pl.any_horizontal([key.is_null() for key in keys])).to_series()
         if count := int(keyless.sum()):
-            message = (
-                Tally(count, "row"),
-                f" with a missing value in {quoted(self.columns)} matched nothing.",
-            )
-            context.note("missing_keys", message, *self.columns)
+            message = f" with a missing value in {quoted(self.columns)} matched nothing."
+            context.note("missing_keys", (Tally(count, "row"), message), *self.columns)
         if len(unmatched := (~matched & ~keyless).arg_true()):
             tally, example = Tally(len(unmatched), "row", among=len(matched)), key_parts(keys, unmatched[0])
             context.note(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-# Lowest first. `/` separates the names of one rung.
+# Lowest first. `/` separates the names of one grade.
 _SCALES = (
     "none/no, very low/lowest, low, medium low, medium/med/mid/middle/moderate/normal/average, medium high, "
     "high, very high/vhigh/highest, extreme/critical/urgent",
@@ -50,11 +50,11 @@ def recognise_order(levels: Collection[str], *, letters: bool = True) -> list[st
     plain = {level: re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", " ", level).strip().lower() for level in levels}
     graded = letters or any(text[1:] in ("+", "-") for text in plain.values())
     for scale in (*_SCALES, *[_GRADES] * graded):
-        rungs = {name: rung for rung, names in enumerate(scale.split(", ")) for name in names.split("/")}
-        strays = [text for text in plain.values() if text not in rungs]
+        ranks = {name: grade for grade, names in enumerate(scale.split(", ")) for name in names.split("/")}
+        unknown = [text for text in plain.values() if text not in ranks]
         # "Has none" lies below the lowest grade of a thing.
-        if not strays or (len(strays) == 1 and len(levels) > 2 and _ABSENT.fullmatch(strays[0])):
-            return sorted(levels, key=lambda level: (rungs.get(plain[level], -1), level))
+        if not unknown or (len(unknown) == 1 and len(levels) > 2 and _ABSENT.fullmatch(unknown[0])):
+            return sorted(levels, key=lambda level: (ranks.get(plain[level], -1), level))
     if all(re.fullmatch(r"[*★]+☆*", level) for level in levels):
         return sorted(levels, key=lambda level: len(level.rstrip("☆")))
     return _by_leading_number(plain)

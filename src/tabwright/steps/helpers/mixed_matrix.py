@@ -1,4 +1,4 @@
-"""Numbers and labels in one matrix, for the steps that fill a gap from the rest of its row."""
+"""Numbers and labels in one matrix, for the steps that impute a value from the rest of its row."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,7 +38,7 @@ class Coding(Record):
         return values.replace_strict(levels, places, default=UNSEEN, return_dtype=pl.Float64).to_numpy()
 
     def filled(self, values: pl.Series, codes: Floats) -> pl.Series:
-        """`values`, with each gap taken from `codes`."""
+        """`values`, with each missing one taken from `codes`."""
         values = self._plain(values)
         if self.levels is None:
             return values.fill_null(pl.Series(codes))
@@ -58,15 +58,15 @@ def as_codes(codings: Sequence[Coding], frame: pl.DataFrame) -> Floats:
     return matrix
 
 
-def informants(using: Columns, schema: Schema) -> list[Column]:
-    """The columns from which gaps are worked out. By default, every feature that can serve."""
+def predictor_columns(using: Columns, schema: Schema) -> list[Column]:
+    """The columns from which values are imputed. By default, every feature that can serve."""
     if using is None:
         return [column for column in schema.features if column.kind in MIXED]
     columns = using.select(schema) if isinstance(using, Selector) else [schema[name] for name in using]
     for column in columns:
         if column.role == "target":
             raise TabwrightError(
-                f"Filling gaps from the target {column.name!r} would write it into the features, and new "
+                f"Imputing from the target {column.name!r} would write it into the features, and new "
                 "rows lack it, so any score would be false. Leave it out of using."
             )
         if column.kind not in MIXED:

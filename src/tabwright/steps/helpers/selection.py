@@ -111,9 +111,9 @@ def labelled_sample(
 
 class SelectionData(NamedTuple):
     matrix: Floats
-    """Standardised, with the mean in place of each gap."""
+    """Standardised, with the mean in place of each missing value."""
     target: Floats
-    """Centred amounts, or the classes' positions."""
+    """A numeric target, centred; or the classes' positions."""
     outcomes: Floats
     """The target as a column, or a 0/1 column for each class; for two classes, one column."""
     folds: NDArray[np.int64]
@@ -122,7 +122,7 @@ class SelectionData(NamedTuple):
 def selection_data(
     columns: Sequence[Column], context: Context, folds: int, most: int
 ) -> Learning[SelectionData]:
-    """Folds keep each group whole, or else each stretch of time, so that near copies do not flatter."""
+    """Folds keep each group whole, or else each period of time, so that near duplicates cannot leak."""
     centring = yield from learn_centring(columns)
     group, time = context.schema.with_role("group"), context.schema.with_role("time")
     unit = group or time

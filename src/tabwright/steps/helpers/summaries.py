@@ -1,7 +1,7 @@
-"""Summaries of stretches of a column: a group, a window, or a child table's rows before a cut-off.
+"""Summaries of slices of a column: a group, a window, or a child table's rows before a cut-off.
 
-Each result is worked out from its own stretch alone, so it has the same bits in any batch and loses no
-precision to the values around it. The time is that of a sort, however long the stretches are.
+Each result is worked out from its own slice alone, so it has the same bits in any batch and loses no
+precision to the values around it. The time is that of a sort, however long the slices are.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -104,7 +104,7 @@ def _summary(values: pl.Series, starts: Ints, ends: Ints, method: Summary) -> pl
 
 
 def _reduce(blocks: Any, starts: Ints, counts: Ints, merge: Callable[..., Any]) -> Any:
-    """Merge each stretch from blocks of 1, 2, 4, ... values: one for each binary digit of its length."""
+    """Merge each slice from blocks of 1, 2, 4, ... values: one for each binary digit of its length."""
     result, size = blocks[..., starts], 1
     while size <= counts.max():
         taking = np.flatnonzero(counts & size)
@@ -118,8 +118,8 @@ def _reduce(blocks: Any, starts: Ints, counts: Ints, merge: Callable[..., Any]) 
 
 def _pooled(a: Floats, b: Floats, in_a: Any, in_b: int) -> Floats:
     """The mean and the squared deviations of two sets of values together."""
-    gap, share = b[0] - a[0], in_b / (in_a + in_b)
-    return np.stack([a[0] + gap * share, a[1] + b[1] + gap * gap * in_a * share])
+    delta, share = b[0] - a[0], in_b / (in_a + in_b)
+    return np.stack([a[0] + delta * share, a[1] + b[1] + delta * delta * in_a * share])
 
 
 def _bit_planes(ranks: Ints, highest: int) -> Iterator[tuple[int, Ints]]:
@@ -145,7 +145,7 @@ def _kth(ranks: Ints, starts: Ints, ends: Ints, k: Ints) -> Ints:
 
 
 def _distinct(ranks: Ints, starts: Ints, ends: Ints) -> Ints:
-    """A value is new to a stretch if it last came before the stretch began."""
+    """A value is new to a slice if it last came before the slice began."""
     order = np.argsort(ranks, kind="stable")
     after_previous = np.zeros_like(ranks)
     after_previous[order[1:]] = np.where(np.diff(ranks[order]) == 0, order[:-1] + 1, 0)

@@ -1,4 +1,4 @@
-"""Flagging gaps, and dropping the rows or columns that have them."""
+"""Missing-value indicators, and dropping the rows or columns that have missing values."""
 
 import math
 from collections.abc import Sequence
@@ -25,9 +25,9 @@ def _missing_shares(columns: Sequence[Column]) -> Learning[dict[str, float]]:
 
 
 class FlagMissing(ExpressionStep[dict[str, float]]):
-    """Add `<name>_missing`, which is 1 where the value is unknown. Put it before any step that fills gaps.
+    """Add a 0/1 missing-value indicator, `<name>_missing`. Put it before any step that imputes.
 
-    Each named column gets a flag. Otherwise only those with gaps in the training rows do.
+    Each named column gets an indicator. Otherwise only those with missing values in the training rows do.
 
     >>> demo(FlagMissing(["year"], applies_if="garages > 0"), garages=[1, 1, 0], year=[1990, None, None])
     {'garages': [1, 1, 0], 'year': [1990, None, None],
@@ -35,7 +35,7 @@ class FlagMissing(ExpressionStep[dict[str, float]]):
     """
 
     applies_if: str | None = None
-    """A formula, as in `Derive`. Where it is false, a gap is flagged in `<name>_not_applicable` instead."""
+    """A formula, as in `Derive`. Where it is false, a missing value sets `<name>_not_applicable` instead."""
 
     @property
     def learns(self) -> bool:
@@ -54,12 +54,12 @@ class FlagMissing(ExpressionStep[dict[str, float]]):
         for column in columns:
             if self.learns and not state[column.name]:
                 continue
-            gap = col(column).is_missing()
-            flags = {"missing": gap}
+            missing = col(column).is_missing()
+            tests = {"missing": missing}
             if applies is not None:
-                flags = {"missing": gap & applies, "not_applicable": gap & ~applies}
-            for suffix, flag in flags.items():
-                outputs[fresh(f"{column.name}_{suffix}")] = flag.flag()
+                tests = {"missing": missing & applies, "not_applicable": missing & ~applies}
+            for suffix, test in tests.items():
+                outputs[fresh(f"{column.name}_{suffix}")] = test.flag()
         return Compute(outputs)
 
     def describe(self, columns: Sequence[Column], state: dict[str, float]) -> Rows:
@@ -70,7 +70,7 @@ class FlagMissing(ExpressionStep[dict[str, float]]):
 
 
 class DropMissing(RowStep[dict[str, float]]):
-    """Drop the training rows that have gaps, or the columns that are mostly missing. New rows all stay.
+    """Drop the training rows with missing values, or the columns that are mostly missing. New rows all stay.
 
     >>> demo(DropMissing(), a=[1, None, 3], b=["x", "y", None])
     {'a': [1], 'b': ['x']}
@@ -92,12 +92,8 @@ class DropMissing(RowStep[dict[str, float]]):
         if self.method == "columns" and (dropped := self._dropped(shares)):
             for name in dropped:
                 refuse_reserved(context.schema[name])
-            message = (
-                "dropped ",
-                Tally(len(dropped), "column"),
-                f" with too many missing values: {quoted(dropped)}.",
-            )
-            context.note("mostly_missing", message, *dropped)
+            reason = f" with too many missing values: {quoted(dropped)}."
+            context.note("mostly_missing", ("dropped ", Tally(len(dropped), "column"), reason), *dropped)
         elif not self.max_share and (empty := [name for name, share in shares.items() if share == 1]):
             raise TabwrightError(
                 f"No training row has a value in {quoted(empty)}, so none would be left. "
@@ -114,8 +110,8 @@ class DropMissing(RowStep[dict[str, float]]):
     ) -> Keep | Compute:
         if self.method == "columns":
             return Compute(drop=self._dropped(state))
-        gaps = fold("add", [literal(0), *(col(column).is_missing().flag() for column in columns)])
-        return Keep(gaps <= math.floor((self.max_share or 0) * len(columns) + 1e-9))
+        missing = fold("add", [literal(0), *(col(column).is_missing().flag() for column in columns)])
+        return Keep(missing <= math.floor((self.max_share or 0) * len(columns) + 1e-9))
 
     def describe(self, columns: Sequence[Column], state: dict[str, float]) -> Rows:
         dropped = set(self._dropped(state) if self.method == "columns" else ())

@@ -1,4 +1,4 @@
-"""Filling gaps from the most similar training rows."""
+"""Imputing missing values from the nearest training rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.step import BlockStep, Columns, Rows
-from tabwright.steps.helpers.mixed_matrix import MIXED, Coding, as_codes, informants, learn_codes
+from tabwright.steps.helpers.mixed_matrix import MIXED, Coding, as_codes, learn_codes, predictor_columns
 
 MOST_CELLS = 20_000_000
 
@@ -39,10 +39,10 @@ class Donors(Record, eq=False):
 
 
 class ImputeKNN(BlockStep[Donors]):
-    """Fill each gap from the nearest training rows that have a value: their mean, or their most common label.
+    """Fill each missing value from the k nearest neighbours that have one: their mean, or their mode.
 
     Rows are compared on the columns that both have. A row that shares none with any donor gets the overall
-    mean or mode. The fitted step holds the donors' rows, so treat a saved copy as you do the table.
+    mean or mode. The fitted step holds the donors' rows, so treat a saved file as you do the table.
 
     >>> demo(ImputeKNN(k=2), height=[150, 152, 190, 151], weight=[50, 54, 95, None])["weight"]
     [50.0, 54.0, 95.0, 52.0]
@@ -69,7 +69,7 @@ class ImputeKNN(BlockStep[Donors]):
         return super().suits(column) and (self.distance != "euclidean" or column.kind == "number")
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[Donors]:
-        others = informants(self.using, context.schema)
+        others = predictor_columns(self.using, context.schema)
         if self.using is None:
             others = [column for column in others if len(columns) == 1 and self.suits(column)]
         most = min(self.max_donors, MOST_CELLS // max(len(columns) + len(others), 1))
@@ -148,7 +148,7 @@ def _first_duplicates(rows: Floats, k: int) -> Floats:
 
 
 def _vote(cell_ids: np.ndarray, levels: Floats, weights: Floats) -> tuple[np.ndarray, Floats]:
-    """Each gap, and its level of most weight. A tie goes to the level of the nearer donor."""
+    """Each missing cell, and its level of most weight. A tie goes to the level of the nearer donor."""
     _, choice = np.unique(cell_ids * (levels.max() + 1) + levels, return_inverse=True)
     order = np.lexsort((-np.bincount(choice, weights)[choice], cell_ids))
     winners, first = np.unique(cell_ids[order], return_index=True)

@@ -1,4 +1,4 @@
-"""Filling gaps with a prediction from the rest of the row."""
+"""Imputing missing values with a prediction from the rest of the row."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.step import BlockStep, Columns, Rows
-from tabwright.steps.helpers.mixed_matrix import MIXED, Coding, as_codes, informants, learn_codes
+from tabwright.steps.helpers.mixed_matrix import MIXED, Coding, as_codes, learn_codes, predictor_columns
 from tabwright.steps.refusals import refuse_overflow
 
 MOST_ROWS = 50_000
@@ -27,7 +27,7 @@ MOST_LEVELS = 30
 
 
 class Term(Record):
-    """A standardised number, or a centred flag for one level. It is 0 where its column is missing."""
+    """A standardised number, or a centred indicator for one level. It is 0 where its column is missing."""
 
     column: int
     level: int | None
@@ -64,9 +64,9 @@ class GapModels(Record, eq=False):
 
 
 class ImputeModel(BlockStep[GapModels]):
-    """Predict each gap from the other columns: ridge regression for numbers, linear discriminants for labels.
+    """Predict missing values from the other columns: ridge regression for numbers, LDA for labels.
 
-    A number stays within its training range. A gap in a predictor counts as its mean, and the target is never
+    A number stays within its training range. A missing predictor counts as its mean, and the target is never
     a predictor. The models learn from at most 50,000 rows, and fewer of a wide table.
 
     >>> demo(ImputeModel(penalty=1e-9), rooms=[1, 2, 3, 4], area=[30, 50, None, 90])["area"]
@@ -83,7 +83,7 @@ class ImputeModel(BlockStep[GapModels]):
     accepts = MIXED
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[GapModels]:
-        others = informants(self.using, context.schema)
+        others = predictor_columns(self.using, context.schema)
         width = sum(1 if c.kind == "number" else 5 for c in {c.name: c for c in (*columns, *others)}.values())
         most = min(MOST_ROWS, max(MOST_CELLS // max(width, 1), 5000))
         codings, rows = yield from learn_codes(columns, others, most)
@@ -149,7 +149,7 @@ class ImputeModel(BlockStep[GapModels]):
 
 
 def _solve(matrix: Floats, right: Floats) -> Floats:
-    """By least squares, since the flags of one column are collinear and the penalty may be tiny."""
+    """By least squares, since the indicators of one column are collinear and the penalty may be tiny."""
     return np.asarray(np.linalg.lstsq(matrix, right)[0], dtype=np.float64)
 
 
@@ -185,7 +185,7 @@ def _fill(state: GapModels, frame: pl.DataFrame) -> pl.DataFrame:
     rows, filled = as_codes(state.codings, frame), {}
     for position, model in enumerate(state.models):
         codes = rows[:, position].copy()
-        if (gaps := codes != codes).any():
-            codes[gaps] = model.predict(rows[gaps])
+        if (missing := codes != codes).any():
+            codes[missing] = model.predict(rows[missing])
         filled[str(position)] = state.codings[position].filled(frame.to_series(position), codes)
     return pl.DataFrame(filled)

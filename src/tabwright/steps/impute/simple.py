@@ -1,4 +1,4 @@
-"""Filling gaps from what the training rows, or another table, held."""
+"""Imputing missing values from statistics of the training rows, or of another table."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tabwright.core.schema import Column, Kind, Measure, kind_of, unused_name
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning, Statistic
 from tabwright.core.step import LEVELS, NUMBERS, ColumnStep, Rows
-from tabwright.steps.helpers.hot_deck import MOST_DONORS, DonorValues, HashSampler, learn_dice
+from tabwright.steps.helpers.hot_deck import MOST_DONORS, DonorValues, HashSampler, learn_samplers
 from tabwright.steps.refusals import goes_with, key_columns
 from tabwright.steps.values import Scalar, as_value_of, group_label
 
@@ -32,7 +32,7 @@ class Filling(Record):
 
 
 class Impute(ColumnStep[Filling]):
-    """Fill missing values.
+    """Fill missing values with the median, the mean, the mode, a constant or a random observed value.
 
     >>> demo(Impute(), x=[1, None, 2, 9], plan=["pro", "pro", "basic", None])
     {'x': [1.0, 2.0, 2.0, 9.0], 'plan': ['pro', 'pro', 'basic', 'pro']}
@@ -42,13 +42,13 @@ class Impute(ColumnStep[Filling]):
     """
 
     method: Literal["median", "mean", "mode", "constant", "out_of_range", "random"] = "median"
-    """`median` takes the mode of labels and booleans, which have no middle. `out_of_range` is a number well
-    below the lowest, or a new label. `random` copies an observed value, drawn by the row's other values, so
-    that a row is filled alike alone and in any batch."""
+    """`median` takes the mode of labels and booleans, which have no median. `out_of_range` is a number well
+    below the lowest, or a new label. `random` (hot deck) takes an observed value, drawn by the row's other
+    values, so that a row gets the same one alone and in any batch."""
     value: Scalar | None = None
     """What `constant` fills with. By default 0, false or `missing`."""
     by: Names = ()
-    """Learn within groups of these columns. An unseen or empty group falls back to the whole."""
+    """Learn within groups of these columns. An unseen or empty group falls back to all rows."""
     donors: str | None = None
     """Learn from the same columns of this other table of the recipe, and not from the training rows."""
 
@@ -89,8 +89,8 @@ class Impute(ColumnStep[Filling]):
         fillings = yield from super().fit(columns, context)
         if self.method != "random":
             return fillings
-        dice = yield from learn_dice(columns, context)
-        return {name: replace(filling, dice=dice[name]) for name, filling in fillings.items()}
+        samplers = yield from learn_samplers(columns, context)
+        return {name: replace(filling, dice=samplers[name]) for name, filling in fillings.items()}
 
     def learn(self, column: Column, context: Context) -> Learning[Filling]:
         x = col(column)
@@ -152,7 +152,7 @@ class Impute(ColumnStep[Filling]):
     def apply(self, x: Expr, state: Filling) -> Expr:
         key = key_of(state.by) if state.by else None
         if state.deck and state.dice:
-            return x.fill(state.deck.draw(state.dice.roll(), key, x.type))
+            return x.fill(state.deck.draw(state.dice.uniform(), key, x.type))
         if key is not None and state.groups:
             return x.fill(key.lookup(state.groups, default=state.value, type=x.type))
         return x.fill(state.value)

@@ -44,7 +44,7 @@ class Bins(Record):
 
 
 class Bin(ColumnStep[Bins]):
-    """Replace numbers by the interval that they fall in. An interval includes its lower edge.
+    """Discretise numbers: replace each by the bin that it falls in. A bin includes its lower edge.
 
     Missing values have a bin of their own: number -1, labelled `missing`, with no centre or mean. Values
     beyond the training range go to the first or last bin. Heavy ties give fewer bins than were asked for.
@@ -58,8 +58,8 @@ class Bin(ColumnStep[Bins]):
     """
 
     method: Literal["frequency", "width", "edges", "kmeans", "chimerge", "tree"] = "frequency"
-    """Equally many rows; equal widths; your own edges; clusters of values; merging neighbours whose classes
-    are alike; or a decision tree's splits. The last three learn from up to 500,000 rows."""
+    """Equally many rows (quantiles); equal widths; your own edges; clusters of values; merging neighbours
+    whose classes are alike; or a decision tree's splits. The last three learn from up to 500,000 rows."""
     bins: Annotated[int, Field(ge=2, le=MOST_BINS)] = 5
     """How many bins to make, at most."""
     size: Positive | None = None
@@ -133,7 +133,7 @@ class Bin(ColumnStep[Bins]):
             heavy = [edge for edge, times in Counter([low, *edges]).items() if times > 1 and edge < high]
             return edges + (yield [stats.minimum(where(x > edge, x, None)) for edge in heavy])
         if self.method == "chimerge" and not context.target.classes:
-            raise TabwrightError("chimerge compares classes, and the target is an amount. Use method='tree'.")
+            raise TabwrightError("chimerge compares classes, and the target is numeric. Use method='tree'.")
         read = [x, context.target.as_number()] if self.supervised else [x]
         values, *target = (yield stats.sample(read, MOST_ROWS)).drop_nulls().to_numpy().T
         if not len(values):

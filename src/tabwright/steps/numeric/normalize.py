@@ -17,7 +17,7 @@ MOST_AS_EXPRESSIONS = 32
 
 
 class Normalize(Step[None]):
-    """Divide each row by its length. Missing values add nothing to it, and a row of zeros stays as it is.
+    """Divide each row by its L2 or L1 norm. Missing values add nothing to it, and a row of zeros is kept.
 
     With over 32 columns, the step has no SQL form.
 
@@ -28,7 +28,7 @@ class Normalize(Step[None]):
     """
 
     method: Literal["l2", "l1"] = "l2"
-    """The root of the sum of squares, or the sum of sizes."""
+    """The root of the sum of squares, or the sum of absolute values."""
 
     accepts = NUMBERS
     least_measure = "interval"

@@ -57,7 +57,7 @@ class _FencedStep(Step[S]):
     quantiles: tuple[Share, Share] = (0.01, 0.99)
     """The fences of `quantile`."""
     side: Literal["both", "low", "high"] = "both"
-    """The tail to watch."""
+    """The tail in which to look for outliers."""
 
     accepts = NUMBERS
 
@@ -110,7 +110,7 @@ class _FencedStep(Step[S]):
 
 
 class Clip(_FencedStep[dict[str, Fences]], ExpressionStep[dict[str, Fences]]):
-    """Cap each column at fences learned from the training rows.
+    """Cap (winsorise) each column at outlier limits, or fences, learned from the training rows.
 
     A column with only two values, or with no spread by the chosen measure, is left alone, with a note.
 
@@ -135,7 +135,7 @@ OutlierRule = dict[str, Fences] | Isolation
 class _DetectionStep(_FencedStep[OutlierRule]):
     method: Literal["iqr", "zscore", "mad", "quantile", "isolation_forest"] = "iqr"
     """Fences for each column, as in `Clip`; or an isolation forest, grown on up to 100,000 rows, which
-    judges the columns together and takes a gap for the mean."""
+    scores the columns together and counts a missing value as the mean."""
     share: Annotated[float, Field(gt=0, le=0.5)] | None = None
     """For `isolation_forest`: the share of training rows to call outliers. By default, those that score over
     a half."""
@@ -179,7 +179,7 @@ class DropOutliers(_DetectionStep, RowStep[OutlierRule]):
 
 
 class FlagOutliers(_DetectionStep):
-    """Add a 0/1 column beside each column, or for an isolation forest, one called `outlier` for the row.
+    """Add a 0/1 outlier indicator for each column, or for an isolation forest, one called `outlier` per row.
 
     A missing value is not an outlier. An isolation forest has no SQL form.
 
@@ -196,7 +196,7 @@ class FlagOutliers(_DetectionStep):
                 (),
                 lambda frame: pl.DataFrame({"outlier": state.finds(frame).astype(np.int8)}),
             )
-        flags = {column.name: state[column.name].crossed_by(col(column)) for column in columns}
-        if flags and self.method == "isolation_forest":
-            return Compute({fresh("outlier"): fold("or", list(flags.values())).flag()})
-        return Compute({fresh(f"{source}_outlier"): flag.flag() for source, flag in flags.items()})
+        tests = {column.name: state[column.name].crossed_by(col(column)) for column in columns}
+        if tests and self.method == "isolation_forest":
+            return Compute({fresh("outlier"): fold("or", list(tests.values())).flag()})
+        return Compute({fresh(f"{source}_outlier"): test.flag() for source, test in tests.items()})

@@ -41,12 +41,8 @@ class _Reduction(Step[S]):
 
     def _note_fewer(self, wanted: float | None, found: int, context: Context) -> None:
         if not found or (isinstance(wanted, int) and found < wanted):
-            message = (
-                "the training rows vary in only ",
-                Tally(found, "direction"),
-                "; the rest are left out.",
-            )
-            context.note("fewer_components", message)
+            message = ("the training rows vary in only ", Tally(found, "direction"))
+            context.note("fewer_components", (*message, "; the rest are left out."))
 
 
 class Components(Record, eq=False):
@@ -58,10 +54,10 @@ class Components(Record, eq=False):
 
 
 class PCA(_Reduction[Components]):
-    """Replace the columns by their principal components, `pc1`, `pc2` and so on. A gap counts as the mean.
+    """Replace the columns by their principal components, `pc1`, `pc2` and so on.
 
-    Components with no variance are always left out. It takes up to 5,000 columns, and has a SQL form while
-    columns times components is at most 1,000.
+    A missing value counts as the mean. Components with no variance are always left out. It takes up to 5,000
+    columns, and has a SQL form while columns times components is at most 1,000.
 
     >>> demo(PCA(), height=[1, 2, 3], weight=[10, 20, 30])
     {'pc1': [-1.7321, 0.0, 1.7321]}
@@ -84,8 +80,8 @@ class PCA(_Reduction[Components]):
         variances, vectors = np.linalg.eigh(covariance * rows / max(rows - 1, 1))
         variances, vectors = variances[::-1], vectors[:, ::-1]
         # Rounding comes from the decomposition, and from the values themselves where they have an offset.
-        blur = np.square(4 * _EPSILON * centring.means * centring.factors) @ np.square(vectors)
-        real = variances > variances[0] * _EPSILON * max(len(columns), 50) + blur
+        noise = np.square(4 * _EPSILON * centring.means * centring.factors) @ np.square(vectors)
+        real = variances > variances[0] * _EPSILON * max(len(columns), 50) + noise
         variances, vectors, total = variances[real], vectors[:, real], float(variances[real].sum())
         count = self.components
         if isinstance(count, float):
@@ -126,9 +122,10 @@ class KernelComponents(Record, eq=False):
 
 
 class KernelPCA(_Reduction[KernelComponents], BlockStep[KernelComponents]):
-    """Replace the columns by non-linear components, `kpc1`, `kpc2` and so on. A gap counts as the mean.
+    """Replace the columns by non-linear components, `kpc1`, `kpc2` and so on.
 
-    The fitted step holds up to `max_rows` training rows, to compare new rows with.
+    A missing value counts as the mean. The fitted step holds up to `max_rows` training rows, to compare new
+    rows with.
 
     >>> demo(KernelPCA(components=1), x=[0, 0, 0, 5], new=dict(x=[0, 4]))
     {'kpc1': [-0.3527, 0.902]}

@@ -19,7 +19,7 @@ class Spread(Record):
 
 
 class Scale(ColumnStep[Spread]):
-    """Shift and stretch each column by its training values. A constant column is only shifted.
+    """Standardise or rescale each column by its training values. A constant column is only shifted.
 
     >>> demo(Scale(method="minmax"), x=[10, 20, 30])
     {'x': [0.0, 0.5, 1.0]}
@@ -28,8 +28,8 @@ class Scale(ColumnStep[Spread]):
     """
 
     method: Literal["standard", "minmax", "robust", "maxabs"] = "standard"
-    """Mean and standard deviation; lowest and highest; median and quartiles; or the largest size, so that
-    zeros stay zeros."""
+    """Mean and standard deviation; lowest and highest; median and quartiles; or the largest absolute value,
+    so that zeros stay zeros."""
     range: tuple[float, float] = (0.0, 1.0)
     """Where `minmax` puts the lowest and the highest training value."""
 

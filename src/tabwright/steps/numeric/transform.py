@@ -37,7 +37,7 @@ Shape = PowerCurve | QuantileCurve | Spread | None
 
 
 class Transform(ColumnStep[Shape]):
-    """Make skewed columns more symmetric, keeping the order of their values.
+    """Make skewed columns more symmetric by a power, log or quantile transform, which keeps their order.
 
     A training value that the method cannot take, such as zero for `log`, is refused. In new rows it becomes
     missing.
@@ -49,7 +49,7 @@ class Transform(ColumnStep[Shape]):
     """
 
     method: Literal["yeo_johnson", "box_cox", "log", "log1p", "sqrt", "quantile"] = "yeo_johnson"
-    """`yeo_johnson`, and `box_cox` for positive values, find the power of greatest likelihood from up to a
+    """`yeo_johnson`, and `box_cox` for positive values, find the maximum-likelihood power from up to a
     million rows, and standardise the result. `quantile` gives a value's place among the training values."""
     quantiles: Annotated[int, Field(ge=2, le=10_000)] = 1000
     """How many quantiles `quantile` interpolates between."""
@@ -103,8 +103,8 @@ class Transform(ColumnStep[Shape]):
             return Spread(0.0, 1.0)
         if curve := fit_power(values, box_cox=self.method == "box_cox"):
             return curve
-        gaps = values - values[0]
-        return Spread(float(values[0] + gaps.mean()), reciprocal(float(gaps.std()), near=values[0]))
+        offsets = values - values[0]
+        return Spread(float(values[0] + offsets.mean()), reciprocal(float(offsets.std()), near=values[0]))
 
     def _check_domain(self, column: Column, lowest: float | None) -> None:
         limit = -1 if self.method == "log1p" else 0
@@ -160,14 +160,14 @@ def _powered(x: Expr, curve: PowerCurve) -> Expr:
 
 def _interpolated(x: Expr, curve: QuantileCurve) -> Expr:
     knots = curve.knots
-    piece = x.bucket(knots)
+    segment = x.bucket(knots)
 
-    def of_piece(values: Floats, first: float) -> Expr:
-        return piece.lookup(dict(enumerate([float(first), *values.tolist()])))
+    def of_segment(values: Floats, first: float) -> Expr:
+        return segment.lookup(dict(enumerate([float(first), *values.tolist()])))
 
     starts = np.append(curve.leaving[:-1], curve.at[-1])
     slopes = np.append((curve.arriving[1:] - curve.leaving[:-1]) / np.diff(knots), 0.0)
-    line = of_piece(starts, curve.at[0]) + (x - of_piece(knots, knots[0])) * of_piece(slopes, 0.0)
+    line = of_segment(starts, curve.at[0]) + (x - of_segment(knots, knots[0])) * of_segment(slopes, 0.0)
     tied = curve.at != starts
     return (
         x.lookup(dict(zip(knots[tied].tolist(), curve.at[tied].tolist(), strict=True)), line)

@@ -1,4 +1,4 @@
-"""Choosing training rows, and removing repeated ones."""
+"""Choosing training rows, and removing duplicates."""
 
 from collections.abc import Sequence
 from dataclasses import field
@@ -9,9 +9,9 @@ import polars as pl
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.expr import Expr, where
-from tabwright.core.findings import Quote, Tally
+from tabwright.core.findings import Quote, Tally, quotes
 from tabwright.core.formula import Formula
 from tabwright.core.operations import Keep, Resample
 from tabwright.core.schema import Column, Schema
@@ -52,12 +52,8 @@ class FilterRows(RowStep[dict[str, int]]):
         rows, known, true = yield stats.rows(), stats.count(test), stats.count(where(test, 1, None))
         if known < rows and not self.keep_unknown:
             reason = f" for which a missing value leaves {self.condition!r} unknown."
-            message = (
-                "dropped ",
-                Tally(rows - known, "row"),
-                reason,
-                " Set keep_unknown=True to keep such rows.",
-            )
+            remedy = " Set keep_unknown=True to keep such rows."
+            message = ("dropped ", Tally(rows - known, "row"), reason, remedy)
             context.note("unknown_condition", message, *test.columns, options=("keep_unknown",))
         return {"true": true, "false": known - true, "unknown": rows - known}
 
@@ -69,10 +65,10 @@ class FilterRows(RowStep[dict[str, int]]):
 
 
 class Deduplicate(RowStep[None]):
-    """Keep one training row of each that is repeated, in the table's order. New rows all stay.
+    """Remove duplicate training rows, keeping one of each in the table's order. New rows all stay.
 
-    By default, rows must agree in every column. Named columns are a key, and a key with a gap repeats no
-    other. With a selector, such as all the features, gaps match one another.
+    By default, rows must agree in every column. Named columns are a key, and a key with a missing value
+    duplicates no other. With a selector, such as all the features, missing values match one another.
 
     >>> demo(Deduplicate(), a=[1, 1, 2], b=["x", "x", "x"])
     {'a': [1, 2], 'b': ['x', 'x']}
@@ -81,7 +77,7 @@ class Deduplicate(RowStep[None]):
     """
 
     keep: Literal["first", "last"] = "first"
-    """Which of the repeats stays. A row that has a target comes before one that has none."""
+    """Which of the duplicates stays. A row that has a target comes before one that has none."""
     conflicts: Literal["refuse", "majority", "mean", "drop", "keep"] = "refuse"
     """What to do when one key has different targets: stop; take the most common; take their mean; drop all
     its rows; or let `keep` choose, as it also does on a tie."""
@@ -96,9 +92,9 @@ class Deduplicate(RowStep[None]):
         if self.conflicts == "mean" and target and (target.kind != "number" or target.measure == "nominal"):
             raise TabwrightError(f"The target {target.name!r} has no mean. Use conflicts='majority'.")
         label = target.name if target and target.name not in keys else None
-        return Resample(partial(self._without_repeats, keys, label), together=keys)
+        return Resample(partial(self._without_duplicates, keys, label), together=keys)
 
-    def _without_repeats(
+    def _without_duplicates(
         self, keys: list[str], target: str | None, frame: pl.DataFrame, context: Context
     ) -> pl.DataFrame:
         if not keys:
@@ -136,14 +132,8 @@ class Deduplicate(RowStep[None]):
             key += [" and ", f"{name!r} is ", Quote(repr(value), str(value))]
         labels = disputed.filter(pl.col("group") == first)["label"].drop_nulls().unique(maintain_order=True)
         count = Tally(disputed["group"].n_unique(), "key")
-        fact = (
-            f"The target {target!r} differs within ",
-            count,
-            ": where ",
-            *key[1:],
-            ", it is ",
-            Quote(quoted(labels)),
-        )
+        example = (": where ", *key[1:], ", it is ", *quotes(labels))
+        fact = (f"The target {target!r} differs within ", count, *example)
         if self.conflicts == "refuse":
             remedy = "Correct them, or set conflicts to majority, mean, drop or keep."
             raise TabwrightError(f"{''.join(map(str, fact))}. {remedy}")

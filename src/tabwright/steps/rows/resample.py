@@ -1,4 +1,4 @@
-"""Evening out the classes of the training rows. New rows pass untouched."""
+"""Resampling the training rows of imbalanced classes. New rows pass untouched."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -63,7 +63,7 @@ class _Rebalancing(RowStep[ClassSizes]):
         target = context.target
         if not target.classes:
             raise TabwrightError(
-                f"The target {target.name!r} is an amount, so it has no classes to balance. "
+                f"The target {target.name!r} is numeric, so it has no classes to balance. "
                 "Leave the step out, or use the task 'classification'."
             )
         before = dict(sorted((yield stats.counts(col(target.column))).items()))
@@ -104,7 +104,7 @@ class Undersample(_WholeRows):
 
 
 class Oversample(_WholeRows):
-    """Repeat training rows of the smaller classes, as evenly as can be. The copies follow the real rows.
+    """Repeat training rows of the smaller classes, as evenly as can be. The duplicates follow the real rows.
 
     >>> demo(Oversample(), target="y", x=[1, 2, 3, 9], y=["no", "no", "no", "yes"])
     {'x': [1, 2, 3, 9, 9, 9], 'y': ['no', 'no', 'no', 'yes', 'yes', 'yes']}
@@ -113,22 +113,22 @@ class Oversample(_WholeRows):
     def plan(self, columns: Sequence[Column], state: ClassSizes, schema: Schema) -> Resample:
         def repeated(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             random = np.random.default_rng(context.seed)
-            copies = [
+            duplicates = [
                 np.resize(random.permutation(rows), state.share_of(label, len(rows), random) - len(rows))
                 for label, rows in state.classes(frame)
             ]
-            return pl.concat([frame, *(frame[rows] for rows in copies)])
+            return pl.concat([frame, *(frame[rows] for rows in duplicates)])
 
         return Resample(repeated, together=())
 
 
 class Smote(_Rebalancing):
-    """Add training rows to the smaller classes, each between a real row and one of its near neighbours.
+    """SMOTE: add synthetic rows to the smaller classes, each between a real row and a near neighbour.
 
     Distance is Euclidean, so scale the numbers first. A category, a two-valued number or a one-hot group
     takes the commonest value among the neighbours, so it stays valid. Columns outside the step are copied
-    from the real row, as is a gap. In a class of over 50,000 rows, neighbours come from random pools of up to
-    that size.
+    from the real row, as is a missing value. In a class of over 50,000 rows, neighbours come from random
+    pools of up to that size.
 
     >>> rows = dict(x=[1, 2, 3, 8, 9], plan=["a", "a", "b", "c", "c"], y=["no", "no", "no", "yes", "yes"])
     >>> {name: values[-1] for name, values in demo(Smote(), target="y", **rows).items()}
@@ -148,39 +148,39 @@ class Smote(_Rebalancing):
         sizes = yield from super().fit(columns, context)
         numbers = [column for column in columns if measured().accepts(column)]
         few = yield [stats.counts(col(column), most=2) for column in numbers]
-        amounts = tuple(column.name for column, counts in zip(numbers, few, strict=True) if counts is None)
-        if not amounts:
-            made = "take the commonest levels among similar rows" if columns else "are copies"
-            context.note("no_amounts", f"there is no amount to interpolate, so new rows {made}.")
+        continuous = tuple(column.name for column, counts in zip(numbers, few, strict=True) if counts is None)
+        if not continuous:
+            made = "take the commonest levels among similar rows" if columns else "are duplicates"
+            context.note("no_amounts", f"there is no numeric column to interpolate, so new rows {made}.")
         for label, rows in sizes.before.items():
             if rows <= self.k and rows < sizes.after[label]:
                 result = f"it uses {counted(rows - 1, 'neighbour')}" if rows > 1 else "that row is copied"
-                name = Quote(repr(label_of(label)), label_of(label))
+                name = Quote.of(label_of(label))
                 message = ("class ", name, " has only ", Tally(rows, "row"), f", so {result}.")
                 context.note("few_neighbours", message, sizes.target)
-        return ClassSizes(sizes.target, sizes.before, sizes.after, amounts)
+        return ClassSizes(sizes.target, sizes.before, sizes.after, continuous)
 
     def plan(self, columns: Sequence[Column], state: ClassSizes, schema: Schema) -> Resample:
-        groups, amounts = _level_groups(columns, state.amounts, schema), state.amounts
+        groups, continuous = _level_groups(columns, state.amounts, schema), state.amounts
 
         def extended(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
-            frame = frame.with_columns(frame.get_column(name).cast(pl.Float64) for name in amounts)
+            frame = frame.with_columns(frame.get_column(name).cast(pl.Float64) for name in continuous)
             parts = [frame]
             for label, rows in state.classes(frame):
                 count = state.after[label] - state.before[label]
                 if len(rows) == 1 or not columns:
                     parts.append(frame[np.resize(rows, count)])
                 else:
-                    parts.append(self._made(frame[rows], count, amounts, groups, context.seed))
+                    parts.append(self._made(frame[rows], count, continuous, groups, context.seed))
             return pl.concat(parts)
 
         return Resample(extended, together=[state.target])
 
     def _made(
-        self, real: pl.DataFrame, count: int, amounts: Sequence[str], groups: list[list[str]], seed: int
+        self, real: pl.DataFrame, count: int, continuous: Sequence[str], groups: list[list[str]], seed: int
     ) -> pl.DataFrame:
-        numbers = as_matrix(real.select(map(named, amounts))) if amounts else np.empty((real.height, 0))
-        for name, size in zip(amounts, np.fmax.reduce(np.abs(numbers), initial=0).tolist(), strict=True):
+        numbers = as_matrix(real.select(map(named, continuous))) if continuous else np.empty((real.height, 0))
+        for name, size in zip(continuous, np.fmax.reduce(np.abs(numbers), initial=0).tolist(), strict=True):
             refuse_overflow(name, size * size * 1e10)  # With room for the sums of such squares.
         levels = np.empty((real.height, len(groups)), dtype=np.int64)
         for position, names in enumerate(groups):
@@ -188,7 +188,7 @@ class Smote(_Rebalancing):
             levels[:, position] = np.unique(codes, axis=0, return_inverse=True)[1]
         parents = choose_parents(numbers, levels, count, min(self.k, real.height - 1), seed)
         made = {}
-        for name, values in zip(amounts, np.ascontiguousarray(numbers.T), strict=True):
+        for name, values in zip(continuous, np.ascontiguousarray(numbers.T), strict=True):
             base = values[parents.bases]
             between = base + parents.steps * (values[parents.partners] - base)
             made[name] = pl.Series(name, np.where(np.isnan(between), base, between), nan_to_null=True)
@@ -198,12 +198,12 @@ class Smote(_Rebalancing):
         return pl.DataFrame({name: made[name] for name in real.columns})
 
 
-def _level_groups(columns: Sequence[Column], amounts: Sequence[str], schema: Schema) -> list[list[str]]:
+def _level_groups(columns: Sequence[Column], continuous: Sequence[str], schema: Schema) -> list[list[str]]:
     """The columns that must come from one row. A one-hot group is whole even if only part was chosen."""
     one_hot: dict[str | None, list[str]] = defaultdict(list)
     for column in schema.features:
         one_hot[column.one_hot_of].append(column.name)
-    interpolated = set(amounts)
+    interpolated = set(continuous)
     alone = [[c.name] for c in columns if c.one_hot_of is None and c.name not in interpolated]
     return alone + [
         one_hot[name] for name in dict.fromkeys(c.one_hot_of for c in columns) if name is not None

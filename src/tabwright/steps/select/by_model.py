@@ -19,10 +19,11 @@ _FOLDS = 4
 
 
 class SelectByModel(RankingStep):
-    """Keep the columns that a model relies on most. It learns from up to 100,000 rows; a gap is the mean.
+    """Keep the columns with the highest feature importance in a model.
 
-    With no `k`, `share` or `threshold`, it keeps the best column and all others whose coefficient is not
-    zero, whose importance is at least the mean, or whose shuffling clearly hurts.
+    It learns from up to 100,000 rows, and a missing value counts as the mean. With no `k`, `share` or
+    `threshold`, it keeps the best column and all others whose coefficient is not zero, whose importance is at
+    least the mean, or whose shuffling clearly hurts.
 
     >>> rows = dict(size=[1, 2, 3, 4, 5, 6], noise=[5, 1, 4, 2, 5, 3], price=[1.5, 3, 4.5, 6, 7.5, 9])
     >>> list(demo(SelectByModel(), target="price", **rows))
@@ -31,7 +32,8 @@ class SelectByModel(RankingStep):
 
     method: Literal["lasso", "trees", "permutation"] = "lasso"
     """The size of the standardised coefficients of an L1-penalised linear or logistic model; a random
-    forest's impurity importances; or the rise in its error on held-out rows when a column is shuffled."""
+    forest's impurity importances; or permutation importance, the rise in its error on held-out rows when a
+    column is shuffled."""
     penalty: Positive | None = None
     """For `lasso`: the weight of the L1 penalty against the mean loss. By default, the largest that
     cross-validation finds as good as the best. Columns that it sets to zero rank by their correlation."""
@@ -51,14 +53,16 @@ class SelectByModel(RankingStep):
         correlation = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         if self.method == "lasso":
             penalty = self.penalty or importance.lasso_penalty(matrix, outcomes, folds, classes=classes)
-            scores = importance.lasso_sizes(matrix, outcomes, penalty, classes=classes)
+            scores = importance.lasso_importances(matrix, outcomes, penalty, classes=classes)
             useful, evidence = scores > 0, {"penalty": [penalty] * len(columns)}
         elif self.method == "trees":
-            scores = importance.impurity_falls(matrix, target, context.seed, classes=classes)
+            scores = importance.impurity_importances(matrix, target, context.seed, classes=classes)
             useful = scores >= scores.mean() - 1e-12
         else:
             held = folds == folds.max()
-            scores, errors = importance.permutation_rises(matrix, target, held, context.seed, classes=classes)
+            scores, errors = importance.permutation_importances(
+                matrix, target, held, context.seed, classes=classes
+            )
             useful = scores > 2 * errors
         ranks = ranks_of(np.lexsort((-correlation, -scores)))
         kept = self.within_limits(ranks, scores) if self.has_limit else useful | (ranks == 1)

@@ -33,7 +33,7 @@ _TESTED = (*_LINEAR, "chi2")
 
 
 class SelectByScore(RankingStep):
-    """Keep the columns that score best against the target: by default, the best ten.
+    """Keep the columns that score best against the target (univariate selection): by default, ten.
 
     A column is scored on the rows where it has a value. Where a method has p-values, they set the ranking,
     since they allow for each column's rows and levels. `pearson`, `f_test` and `mrmr` use every row and take
@@ -107,7 +107,7 @@ class SelectByScore(RankingStep):
         return np.array(parallel_map(score, range(len(columns)))).T
 
     def _coded(self, values: pl.Series, are_levels: bool) -> NDArray[Any]:
-        """Levels as whole numbers. Amounts stay floats for mutual information, and are otherwise binned."""
+        """Levels as whole numbers. Numbers stay floats for mutual information, and are otherwise binned."""
         if are_levels or all(part.n_unique() <= self.bins for part in (values.head(1000), values)):
             return level_numbers(values)
         if self.method == "mutual_information":
@@ -156,13 +156,13 @@ def _f_test(x: Expr, target: Target) -> Learning[tuple[float, float, float]]:
     return math.sqrt(share), statistic, float(fdtrc(terms, freedom, statistic))
 
 
-def _mrmr(relevance: Floats, likeness: Floats) -> tuple[list[int], Floats]:
+def _mrmr(relevance: Floats, correlation: Floats) -> tuple[list[int], Floats]:
     """The order of choosing, and each column's quotient when it was chosen."""
     order: list[int] = []
     scores, redundancy, waiting = relevance.copy(), np.zeros(len(relevance)), np.ones(len(relevance), bool)
     while waiting.any():
         order.append(int(np.where(waiting, scores, -1).argmax()))
         waiting[order[-1]] = False
-        redundancy += np.maximum(likeness[order[-1]], 1e-3)
+        redundancy += np.maximum(correlation[order[-1]], 1e-3)
         scores[waiting] = (relevance * len(order) / redundancy)[waiting]
     return order, scores

@@ -28,9 +28,10 @@ _REMEDY = "Narrow them first with SelectByScore."
 class SelectBySearch(SelectionStep):
     """Keep the subset of columns on which a simple model predicts the target best.
 
-    The loss is the cross-validated squared error (for classes, of their 0/1 flags) as a share of the
-    target's variance. Folds keep groups and stretches of time whole, and a gap counts as the mean. It learns
-    from up to a million rows, and takes up to 3,000 columns when it adds them or 500 when it removes them.
+    The loss is the cross-validated squared error (for classes, of their 0/1 indicators) as a share of the
+    target's variance. Folds keep groups and periods of time whole, and a missing value counts as the mean. It
+    learns from up to a million rows, and takes up to 3,000 columns when it adds them or 500 when it removes
+    them.
 
     >>> a, b = [1, 2, 3, 4, 5, 6, 7, 8], [3, 1, 4, 1, 5, 9, 2, 6]
     >>> rows = dict(a=a, b=b, noise=[2, 7, 1, 8, 2, 8, 1, 8], y=[i + j / 2 for i, j in zip(a, b)])
@@ -40,8 +41,8 @@ class SelectBySearch(SelectionStep):
 
     method: Literal["forward", "backward", "stepwise", "p_value", "recursive", "exhaustive"] = "forward"
     """Add the most useful column each time; remove the least useful; add, and remove again when that helps;
-    remove the least significant in a linear model; remove the smallest standardised coefficient of one; or
-    try every subset."""
+    remove the least significant in a linear model; remove the smallest standardised coefficient of one
+    (recursive feature elimination); or try every subset."""
     k: Count | None = None
     """How many columns to keep. By default, `tolerance` or `p_value` decides."""
     model: Literal["auto", "linear", "neighbours"] = "auto"
@@ -121,5 +122,5 @@ class SelectBySearch(SelectionStep):
             return search.recursive(scorer, rows.matrix, rows.outcomes, k, self.tolerance)
         if self.method in ("forward", "stepwise"):
             return search.forward(scorer, width, k, self.tolerance, floating=self.method == "stepwise")
-        walk = search.backward if self.method == "backward" else search.exhaustive
-        return walk(scorer, width, k, self.tolerance)
+        method = search.backward if self.method == "backward" else search.exhaustive
+        return method(scorer, width, k, self.tolerance)

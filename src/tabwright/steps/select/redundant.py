@@ -1,4 +1,4 @@
-"""Dropping columns that say nothing, or nothing new. The target is not consulted."""
+"""Dropping constant and correlated columns. The target is not used."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -36,11 +36,11 @@ class DropConstant(SelectionStep):
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
         rows = yield stats.rows()
         kept, variances = zip(
-            *(yield from stats.together([self._judge(c, rows) for c in columns])), strict=True
+            *(yield from stats.together([self._varies(c, rows) for c in columns])), strict=True
         )
         return Verdicts.of(kept, variance=variances)
 
-    def _judge(self, column: Column, rows: int) -> Learning[tuple[bool, float | None]]:
+    def _varies(self, column: Column, rows: int) -> Learning[tuple[bool, float | None]]:
         is_text = column.kind in ("category", "text")
         x, variance = col(column) if is_text else amount(column), None
         if is_text:
@@ -87,18 +87,18 @@ class DropCorrelated(SelectionStep):
         matrix, shared, centring = yield from correlations(columns, of_ranks=self.method == "spearman")
         sizes, rows = np.abs(matrix), shared.diagonal()
         # Rounded, so that the order of summing cannot settle a tie.
-        likeness, narrowness = sizes.sum(axis=1).round(8), np.log(centring.factors + 1e-300).round(8)
+        similarity, narrowness = sizes.sum(axis=1).round(8), np.log(centring.factors + 1e-300).round(8)
         names = [column.name for column in columns]
         kept = np.zeros(len(columns), dtype=bool)
-        twins: dict[int, int] = {}
-        for i in np.lexsort((np.array(names), centring.means, narrowness, likeness, -rows)):
+        partners: dict[int, int] = {}
+        for i in np.lexsort((np.array(names), centring.means, narrowness, similarity, -rows)):
             comparable = sizes[i] * (kept & (shared[i] >= 3) & (2 * shared[i] > rows[i]))
             if comparable.max() >= self.threshold - 1e-12:
-                twins[i] = int(comparable.argmax())
+                partners[i] = int(comparable.argmax())
             else:
                 kept[i] = True
         return Verdicts.of(
             kept,
-            like=[names[twins[i]] if i in twins else None for i in range(len(names))],
-            correlation=[float(matrix[i, twins[i]]) if i in twins else None for i in range(len(names))],
+            like=[names[partners[i]] if i in partners else None for i in range(len(names))],
+            correlation=[float(matrix[i, partners[i]]) if i in partners else None for i in range(len(names))],
         )
