@@ -89,4 +89,4 @@ def _show_leaderboard(summary: Summary) -> None:
     made = "An ensemble, chosen" if summary.model == "blend" else "Chosen"
     rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
     show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
-    show_table(("", f"cross-validated {summary.metric}", "seconds", "weight", ""), rows)
+    show_table(("", f"CV {summary.metric}", "seconds", "weight", ""), rows)

@@ -95,7 +95,7 @@ def _geometry_charts(geometry: Geometry) -> dict[str, Chart]:
         plot.dots(points, COLOURS[group % len(COLOURS)] + "99", name if len(geometry.groups) > 1 else "")
     note = (
         f"{counted(geometry.columns, 'numeric column')}, standardised. A larger dot is more rows. "
-        f"Across, mostly {geometry.leading[0][0]!r}; upwards, mostly {geometry.leading[1][0]!r}."
+        f"The x axis is mostly {geometry.leading[0][0]!r}, and the y axis {geometry.leading[1][0]!r}."
     )
     spread = f"90% of the variance takes {geometry.components_for_90:,} of {geometry.columns:,} components."
     if geometry.contrast is not None:

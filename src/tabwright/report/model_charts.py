@@ -46,7 +46,7 @@ def _confusion(run: Summary) -> Chart:
         positive = run.classes.index(run.positive)
         order = [1 - positive, positive]
         kinds = [["true negatives", "type I errors"], ["type II errors", "true positives"]]
-        note = f"A type I error is a false positive of {run.positive!r}. Type II is a false negative."
+        note = f"For {run.positive!r}, a type I error is a false positive, and a type II a false negative."
     else:
         order = sorted(sorted(range(len(matrix)), key=lambda k: -sum(matrix[k]))[:_MOST_CLASSES])
         kinds = [[""] * len(order)] * len(order)
@@ -98,7 +98,7 @@ def _calibration(run: Summary) -> Named:
         sought = "the likeliest class" if run.positive is None else repr(run.positive)
         plot = Plot("predicted probability", "observed share", write_x=percent, write_y=percent)
         title, ends = "Calibration", [0.0, 1.0]
-        note = f"On the diagonal, the probabilities of {sought} are well calibrated."
+        note = f"Well-calibrated probabilities of {sought} lie on the diagonal."
     else:
         plot, values = Plot("mean prediction", "mean actual value"), [v for point in points for v in point]
         title, ends = "Predicted and actual", [min(values), max(values)]
