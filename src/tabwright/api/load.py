@@ -54,6 +54,8 @@ def define(name: str) -> None:
     """Import the module of one of our own records. A file can lead to no other import."""
     if name == "ClusterModel":
         import_module("tabwright.clustering.model")
+    elif name in ("DonorValues", "HashSampler", "HashedColumn"):  # Only Impute(method="random") has these.
+        import_module("tabwright.steps.helpers.hot_deck")
     elif name in steps.__all__:
         getattr(steps, name)
 
