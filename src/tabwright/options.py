@@ -122,6 +122,8 @@ class DataOptions(Roles):
     """Columns to use even if they look like identifiers or leaks."""
     recipe: Annotated[Any, Flag("FILE")] = None
     """A recipe or a recipe file, in place of the automatic plan."""
+    plan: Annotated[bool, Flag()] = False
+    """Run the whole automatic plan too, after the recipe's own steps."""
     tables: _Tables = None
     """A file or a frame for one of the recipe file's other tables."""
     read: Annotated[Mapping[str, Any], Flag(kind=ReadOptions)] = field(default_factory=dict)

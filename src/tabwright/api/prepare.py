@@ -2,31 +2,27 @@
 
 from dataclasses import replace
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tabwright.api.folder import RECIPE_FILE, run_folder
 from tabwright.automl.portfolio import DENSE
-from tabwright.automl.selection import Screened, screen
+from tabwright.automl.selection import screen
+from tabwright.core.context import Context
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
+from tabwright.core.operations import Compute
 from tabwright.core.result import Result
 from tabwright.core.signatures import taking
 from tabwright.engines.partitioned.partitions import Partitions
-from tabwright.engines.partitioned.source import open_in_parts
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.leaks import with_remedy
-from tabwright.evaluation.splits import HoldOut
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.io.options import read_options
 from tabwright.io.write.partitions import write_parts
 from tabwright.models import Baseline
 from tabwright.options import PrepareOptions
-from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.partitioned import PartitionedSplit, split_in_parts, with_columns_of
-from tabwright.preparation.problem import frame_problem, unlabelled_problem
+from tabwright.preparation.holdout import split_table
 from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import whole_recipe
 from tabwright.recipe.fitted import FittedRecipe
@@ -56,55 +52,26 @@ class Prepared(Result, eq=False):
 @remembers_inputs
 @taking(PrepareOptions)
 def prepare(table: Any, options: PrepareOptions) -> Prepared:
-    """Split the rows, and fit a recipe on the training part alone."""
-    if source := open_in_parts(table, read_options(options.read), options.engine, options.master):
-        return _prepare_in_parts(split_in_parts(source, options), options.seed)
-    problem = (unlabelled_problem if options.target is None else frame_problem)(table, options)
-    data, assembled = problem.data, problem.assembled
-    training, held_out = np.arange(len(data)), np.arange(0)
-    if options.test_share:
-        training, held_out = HoldOut(share=options.test_share).folds_of(data, options.seed)[0]
-    screened = screen(data.take(training), assembled, options.seed)
-    fit = _fit(screened, assembled, screened.data.fitting(options.seed), problem.findings)
-    names = fit.whole.outputs.names
-    train, test = only(fit.table.frame, names), only(fit.own.apply(data.frame[held_out], {})[0], names)
-    return Prepared(train, test, fit.recipe, fit.whole, fit.findings)
-
-
-def _prepare_in_parts(split: PartitionedSplit, seed: int) -> Prepared:
-    screened = screen(split.sample, split.assembled, seed)
-    start: Fitting[Any] = screened.data.fitting(seed)
-    start = replace(start, table=with_columns_of(split.training, start.schema))
-    fit = _fit(screened, split.assembled, start, split.findings)
-    names = fit.whole.outputs.names
-    train, test = (
-        table.settled(lambda frame, _: (only(frame, names), ()))
-        for table in (fit.table, fit.own.run(split.test, {})[0])
-    )
-    return Prepared(train, test, fit.recipe, fit.whole, fit.findings)
-
-
-class _Fit(NamedTuple):
-    table: Any
-    """The prepared training rows, on their engine."""
-    own: FittedRecipe
-    """The steps that follow the split."""
-    recipe: Recipe
-    whole: FittedRecipe
-    findings: list[Finding]
-
-
-def _fit(screened: Screened, assembled: Assembled, start: Fitting[Any], findings: list[Finding]) -> _Fit:
-    designer = screened.designer
-    if assembled.recipe:  # Taken as it is: the user's model may want categories as they are.
-        candidate = Candidate(
-            "", [own.step for own in designer.own], Baseline(), [own.reason for own in designer.own]
-        )
-    else:
+    """Split the rows, and fit a recipe on the training rows alone."""
+    split = split_table(table, options)
+    assembled = split.assembled
+    screened = screen(split.sample, assembled, options.seed)
+    designer, left_out = screened.designer, screened.left_out
+    if assembled.automatic:
         candidate = designer.candidate("", DENSE, Baseline())
-    end = start.through(candidate.steps)
-    own, left_out = FittedRecipe.of(screened.data.schema, end), screened.left_out
+    else:  # Taken as it is: the user's model may want categories as they are.
+        steps, reasons = [own.step for own in designer.own], [own.reason for own in designer.own]
+        candidate = Candidate("", steps, Baseline(), reasons)
+
+    start: Fitting[Any] = screened.data.fitting(options.seed)
+    unused = [name for name in assembled.fitting.schema.names if name not in start.schema]
+    training = split.training.run(Compute(drop=unused), Context("", start.schema))
+    end = replace(start, table=training).through(candidate.steps)
+    own = end.fitted()
     recipe, whole = whole_recipe(assembled, left_out, candidate, own)
     used = own.outputs.sources_of(column.name for column in own.outputs.features)
     whole = Disclosure(assembled, used, [own], hides_rare=False).applied_to(whole)
-    return _Fit(end.table, own, recipe, whole, [*map(with_remedy, left_out), *findings, *own.findings])
+
+    names, sides = whole.outputs.names, (end.table, own.run(split.test, {})[0])
+    train, test = (side.map_partitions(lambda frame, _: only(frame, names)) for side in sides)
+    return Prepared(train, test, recipe, whole, [*map(with_remedy, left_out), *split.findings, *own.findings])

@@ -1,12 +1,21 @@
-"""What the runner needs from an engine."""
+"""What a recipe needs from an engine."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
+
+import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.operations import Operation
 from tabwright.core.schema import Schema
 from tabwright.core.stats import Statistic
+
+View: TypeAlias = Callable[[pl.DataFrame, int], pl.DataFrame]
+"""From a partition and the position of its first row, to a frame."""
+
+
+class Partitioned:
+    """The base of all that comes in partitions, by which to recognise it without importing those engines."""
 
 
 class Table(Protocol):
@@ -19,6 +28,10 @@ class Table(Protocol):
 
     def run(self, operation: Operation, context: Context) -> Self: ...
 
+    def map_partitions(self, view: View) -> Any:
+        """What `view` makes of the rows: a frame for a table in memory, and otherwise `Partitions`."""
+        ...
+
     def with_folds(self, count: int, schema: Schema, seed: int) -> Self:
         """Add the column `FOLD`, numbered from 0.
 
@@ -26,3 +39,6 @@ class Table(Protocol):
         rows of a group share one.
         """
         ...
+
+
+Rows = TypeVar("Rows", bound=Table)

@@ -3,27 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from os import PathLike
 from typing import Any
 
-from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding, warn_of
 from tabwright.core.operations import Across, Compute
 from tabwright.core.schema import Schema
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.local.table import LocalTable
+from tabwright.engines.table import Rows
 from tabwright.io.format import TableFormat
 from tabwright.io.frames import index_hint
 from tabwright.io.options import read_options
 from tabwright.io.read.table import Reading, read_table
 from tabwright.options import DataOptions
+from tabwright.preparation.leading_steps import plan_leading_steps, with_recipe_read
 from tabwright.preparation.row_keys import natural_key
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
+from tabwright.recipe.other_tables import with_other_tables
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import blaming
-from tabwright.steps import Aggregate, Drop, FutureTarget, Lag, Reshape, Rolling
+from tabwright.steps import Aggregate, Drop, FutureTarget, Reshape
 from tabwright.steps.helpers.ordered_step import OrderedStep
 from tabwright.steps.refusals import is_reserved
 
@@ -32,14 +34,18 @@ _KEY_ROLES = ("identifier", "group", "time")
 
 @dataclass(frozen=True)
 class Assembled:
-    """All the sound rows, after the steps that come before any split."""
+    """The well-formed rows in memory, or a sample of a large table's, after the steps before any split."""
 
     reading: Reading
+    start: Fitting[LocalTable]
+    """The table before any step, with its roles and the other tables."""
     assembly: FittedRecipe
     """The leading steps that join, aggregate or make the target, with the format of the file."""
     fitting: Fitting[LocalTable]
     """Its columns are their own sources."""
     recipe: Recipe | None
+    automatic: bool
+    """Whether the whole automatic plan follows the recipe. If not, only what a model cannot take is encoded."""
     steps_done: int
     left_out: list[Finding]
     kept: frozenset[str]
@@ -69,6 +75,13 @@ class Assembled:
     def dropped_by_recipe(self) -> list[str]:
         return _leading_drops(self.steps_to_do, self.fitting.schema)
 
+    def repeated_on(self, table: Rows, format: TableFormat) -> tuple["Assembled", Rows]:
+        """For a sample: the same steps, fitted on all the rows on their engine, and those rows after them."""
+        start: Fitting[Any] = self.start
+        end = replace(start, table=table).through(self.recipe.steps[: self.steps_done] if self.recipe else ())
+        fitting = replace(self.fitting, schema=_as_sources(end.schema))
+        return replace(self, assembly=replace(end.fitted(), format=format), fitting=fitting), end.table
+
     def named_in(self, findings: Sequence[Finding]) -> list[str]:
         """The findings' columns, with the marker and offset columns that reading added beside them."""
         names = [name for finding in findings for name in finding.columns]
@@ -78,55 +91,51 @@ class Assembled:
 
 
 def assemble(source: Any, options: DataOptions) -> Assembled:
-    recipe = options.recipe
-    if isinstance(recipe, str | PathLike):
-        recipe = Recipe.read(recipe, tables=options.tables)
-    elif options.tables:
-        raise UsageError("tables goes with a recipe file. Give a tw.Recipe its tables when you make it.")
-    if not isinstance(recipe, Recipe | None):
-        raise UsageError("recipe is a tw.Recipe, or the path of a recipe file.")
+    options = with_recipe_read(options)
     reading = read_table(source, read_options(options.read), target=options.target)
     warn_of(reading.findings)
     frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
     schema = reading.schema.updated(Schema.of(reading.markers))
     schema = schema.assign("feature", *(name for name in options.keep if name in schema))
 
-    leading = split_assembly(recipe.steps)[0] if recipe else ()
-    ordered = [step for step in leading if isinstance(step, FutureTarget | Lag | Rolling)]
-    time = options.time or (ordered[-1].order_by if ordered and not options.independent else None)
-    roles = options.replace(time=time).by_column()
-    tables = recipe.open_tables() if recipe else {}
-    start = Fitting(
-        LocalTable.of(frame), schema, task=options.task, seed=options.seed, tables=tables
-    ).with_roles(roles)
-    end, done = _run_assembly(start, leading)
+    start = Fitting(LocalTable.of(frame), schema, task=options.task, seed=options.seed)
+    start, recipe = plan_leading_steps(start, options)
+    steps, tables = (recipe.steps, recipe.tables) if recipe else ((), {})
+    leading = split_assembly(steps)[0]
+    start = with_other_tables(start, tables)
+    end, done = _run_leading(start, leading)
     for name in (*end.awaited, *options.drop, *options.keep):
         if name not in end.schema and (name in end.awaited or name not in schema):
             hint = index_hint(source, name) or suggestion(name, end.schema.names)
             raise TabwrightError(f"{reading.name} has no column {name!r}. {hint}")
 
-    own_sources = Schema(tuple(replace(column, sources=(column.name,)) for column in end.schema))
     # What a step takes from earlier rows may be as close to the target as it likes.
     from_history = [
         c.name for s in end.stages if isinstance(op := s.operation, Across) and op.history for c in op.outputs
     ]
-    assembly = FittedRecipe.of(start.schema, end, recipe)
+    assembly = replace(end.fitted(), format=reading.format)
     is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows
     key = () if is_keyed else natural_key(end.table.frame, end.schema)
     of_steps = [name for stage in end.stages for name in _keys_of(stage.step)]
     row_keys = [c.name for c in end.schema if c.role in _KEY_ROLES or c.name in (*key, *of_steps)]
     return Assembled(
         reading,
-        replace(assembly, format=reading.format),
-        replace(end, schema=own_sources, stages=(), findings=()),
+        start,
+        assembly,
+        replace(end, schema=_as_sources(end.schema), stages=(), findings=()),
         recipe,
+        options.plan or options.recipe is None,
         done,
-        _left_out(end, options, reading, recipe.steps[done:] if recipe else ()),
+        _left_out(end, options, reading, steps[done:]),
         frozenset([*options.keep, *from_history]),
-        max((step.horizon for step in ordered if isinstance(step, FutureTarget)), default=0.0),
+        max((step.horizon for step in leading if isinstance(step, FutureTarget)), default=0.0),
         tuple(row_keys),
         numbered=not (is_keyed or key),
     )
+
+
+def _as_sources(schema: Schema) -> Schema:
+    return Schema(tuple(replace(column, sources=(column.name,)) for column in schema))
 
 
 def _keys_of(step: Step[Any]) -> Sequence[str]:
@@ -135,10 +144,8 @@ def _keys_of(step: Step[Any]) -> Sequence[str]:
     return step.by if isinstance(step, Reshape) else ()
 
 
-def _run_assembly(
-    start: Fitting[LocalTable], leading: Sequence[Step[Any]]
-) -> tuple[Fitting[LocalTable], int]:
-    """Run as few steps as will do: a step that fills gaps, for one, could hide a leak from the audit."""
+def _run_leading(start: Fitting[LocalTable], leading: Sequence[Step[Any]]) -> tuple[Fitting[LocalTable], int]:
+    """Run as few steps as will do: a step that imputes, for one, could hide a leak from the audit."""
     current, needed, done = start, start, 0
     for count, step in enumerate(leading, start=1):
         before, current = current, current.then(step)

@@ -1,26 +1,47 @@
 """How the test set is chosen: for `train` and for `prepare`, from the table or from a test file."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding, Tally
-from tabwright.core.frames import only
+from tabwright.core.frames import only, row_hashes
+from tabwright.core.operations import Block
+from tabwright.core.schema import Column, series
+from tabwright.engines.choose import open_partitioned
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.dataset import Dataset
+from tabwright.engines.partitioned.partitions import Made
+from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_positions
+from tabwright.engines.table import Table
+from tabwright.evaluation.dataset import Dataset, Positions
 from tabwright.evaluation.splits import Fold, HoldOut
-from tabwright.io.options import ReadOptions
-from tabwright.options import TrainOptions
-from tabwright.preparation.problem import Problem, as_dataset, usable_rows
+from tabwright.io.options import ReadOptions, read_options
+from tabwright.options import PrepareOptions, TrainOptions
+from tabwright.preparation.assembly import Assembled
+from tabwright.preparation.partitioned import read_all
+from tabwright.preparation.problem import (
+    COPIES,
+    Problem,
+    as_dataset,
+    frame_problem,
+    unlabelled_problem,
+    usable_rows,
+)
 from tabwright.recipe.new_rows import take_in
+from tabwright.recipe.runner import Fitting
 
 SMALL_TABLE = 500
 _ONE_TABLE = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
 _MOST_TEST_ROWS = 50_000
+Side = Callable[[pl.DataFrame], np.ndarray]
+"""Which rows of a partition are on one side of the split."""
 
 
 def choose_test_set(
@@ -52,7 +73,7 @@ def with_test_file(
     reading = replace(ReadOptions(**options.read), types={}, query=None)
     if not isinstance(options.test, str | PathLike) or Path(options.test).suffix.lower() in _ONE_TABLE:
         reading = replace(reading, sheet=None, table=None)
-    new = take_in(problem.assembled.assembly, options.test, reading, outputs=names).whole()
+    new = take_in(problem.assembled.assembly, options.test, reading, outputs=names)
     findings = [found.saying(f"In {new.name}: ", found) for found in new.findings]
     known = schema.without(set(schema.names) - set(names))
     rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
@@ -95,3 +116,143 @@ def unknown_classes(rows: int, name: str) -> Finding:
         "leaves them out."
     )
     return Finding.of("unknown_class", Tally(rows, "row"), message, serious=True)
+
+
+@dataclass(frozen=True)
+class TrainTest:
+    """The two sides of a split, on the engine that holds the table."""
+
+    assembled: Assembled
+    sample: Dataset
+    """The training rows in memory: all of them, or a sample of a large table's."""
+    training: Table
+    test: Table
+    findings: list[Finding]
+
+
+def split_table(table: Any, options: PrepareOptions) -> TrainTest:
+    """Of a large table, a sample settles the columns' types, and a sample of the training rows the plan."""
+    source = open_partitioned(table, read_options(options.read), options.engine, options.master)
+    in_memory = source.typing_sample(options.seed, options.target) if source else table
+    problem = (unlabelled_problem if options.target is None else frame_problem)(in_memory, options)
+    if source is None:
+        return _split_by_position(
+            problem, problem.assembled, lambda rows: LocalTable(problem.data.frame[rows]), options
+        )
+    rows, format, findings = read_all(source, problem.assembled, options)
+    assembled, rows = problem.assembled.repeated_on(rows, format)
+    # Where the sample has the same rows in the same order, the split is the one made in memory.
+    if source.rows <= source.typing_rows and (assembled.assembly.keeps_rows or len(rows.parts.labels) == 1):
+        return _split_by_position(problem, assembled, _taker(rows, assembled, problem.data), options)
+    split = _split_by_hash(problem, assembled, rows, source.typing_rows, options)
+    message = (
+        f"The columns' types and the choice of steps come from about {source.typing_rows:,} of the "
+        f"{rows.height:,} rows, at random, and so do the counts in notes on them. "
+        "The steps learned from all the training rows."
+    )
+    findings = [Finding("sampled", message), *findings, *assembled.assembly.findings, *split.findings]
+    return replace(split, findings=findings)
+
+
+def _split_by_position(
+    problem: Problem, assembled: Assembled, take: Callable[[Positions], Table], options: PrepareOptions
+) -> TrainTest:
+    training, test = np.arange(len(problem.data)), np.arange(0)
+    if options.test_share:
+        training, test = HoldOut(share=options.test_share).folds_of(problem.data, options.seed)[0]
+    return TrainTest(assembled, problem.data.take(training), take(training), take(test), problem.findings)
+
+
+def _taker(table: PartitionedTable, assembled: Assembled, data: Dataset) -> Callable[[Positions], Table]:
+    """What takes the rows of `table` by their positions in `data`."""
+    table, units = _usable(table, assembled, lambda frame: np.ones(frame.height, dtype=bool)), data.units
+    if COPIES.name in data.schema:
+        table = table.then(
+            Block([ROW], [COPIES], (), lambda frame: pl.DataFrame([units[frame[ROW].to_numpy()]]))
+        )
+
+    def take(positions: Positions) -> Table:
+        def chosen(frame: pl.DataFrame, start: int) -> pl.DataFrame:
+            return frame.filter(np.isin(np.arange(start, start + frame.height), positions))
+
+        return PartitionedTable(table.map_partitions(chosen))
+
+    return take
+
+
+def _split_by_hash(
+    sample: Problem, assembled: Assembled, table: PartitionedTable, most: int, options: PrepareOptions
+) -> TrainTest:
+    """Each partition is split alone, so the share is approximate and classes are not stratified."""
+    fitting: Fitting[Any] = assembled.fitting
+    target = replace(fitting, table=table).target() if options.target is not None else None
+    is_training, is_test = _sides(table, sample, options.test_share, options.seed)
+    training = _usable(table, assembled, is_training)
+    if not training.height:
+        raise TabwrightError(
+            f"There are too few different times or groups in {assembled.reading.name} to hold any out."
+        )
+    data = as_dataset(training.sample(most), fitting.schema, target, assembled, [])
+    if COPIES.name in data.schema:
+        compared = _compared(sample)
+        training = training.then(
+            Block(compared, [COPIES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
+        )
+    return TrainTest(assembled, data, training, _usable(table, assembled, is_test), training.parts.findings)
+
+
+def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> PartitionedTable:
+    schema, name = assembled.fitting.schema, assembled.reading.name
+
+    def work(frame: pl.DataFrame, start: int) -> Made:
+        findings: list[Finding] = []
+        frame = usable_rows(with_positions(frame, start), schema, name, {}, findings)[0]
+        return only(frame.filter(side(frame)), schema.names), findings
+
+    return PartitionedTable(table.settled(work))
+
+
+def _compared(sample: Problem) -> list[str]:
+    return [column.name for column in sample.data.schema if column.role in ("feature", "time")]
+
+
+def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) -> tuple[Side, Side]:
+    """Which rows are for training and which for the test: by time, by group, and keeping duplicates together."""
+    schema, gap = sample.assembled.fitting.schema, sample.assembled.gap
+    time, group, target = (schema.with_role(role) for role in ("time", "group", "target"))
+    keys = _unit_keys(sample, group)
+
+    def drawn(frame: pl.DataFrame) -> np.ndarray:
+        hashes = row_hashes(frame, keys, seed)
+        if group:  # A missing group binds no rows.
+            hashes = np.where(series(frame, group.name).is_null(), row_hashes(frame, [ROW], seed), hashes)
+        return hashes / 2.0**64 < share
+
+    if time is None or not share:
+        return lambda frame: ~drawn(frame), drawn
+    moment = col(time).as_number()
+    labelled = where(col(target).is_missing(), None, moment) if target else moment
+    (first,) = table.values_at(
+        labelled, lambda rows: np.minimum((rows * (1 - share)).round(), rows - 1)[:, None]
+    )
+
+    def earlier(frame: pl.DataFrame) -> np.ndarray:
+        times = LocalTable(frame).values(moment).to_numpy()
+        return (times + gap <= first) & (times < first) & (~drawn(frame) if group else True)
+
+    def later(frame: pl.DataFrame) -> np.ndarray:
+        return (LocalTable(frame).values(moment).to_numpy() >= first) & (drawn(frame) if group else True)
+
+    return earlier, later
+
+
+def _unit_keys(sample: Problem, group: Column | None) -> Sequence[str]:
+    """Equal rows go to one side, unless there are so few values that rows are often equal by chance."""
+    if group:
+        return [group.name]
+    if not (compared := _compared(sample)):
+        return [ROW]
+    patterns, units = (
+        len(np.unique(each)) for each in (row_hashes(sample.data.frame, compared), sample.data.units)
+    )
+    return compared if patterns >= 0.99 * units else [ROW]

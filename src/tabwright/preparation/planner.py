@@ -82,21 +82,28 @@ def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
 
 class Planner:
     def __init__(
-        self, frame: pl.DataFrame, schema: Schema, *, finishing: bool = False, crowded: set[str] | None = None
+        self,
+        frame: pl.DataFrame,
+        schema: Schema,
+        *,
+        finishing: bool = False,
+        after_steps: bool = False,
+        crowded: set[str] | None = None,
     ) -> None:
-        """With `finishing`, it only encodes what a user's recipe has left unfit for a model.
+        """With `finishing`, it only encodes what a user's recipe has left unfit for a model. Otherwise,
+        `after_steps` says that such steps made the frame, so its columns are unscreened and may vary by fold.
 
         Unless `crowded` is None, rare levels are pooled in those columns, and in any other of many levels.
         """
-        self.target, self.finishing, self.hides_rare = (
-            schema.with_role("target"),
-            finishing,
-            crowded is not None,
-        )
+        self.finishing, self.after_steps = finishing, after_steps and not finishing
+        self.unusable = unusable(frame, schema) if self.after_steps else []
+        schema = schema.without(name for finding in self.unusable for name in finding.columns)
+        self.target, self.hides_rare = schema.with_role("target"), crowded is not None
         self.crowded = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
         self.frame = frame.gather_every(frame.height // _MOST_PROFILED_ROWS + 1)
         self.features = [c for c in schema.features if not finishing or c.kind not in ("number", "boolean")]
         time = schema.with_role("time")
+        self.time = time and time.name
         self.dates = [c.name for c in self.features if c.kind in ("date", "time")]
         if (
             time
@@ -123,7 +130,16 @@ class Planner:
             choices.append(
                 Choice(steps.SelectByScore(selectors.numeric(), method="f_test", k=style.keep_best), reason)
             )
+        if self.after_steps:
+            choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
+            return [Choice(self._where_present(step), reason) for step, reason in choices]
         return choices
+
+    def _where_present(self, step: Step[Any]) -> Step[Any]:
+        """A user's step, such as a selection, may leave other columns in each fold."""
+        if not isinstance(step.columns, tuple) or self.time in step.columns:  # No selector matches the time.
+            return step
+        return step.replace(columns=selectors.named(*step.columns))
 
     @cached_property
     def levels(self) -> dict[str, dict[Any, int]]:

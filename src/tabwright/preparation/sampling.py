@@ -12,9 +12,9 @@ from tabwright.core.findings import Finding
 from tabwright.core.frames import only, row_hashes
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column
-from tabwright.engines.choose import is_spark_frame
+from tabwright.engines.choose import is_spark_frame, open_partitioned
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.partitioned.source import Chooser, PartitionedSource, Sample, at_random, open_in_parts
+from tabwright.engines.partitioned.source import Chooser, PartitionedSource, at_random
 from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.dataset import Dataset
 from tabwright.io.cells import Cells
@@ -26,6 +26,7 @@ from tabwright.preparation.problem import Problem, frame_problem
 
 _CELLS_PER_CORE_SECOND = 120_000
 _LEAST_WIDTH = 20
+_RANDOM = "a random {}"
 _REMEDY = "A longer --budget takes more."
 
 
@@ -52,54 +53,52 @@ def affordable_rows(data: Dataset, options: TrainOptions) -> tuple[Dataset, list
 def affordable_problem(table: Any, options: TrainOptions) -> Problem:
     """A table of twice the rows that the budget allows is sampled as it is read, and never held whole."""
     above = 2 * _most_rows(options, _LEAST_WIDTH) * _LEAST_WIDTH
-    source = open_in_parts(table, read_options(options.read), options.engine, options.master, above=above)
+    source = open_partitioned(table, read_options(options.read), options.engine, options.master, above=above)
     if source is None:
         return frame_problem(table, options)
     most = _most_rows(options, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
-    sample, how = _drawn(source, options, share)
-    problem, findings = frame_problem(sample.cells, options), []
-    if len(sample.numbers) < sample.total:
+    choose, how = _sampler(source, options, share)
+    cells, numbers, total = source.sample(choose, options.target if how == _RANDOM else None)
+    problem, findings = frame_problem(cells, options), []
+    if len(numbers) < total:
         message = (
-            f"Learned from {how.format(f'{len(sample.numbers):,} of the {sample.total:,} rows')}, "
+            f"Learned from {how.format(f'{len(numbers):,} of the {total:,} rows')}, "
             f"to keep the budget. The other notes count those rows only. {_REMEDY}"
         )
         findings.append(Finding("sampled", message))
     if options.engine == "spark" or is_spark_frame(table):
-        message = (
-            f"Spark read the table, and the learners ran on the driver, on {len(sample.numbers):,} rows."
-        )
+        message = f"Spark read the table, and the learners ran on the driver, on {len(numbers):,} rows."
         findings.append(Finding("engine", message))
     return replace(
         problem,
-        rows=problem.rows | {"read": sample.total},
+        rows=problem.rows | {"read": total},
         findings=[*findings, *problem.findings],
-        row_numbers=pl.Series(sample.numbers).gather(problem.row_numbers - 1),
+        row_numbers=numbers.gather(problem.row_numbers - 1),
     )
 
 
-def _drawn(source: PartitionedSource, options: TrainOptions, share: float) -> tuple[Sample, str]:
-    """The sample, and words for how it was drawn."""
-    sample = source.sample(at_random(share, options.seed), options.target)
+def _sampler(source: PartitionedSource, options: TrainOptions, share: float) -> tuple[Chooser, str]:
+    """How to draw the sample, and words for that."""
+    random = at_random(share, options.seed)
     if share == 1 or (options.recipe is None and options.time is None):
-        return sample, "a random {}"
-    probe = assemble(sample.cells, options)
+        return random, _RANDOM
+    probe = assemble(source.sample(random, options.target)[0], options)
     inputs, time = probe.assembly.inputs, probe.fitting.schema.with_role("time")
     across = [op for _, op in probe.assembly.plan() if isinstance(op, Across) and op.together not in ((), [])]
     # A lag or an aggregate of scattered rows would mean nothing.
     if across and (keys := [n for n in inputs.names if all(n in (op.together or ()) for op in across)]):
         read = _reader(probe, keys, options)
-        return source.sample(
-            lambda cells: row_hashes(read(cells), keys, options.seed) / 2.0**64 < share
-        ), "{}, in whole groups at random"
+        return (
+            lambda cells: row_hashes(read(cells), keys, options.seed) / 2.0**64 < share,
+            "{}, in whole groups at random",
+        )
     if time and time.name in inputs:
-        return source.sample(
-            _latest(source, _reader(probe, [time.name], options), time, share)
-        ), "the latest {}"
+        return _latest(source, _reader(probe, [time.name], options), time, share), "the latest {}"
     if across:
-        return source.sample(lambda cells: np.ones(cells.frame.height, dtype=bool)), "{}"
-    return sample, "a random {}"
+        return lambda cells: np.ones(cells.frame.height, dtype=bool), "{}"
+    return random, _RANDOM
 
 
 def _reader(probe: Assembled, names: Sequence[str], options: TrainOptions) -> Callable[[Cells], pl.DataFrame]:

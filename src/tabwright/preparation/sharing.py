@@ -16,7 +16,7 @@ from tabwright.models import Learner
 from tabwright.preparation.assembly import Assembled
 from tabwright.profiling.columns import ColumnProfile, NumberSummary
 from tabwright.recipe.fitted import FittedRecipe
-from tabwright.recipe.table_copies import saved_copies
+from tabwright.recipe.table_copies import with_saved_copies
 
 M = TypeVar("M")
 _CARE = "Share it only with those who may see them."
@@ -40,7 +40,7 @@ class Disclosure:
         self.unused = set(schema.names) - used
         read_later = {name for stage in self.assembly.stages for name in stage.reads}
         idle = set(self.assembly.outputs.names) - used - groups - read_later - set(assembled.row_keys)
-        self.copies = saved_copies(self.assembly.stages, self.assembly.tables, self.assembly.origins, idle)
+        self.copies = with_saved_copies(self.assembly, idle)
 
     def findings(self, found: Sequence[Finding], learners: Sequence[Learner] = ()) -> Iterator[Finding]:
         """`found`, and then what the file holds that it would not by default."""
@@ -72,14 +72,15 @@ class Disclosure:
                 return replace(record, columns=tuple(map(self._format, record.columns)))
             if isinstance(record, FittedRecipe) and record.origins:
                 findings, copies = tuple(self._about_copies(record.findings)), self.copies
-                return replace(record, findings=findings, tables=copies.frames, origins=copies.origins)
+                return replace(record, findings=findings, tables=copies.tables, origins=copies.origins)
             return record
 
         return rewritten(model, change)
 
     def _about_copies(self, found: Sequence[Finding]) -> list[Finding]:
         """The recipe's own account of its tables was made before it was known what the model uses."""
-        return [*(finding for finding in found if finding.kind != "holds_table"), *self.copies.findings]
+        held = [finding for finding in self.copies.findings if finding.kind == "holds_table"]
+        return [*(finding for finding in found if finding.kind != "holds_table"), *held]
 
     def _format(self, column: ColumnFormat) -> ColumnFormat:
         listed = self._listed(column.name, column.categories)

@@ -10,9 +10,9 @@ from tabwright.core.operations import Block
 from tabwright.core.schema import Column, named
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.partitioned.partitions import Partitions
+from tabwright.engines.table import Rows
 from tabwright.io.long_integers import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
 from tabwright.recipe.fitted import FittedRecipe
-from tabwright.recipe.runner import Rows
 
 
 def take_codes(
@@ -36,7 +36,7 @@ def take_codes(
 
 def give_back(rows: Rows, fitted: FittedRecipe, codes: Mapping[str, pl.DataType]) -> Rows:
     """The codes that no step reads pass through in their own type, as they do for new rows."""
-    read = {source for stage, op in fitted.plan() for source in stage.before.sources_of(op.reads)}
+    read = {column.name for column in fitted.read_by_steps}
     types = {name: dtype for name, dtype in codes.items() if name in fitted.outputs and name not in read}
     if not types:
         return rows

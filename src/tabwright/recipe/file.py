@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from tabwright import steps as built_in
-from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
+from tabwright.core.errors import OptionError, TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.core.step import Step
 from tabwright.io.files.inputs import note_input, remembers_inputs
@@ -21,7 +21,9 @@ from tabwright.recipe.notation import key_of, line_of, parse_selector, value_of
 from tabwright.recipe.order import check_order
 from tabwright.recipe.other_tables import READ_OPTIONS, OtherTable
 from tabwright.recipe.outline import Address, Outline, outline_of
-from tabwright.recipe.recipe import Recipe
+
+Contents = tuple[list[Step[Any]], list[str], dict[str, Any]]
+"""The steps, their reasons and the other tables."""
 
 _UNFIT_FOR_COMMENTS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
@@ -34,7 +36,7 @@ def step_classes() -> dict[str, type[Step[Any]]]:
 
 
 @remembers_inputs
-def read_recipe(path: str | os.PathLike[str], tables: Mapping[str, Any] | None = None) -> Recipe:
+def read_recipe(path: str | os.PathLike[str], tables: Mapping[str, Any] | None = None) -> Contents:
     """Read a recipe file. `tables` takes the place of the paths that it gives."""
     note_input(Path(path).expanduser())
     try:
@@ -46,8 +48,13 @@ def read_recipe(path: str | os.PathLike[str], tables: Mapping[str, Any] | None =
     return _Reader(Path(path).expanduser(), outline_of(text)).recipe(text, tables or {})
 
 
-def to_toml(recipe: Recipe, folder: str | os.PathLike[str] | None = None) -> str:
-    blocks, tables = [], recipe.tables
+def to_toml(
+    steps: Sequence[Step[Any]],
+    reasons: Sequence[str],
+    tables: Mapping[str, OtherTable],
+    folder: str | os.PathLike[str] | None,
+) -> str:
+    blocks = []
     paths = {name: [_seen_from(folder, place) for place in table.places] for name, table in tables.items()}
     written = {name: places[0] if len(places) == 1 else places for name, places in paths.items()}
     if any(table.steps or table.reading or not table.places for table in tables.values()):
@@ -58,7 +65,7 @@ def to_toml(recipe: Recipe, folder: str | os.PathLike[str] | None = None) -> str
             blocks += _step_blocks(f"{header}.step", table.steps, table.reasons)
     elif tables:
         blocks.append(["[tables]", *(line_of(*item) for item in written.items())])
-    blocks += _step_blocks("step", recipe.steps, recipe.reasons)
+    blocks += _step_blocks("step", steps, reasons)
     return "\n".join("\n".join(block) + "\n" for block in blocks)
 
 
@@ -81,7 +88,7 @@ class _Reader:
     path: Path
     outline: Outline
 
-    def recipe(self, text: str, given: Mapping[str, Any]) -> Recipe:
+    def recipe(self, text: str, given: Mapping[str, Any]) -> Contents:
         try:
             document = tomlkit.parse(text).unwrap()
         except TOMLKitError as error:
@@ -98,9 +105,7 @@ class _Reader:
                 raise UsageError('Write [tables], and then name = "file" for each.')
         tables = {name: self.table(name, entry, given.get(name)) for name, entry in entries.items()}
         steps, reasons = self.steps(("step",), document.get("step", []))
-        return Recipe(
-            steps, tables={**tables, **{n: given[n] for n in given if n not in tables}}, reasons=reasons
-        )
+        return steps, reasons, tables | {name: given[name] for name in given if name not in tables}
 
     @contextmanager
     def at(self, address: Address) -> Iterator[None]:
@@ -108,8 +113,7 @@ class _Reader:
             yield
         except TabwrightError as error:
             # An option's own line is more use than that of its step.
-            option = re.match(r"\w+: (\w+)=", str(error))
-            line = self.outline.line((*address, option[1]) if option else address)
+            line = self.outline.line((*address, error.option) if isinstance(error, OptionError) else address)
             raise TabwrightError(f"{self.path}, line {line}: {error}") from None
 
     def check_keys(self, address: Address, entry: Mapping[str, Any], known: list[str], lack: str) -> None:

@@ -1,14 +1,14 @@
 """A recipe that has learned, ready for new rows."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
+from tabwright import steps
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, quoted, suggestion
 from tabwright.core.findings import Finding, warn_of
@@ -18,24 +18,16 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.record.operations import Fields, compile_operation
+from tabwright.engines.table import Rows
 from tabwright.io.format import TableFormat
 from tabwright.io.frames import as_polars, like_input
-from tabwright.io.new_rows.record import record_reader
 from tabwright.io.saved.archive import save
-from tabwright.recipe.conform import conform_column, empty_column, value_reader
-from tabwright.recipe.display import fitted_html
+from tabwright.recipe.conform import conform_column, empty_column
 from tabwright.recipe.new_rows import take_in
-from tabwright.recipe.other_tables import TableOrigin, open_for_new_rows, tables_read
-from tabwright.recipe.runner import Fitting, Rows
 from tabwright.recipe.stage import Stage, blaming
-from tabwright.recipe.table_copies import saved_copies
-from tabwright.steps.clean.columns import Drop
+from tabwright.recipe.table_origins import TableOrigin, open_for_new_rows, tables_read
 
 T = TypeVar("T")
-
-if TYPE_CHECKING:
-    from tabwright.recipe.recipe import Recipe
 
 
 class FittedRecipe(Record, eq=False):
@@ -51,27 +43,15 @@ class FittedRecipe(Record, eq=False):
     """How the training file was read, where `train` or `prepare` read one."""
 
     @classmethod
-    def of(cls, inputs: Schema, fitting: Fitting[Any], recipe: "Recipe | None" = None) -> "FittedRecipe":
-        """With the `recipe`, it remembers where the other tables came from and how they were read."""
-        known, noticed = (recipe.opened.origins, recipe.opened.findings) if recipe else ({}, [])
-        origins = {
-            name: known.get(name) or TableOrigin(frame, Schema.of(frame))
-            for name, frame in fitting.tables.items()
-        }
-        copies = saved_copies(fitting.stages, fitting.tables, origins)
-        return cls(
-            inputs,
-            fitting.schema,
-            fitting.stages,
-            tuple(dict.fromkeys([*noticed, *fitting.findings, *copies.findings])),
-            copies.frames,
-            copies.origins,
-        )
+    def of(cls, inputs: Schema, fitting: Any) -> "FittedRecipe":
+        return fitting.fitted()
 
     def __repr__(self) -> str:
         return f"FittedRecipe([{', '.join(stage.step.title for stage in self.stages)}])"
 
     def _repr_html_(self) -> str:
+        from tabwright.recipe.display import fitted_html
+
         return fitted_html(self.stages, len(self.inputs.columns), len(self.outputs.features))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -107,7 +87,7 @@ class FittedRecipe(Record, eq=False):
     def entering(self, frame: pl.DataFrame) -> pl.DataFrame:
         """New rows with each column that the steps read, in the kind that they were fitted on."""
         present = {values.name: values for values in frame.iter_columns()}
-        for column in self._read:
+        for column in self.read_by_steps:
             given = present.get(column.name)
             present[column.name] = (
                 empty_column(column, frame.height) if given is None else conform_column(given, column)
@@ -116,7 +96,7 @@ class FittedRecipe(Record, eq=False):
 
     def leaving(self, present: Collection[str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
         """What puts the result in order, less the outputs that the `present` inputs cannot give."""
-        unmade, names = self._unmade(set(present)), self.outputs.names
+        unmade, names = self.unmade(set(present)), self.outputs.names
 
         def arranged(frame: pl.DataFrame) -> pl.DataFrame:
             made = {values.name: values for values in frame.iter_columns() if values.name not in unmade}
@@ -148,20 +128,7 @@ class FittedRecipe(Record, eq=False):
     @fork_safe
     def transform_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """Prepare one record, with the same result as in a batch. Other tables are read only once."""
-        readers, functions = self._compiled
-        fields = self._read_record(record)
-        is_complete = self._expected <= fields.keys() and not self._drops_unknown
-        unmade = () if is_complete else self._unmade(fields)
-        for name, read in readers.items():
-            fields[name] = read(fields.get(name))
-        for name in self._passing:
-            if isinstance(value := fields.get(name), float) and not math.isfinite(value):
-                fields[name] = None
-        for function in functions:
-            fields = function(fields)
-        for name in unmade:
-            fields.pop(name, None)
-        return fields
+        return self._record_function(record)
 
     def to_sql(self, table: str | Sequence[str], dialect: str = "duckdb", *, keep: Sequence[str] = ()) -> str:
         """One SELECT of the features, for `duckdb`, `postgres`, `sqlite` or `spark`.
@@ -200,7 +167,7 @@ class FittedRecipe(Record, eq=False):
         """The same recipe, passing on columns that it dropped, such as a key."""
         stages, schema = [], self.inputs
         for stage in self.stages:
-            kept = [name for name in stage.columns if name in names and isinstance(stage.step, Drop)]
+            kept = [name for name in stage.columns if name in names and isinstance(stage.step, steps.Drop)]
             columns = tuple(name for name in stage.columns if name not in kept)
             stages.append(replace(stage, before=schema, columns=columns))
             schema = stages[-1].after.assign("identifier", *kept)
@@ -236,28 +203,18 @@ class FittedRecipe(Record, eq=False):
     def needed(self) -> list[str]:
         """The inputs behind the features. After a frame, one that no step reads may be left out."""
         sources = {source for column in self.outputs.features for source in column.sources}
-        return [c.name for c in (self.inputs if self.format else self._read) if c.name in sources]
+        return [c.name for c in (self.inputs if self.format else self.read_by_steps) if c.name in sources]
 
     @cached_property
-    def _read(self) -> list[Column]:
+    def read_by_steps(self) -> list[Column]:
         sources = {source for stage, op in self.plan() for source in stage.before.sources_of(op.reads)}
         return [column for column in self.inputs if column.name in sources]
-
-    @cached_property
-    def _expected(self) -> set[str]:
-        return {*self.needed, *(column.name for column in self._read)}
-
-    @cached_property
-    def _passing(self) -> list[str]:
-        """The number columns that no step reads."""
-        read = {column.name for column in self._read}
-        return [column.name for column in self.inputs if column.kind == "number" and column.name not in read]
 
     def _check_table_names(self, given: Mapping[str, Any] | None) -> None:
         for name in (given or {}).keys() - self.tables.keys():
             raise TabwrightError(f"New rows need no table named {name!r}. {suggestion(name, self.tables)}")
 
-    def _unmade(self, present: Collection[str]) -> set[str]:
+    def unmade(self, present: Collection[str]) -> set[str]:
         """The columns that cannot be made from those present, such as the target of new rows."""
         if absent := [name for name in self.needed if name not in present]:
             raise TabwrightError(
@@ -266,23 +223,15 @@ class FittedRecipe(Record, eq=False):
             )
         lacking = {column.name for column in self.inputs if column.name not in present}
         unmade = {column.name for column in self.outputs if not lacking.isdisjoint(column.sources)}
-        unknown = set(present) if self._drops_unknown else set()
+        unknown = set(present) if self.drops_unknown else set()
         return unmade | ((lacking | unknown) - set(self.outputs.names))
 
     @cached_property
-    def _drops_unknown(self) -> bool:
+    def drops_unknown(self) -> bool:
         return any(stage.step.drops_unknown for stage in self.stages)
 
     @cached_property
-    def _read_record(self) -> Callable[[Mapping[str, Any]], Fields]:
-        return dict if self.format is None else record_reader(self.format, self.needed)
+    def _record_function(self) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        from tabwright.recipe.one_record import record_function
 
-    @cached_property
-    def _compiled(self) -> tuple[dict[str, Callable[[Any], Any]], list[Callable[[Fields], Fields]]]:
-        readers = {column.name: value_reader(column) for column in self._read}
-        tables, findings = self.open_tables()
-        warn_of(findings)
-        return readers, [
-            compile_operation(operation, Context(stage.step.title, stage.before, tables=tables))
-            for stage, operation in self.plan()
-        ]
+        return record_function(self)

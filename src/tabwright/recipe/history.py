@@ -14,8 +14,7 @@ from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding
 from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute
 from tabwright.core.schema import Column
-from tabwright.engines.local.table import LocalTable
-from tabwright.engines.partitioned.table import PartitionedTable
+from tabwright.engines.table import Table
 from tabwright.recipe.stage import Stage
 
 if TYPE_CHECKING:
@@ -28,12 +27,12 @@ REMEDY = (
 
 
 @dataclass(frozen=True)
-class History:
+class HistoryCheck:
     columns: Mapping[Stage, Column] = field(default_factory=dict)
     """For each such step, the column that carries each row's shortfall."""
 
     @classmethod
-    def of(cls, recipe: "FittedRecipe") -> "History":
+    def of(cls, recipe: "FittedRecipe") -> "HistoryCheck":
         """For the steps behind the recipe's features."""
         live, columns = {column.name for column in recipe.outputs.features}, dict[Stage, Column]()
         for stage, operation in reversed(list(recipe.plan())):
@@ -48,17 +47,8 @@ class History:
                     columns[stage] = Column(f"\x1fhistory {len(columns)}", "number")
         return cls(columns)
 
-    @staticmethod
-    def remedies(recipe: "FittedRecipe") -> dict[str, str]:
-        """What to do where new rows lack a column that is read from earlier rows, as a target often is."""
-        return {
-            name: f"{_need(stage)}. Put those rows in the same table, and leave unknown cells empty."
-            for stage, operation in recipe.plan()
-            if isinstance(operation, Across) and operation.shortfall
-            for name in stage.before.sources_of(stage.columns)
-        }
-
-    def checked(self, stage: Stage, operation: ColumnOperation) -> ColumnOperation:
+    def added_to(self, stage: Stage, operation: ColumnOperation) -> ColumnOperation:
+        """The operation, also writing each row's shortfall."""
         if stage not in self.columns:
             return operation
         assert isinstance(operation, Across) and operation.shortfall
@@ -70,7 +60,7 @@ class History:
 
         return replace(operation, function=with_shortfall)
 
-    def require(self, table: LocalTable | PartitionedTable, name: str) -> list[Finding]:
+    def require(self, table: Table, name: str) -> list[Finding]:
         """Refuse a table in which no row has its history, and warn if none is known to have all of it."""
         if not self.columns or not table.height:
             return []
@@ -82,16 +72,30 @@ class History:
         message = f"The history of every row of {name} may be incomplete: {needs}. Add any earlier rows."
         return [Finding("some_history", message, serious=True)] if best == SOME_HISTORY else []
 
-    def noted(self, frame: pl.DataFrame, notes: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """The rows' notes with any shortfall added, and which rows lack their history."""
-        lacking = pl.repeat(False, len(notes), eager=True)
+    def noted(self, frame: pl.DataFrame, notes: pl.Series) -> pl.Series:
+        """The rows' notes, with any shortfall added."""
         for stage, column in self.columns.items():
             short = frame.get_column(column.name)
             words = {SOME_HISTORY: "history may be incomplete", NO_HISTORY: "no history"}
             note = short.replace_strict(words, default=None, return_dtype=pl.String) + f": {_need(stage)}"
             notes = (notes + "; " + note).fill_null(notes).fill_null(note)
-            lacking |= short == NO_HISTORY
-        return notes, lacking
+        return notes
+
+    def lacking(self, frame: pl.DataFrame) -> pl.Series:
+        lacking = pl.repeat(False, frame.height, eager=True)
+        for column in self.columns.values():
+            lacking |= frame.get_column(column.name) == NO_HISTORY
+        return lacking
+
+
+def history_remedies(recipe: "FittedRecipe") -> dict[str, str]:
+    """What to do where new rows lack a column that is read from earlier rows, as a target often is."""
+    return {
+        name: f"{_need(stage)}. Put those rows in the same table, and leave unknown cells empty."
+        for stage, operation in recipe.plan()
+        if isinstance(operation, Across) and operation.shortfall
+        for name in stage.before.sources_of(stage.columns)
+    }
 
 
 def _need(stage: Stage) -> str:

@@ -1,12 +1,9 @@
 """A recipe: the design of a preparation, before it has seen any rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from typing import Any
-
-import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.forks import refuse_if_forked
@@ -23,9 +20,10 @@ from tabwright.io.frames import as_polars, library_of, like_input
 from tabwright.options import RecipeOptions
 from tabwright.recipe.code_columns import give_back, take_codes
 from tabwright.recipe.display import recipe_html
+from tabwright.recipe.file import read_recipe, to_toml
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import check_buckets, checked_steps
-from tabwright.recipe.other_tables import OpenTables, OtherTable, open_for_training
+from tabwright.recipe.other_tables import OtherTable, with_other_tables
 from tabwright.recipe.runner import Fitting
 
 
@@ -53,41 +51,20 @@ class Recipe:
         }
         own = {name: table.steps for name, table in self.tables.items()}
         check_buckets(chain(self.steps, *own.values()), own)
-        self._opened: OpenTables | None = None
 
     @staticmethod
     def read(path: str | PathLike[str], *, tables: Mapping[str, Any] | None = None) -> "Recipe":
         """Read a recipe file. `tables` takes the place of the paths that it gives."""
-        from tabwright.recipe.file import read_recipe
-
-        return read_recipe(path, tables)
+        steps, reasons, others = read_recipe(path, tables)
+        return Recipe(steps, tables=others, reasons=reasons)
 
     def to_toml(self, folder: str | PathLike[str] | None = None) -> str:
         """The text of a recipe file. Paths are absolute, or relative to the `folder` that will hold it."""
-        from tabwright.recipe.file import to_toml
-
-        return to_toml(self, folder)
+        return to_toml(self.steps, self.reasons, self.tables, folder)
 
     def with_steps(self, steps: Iterable[Step[Any]], reasons: Iterable[str] = ()) -> "Recipe":
-        """Other steps on the same tables, which are not read again."""
-        changed = Recipe(steps, tables=self.tables, reasons=reasons)
-        changed._opened = self._opened
-        return changed
-
-    def open_tables(self) -> dict[str, pl.DataFrame]:
-        """Read the other tables afresh, and run their own steps."""
-        self._opened = open_for_training(self.tables)
-        return dict(self._opened.frames)
-
-    @property
-    def opened(self) -> OpenTables:
-        """The other tables as they were last read, with their origins and what was noticed in them."""
-        if self._opened is None:
-            self._opened = open_for_training(self.tables)
-        return self._opened
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_opened": None}  # A copy is the design alone, the same before and after a fit.
+        """Other steps on the same tables."""
+        return Recipe(steps, tables=self.tables, reasons=reasons)
 
     def __repr__(self) -> str:
         return "Recipe([" + "".join(f"\n    {step!r}," for step in self.steps) + "\n])"
@@ -131,7 +108,7 @@ class Recipe:
             rows = LocalTable(with_positions(rows.frame, 0))
         start = Fitting(rows, schema, task=options.task, seed=options.seed)
         start = start.with_roles(options.by_column(options.identifiers))
-        end = replace(start, tables=self.open_tables()).through(self.steps)
+        end = with_other_tables(start, self.tables).through(self.steps)
         end.check_roles()
-        fitted = FittedRecipe.of(start.schema, end, self)
+        fitted = end.fitted()
         return fitted, give_back(end.table, fitted, codes)

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
 import polars as pl
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, counted, quoted
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.expr import Expr, col, literal, where
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Tally
 from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Resample
 from tabwright.core.options import TaskChoice
 from tabwright.core.schema import Column, Role, Schema
@@ -19,12 +19,14 @@ from tabwright.core.stats import Learning, T
 from tabwright.core.step import RowStep, Step, SupervisedColumnStep
 from tabwright.core.target import Target, learn_target
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.table import Table
+from tabwright.engines.table import Rows
+from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.stage import Stage, blaming
+from tabwright.recipe.table_copies import with_saved_copies
+from tabwright.recipe.table_origins import TableOrigin
 from tabwright.steps.clean.columns import Drop
 
 CROSS_FITTING_FOLDS = 5
-Rows = TypeVar("Rows", bound=Table)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Fitting(Generic[Rows]):
     known_target: Target | None = None
     seed: int = 0
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    origins: Mapping[str, TableOrigin] = field(default_factory=dict)
+    """Where the other tables came from, and how they were read."""
     removed: frozenset[str] = frozenset()
     """Columns that were taken out as empty or as leaks. Later steps that list them pass them over."""
     stages: tuple[Stage, ...] = ()
@@ -50,6 +54,17 @@ class Fitting(Generic[Rows]):
     def then(self, step: Step[Any]) -> Self:
         with blaming(step):
             return self._fit(step)
+
+    def fitted(self) -> FittedRecipe:
+        """The steps so far, ready for new rows."""
+        inputs = self.stages[0].before if self.stages else self.schema
+        origins = {
+            name: self.origins.get(name) or TableOrigin(frame, Schema.of(frame))
+            for name, frame in self.tables.items()
+        }
+        return with_saved_copies(
+            FittedRecipe(inputs, self.schema, self.stages, self.findings, self.tables, origins)
+        )
 
     def with_roles(self, roles: Mapping[str, Role]) -> Self:
         schema = self.schema.updated(
@@ -133,7 +148,7 @@ class Fitting(Generic[Rows]):
         if isinstance(stage.operation, Keep | Resample):
             if not table.height:
                 raise TabwrightError("No training row is left. Loosen this step's options.")
-            context.note("rows", f"{counted(self.table.height, 'training row')} became {table.height:,}.")
+            context.note("rows", (Tally(self.table.height, "training row"), f" became {table.height:,}."))
         if not getattr(stage.operation, "keeps_rows", isinstance(stage.operation, Compute | Block)):
             stage = replace(stage, rows=table.height)
         return replace(

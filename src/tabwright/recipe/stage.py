@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import OptionError, TabwrightError
 from tabwright.core.operations import Across, Keep, Operation, Resample
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema
@@ -83,6 +83,13 @@ def blaming(step: Step[Any]) -> Iterator[None]:
     try:
         yield
     except TabwrightError as error:
-        if str(error).startswith(step.title):
+        # An option's error names its step already.
+        if isinstance(error, OptionError) and error.owner:
             raise
-        raise type(error)(f"{step.title}: {error}") from None
+        raise prefixed(f"{step.title}: ", error) from None
+
+
+def prefixed(prefix: str, error: TabwrightError) -> TabwrightError:
+    if isinstance(error, OptionError):
+        return OptionError(error.option, error.problem, prefix + error.owner)
+    return type(error)(f"{prefix}{error}")

@@ -15,7 +15,6 @@ from tabwright.engines.partitioned.streaming import Streaming
 from tabwright.io.options import ReadOptions
 from tabwright.io.read import partitions as pieces
 from tabwright.io.read.load import load
-from tabwright.preparation import partitioned as parted_prepare
 from tabwright.testing import all_steps, assert_same
 from tests import parted_cases
 from tests.parted_cases import in_parts, sales, whole
@@ -163,7 +162,7 @@ def test_a_table_that_the_sample_covers_is_prepared_as_in_memory(small_parts, tm
 
 @pytest.fixture
 def large(small_parts, monkeypatch, tmp_path):
-    monkeypatch.setattr(parted_prepare, "typing_rows", lambda _: 1000)
+    monkeypatch.setattr(parted_source.PartitionedSource, "typing_rows", 1000)
     rows = sales(3000).with_columns(
         rare=pl.when(pl.int_range(3000) == 2222).then(pl.lit("r")).otherwise("Shop")
     )

@@ -19,6 +19,7 @@ from tabwright.engines.local import statistics as local_stats
 from tabwright.engines.local.codes import Codes, encode
 from tabwright.engines.local.expressions import as_operand, as_output
 from tabwright.engines.local.numpy_ops import Made, short_cut, short_cuts
+from tabwright.engines.table import View
 
 LARGE = 30_000
 """From this many rows, threads and work on distinct values pay for their set-up."""
@@ -124,6 +125,9 @@ class LocalTable:
         if isinstance(operation, Keep):
             return LocalTable(self.frame.filter(self.values(operation.condition)))
         return LocalTable.of(operation.function(self.frame, context))
+
+    def map_partitions(self, view: View) -> pl.DataFrame:
+        return view(self.frame, 0)
 
     def _stored(self, name: str) -> pl.Series:
         column = self._columns[name]

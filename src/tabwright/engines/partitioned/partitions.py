@@ -14,11 +14,11 @@ import polars as pl
 from tabwright.core.findings import Finding
 from tabwright.core.schema import safe_name
 from tabwright.engines.partitioned.findings import merged_findings
+from tabwright.engines.table import Partitioned, View
 
 Made: TypeAlias = tuple[pl.DataFrame, Sequence[Finding]]
 Work: TypeAlias = Callable[[pl.DataFrame, int], Made]
 """From a part and the position of its first row, to a new part and what was noticed."""
-View: TypeAlias = Callable[[pl.DataFrame, int], pl.DataFrame]
 Deal: TypeAlias = Callable[[pl.DataFrame, int], Mapping[int, pl.DataFrame]]
 """From a part to its rows for each bucket."""
 
@@ -75,7 +75,7 @@ class Layout:
         return [place for place, name in enumerate(pl.read_ipc_schema(packed)) if name in wanted] or [0]
 
 
-class Partitions(ABC):
+class Partitions(Partitioned, ABC):
     """Immutable parts, in the order of their numbers. `names` limits the columns that are read."""
 
     def __init__(self, engine: Engine, labels: Mapping[int, Label]) -> None:

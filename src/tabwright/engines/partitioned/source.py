@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
-from tabwright.core.forks import refuse_if_forked
 from tabwright.core.schema import series
 from tabwright.core.target import MOST_CLASSES
-from tabwright.engines.choose import check_engine_choice, is_spark_frame, spark_engine
 from tabwright.engines.partitioned.partitions import Engine, Made, Partitions
 from tabwright.engines.partitioned.streaming import Streaming
+from tabwright.engines.table import Partitioned
 from tabwright.io.cells import Cells
 from tabwright.io.format import TableFormat
 from tabwright.io.formats.typed_columns import from_columns
@@ -32,23 +31,26 @@ Chooser = Callable[[Cells], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Sample:
-    cells: Cells
-    numbers: np.ndarray
-    """Which data row of the source each is, from 1."""
-    total: int
-
-
-@dataclass(frozen=True)
-class PartitionedSource:
+class PartitionedSource(Partitioned):
     model: Cells
     """Shows the columns, and how the source is written."""
     rows: int
     """An upper bound."""
     map: Callable[[Callable[[Cells], Made]], Partitions]
 
-    def sample(self, choose: Chooser, target: str | None = None) -> Sample:
-        """With a `target`, a row is added for each of its values that would vanish, such as a rare class."""
+    @property
+    def typing_rows(self) -> int:
+        """How many rows show the columns' types, and what the automatic plan needs to know."""
+        return max(3_000_000 // max(self.model.frame.width, 15), 5000)
+
+    def typing_sample(self, seed: int = 0, target: str | None = None) -> Cells:
+        return self.sample(at_random(self.typing_rows / max(self.rows, 1), seed), target)[0]
+
+    def sample(self, choose: Chooser, target: str | None = None) -> tuple[Cells, pl.Series, int]:
+        """The chosen rows, the number of each in the source (from 1), and how many rows the source has.
+
+        With a `target`, a row is added for each of its values that would vanish, such as a rare class.
+        """
 
         def chosen(cells: Cells) -> Made:
             wanted = choose(cells)
@@ -86,7 +88,7 @@ class PartitionedSource:
             bad_rows=dict(zip(bad, frame[_NOTE].drop_nulls(), strict=True)),
             findings=tuple(dict.fromkeys([*self.model.findings, *parts.findings])),
         )
-        return Sample(cells, numbers.to_numpy(), ends[-1])
+        return cells, numbers, ends[-1]
 
 
 def _spare_rows(cells: Cells, target: str | None, wanted: np.ndarray) -> np.ndarray:
@@ -110,25 +112,25 @@ def at_random(share: float, seed: int) -> Chooser:
     return choose
 
 
-def open_in_parts(
+def open_in_parts(*given: Any) -> PartitionedSource | None:
+    from tabwright.engines.choose import open_partitioned
+
+    return open_partitioned(*given)
+
+
+def read_in_partitions(
     source: Any,
     options: ReadOptions,
-    engine: str | None = None,
-    master: str | None = None,
-    expected: TableFormat | None = None,
-    above: int | None = None,
+    expected: TableFormat | None,
+    spark: Engine | None,
+    *,
+    above: int | None,
 ) -> PartitionedSource | None:
-    """None if the table is to be worked on in memory. With no `engine`, only a large file streams."""
-    check_engine_choice(engine, master)
-    refuse_if_forked()
-    if is_spark_frame(source):
-        return of_parts(spark_engine(source).take_in(source))
-    if engine == "local":
-        return None
-    chosen: Engine = spark_engine(None, master) if engine == "spark" else Streaming()
-    least = -1 if engine else STREAMED_ABOVE_CELLS if above is None else above
+    """On Spark, or else streamed. None for a source of up to `above` cells; -1 takes any source."""
+    chosen = spark or Streaming()
+    least = STREAMED_ABOVE_CELLS if above is None else above
     pieces = cut(source, options, expected, chosen.part_cells, least)
-    if pieces is None and engine is None:
+    if pieces is None and least >= 0:
         return None
     own = pieces or _sliced(
         load_like(source, expected, options) if expected else load(source, options), chosen.part_cells
@@ -138,7 +140,7 @@ def open_in_parts(
     )
 
 
-def of_parts(parts: Partitions, plain: bool = True) -> PartitionedSource:
+def source_of(parts: Partitions, plain: bool = True) -> PartitionedSource:
     """With `plain`, columns get the few types that reading works with."""
 
     def as_cells(frame: pl.DataFrame, start: int) -> Cells:
@@ -149,11 +151,6 @@ def of_parts(parts: Partitions, plain: bool = True) -> PartitionedSource:
 
     model = as_cells(pl.DataFrame(schema=parts.layout.schema), 0)
     return PartitionedSource(model, parts.height, lambda work: parts.map(lambda *part: work(as_cells(*part))))
-
-
-def typing_rows(source: PartitionedSource) -> int:
-    """How many rows show the columns' types, and what the automatic plan needs to know."""
-    return max(3_000_000 // max(source.model.frame.width, 15), 5000)
 
 
 def _after(read: Callable[[], Cells], work: Callable[[Cells], Made]) -> Made:

@@ -4,6 +4,7 @@ Each part is one row of a Spark frame, as Arrow bytes, cached on the executors' 
 Polars type survives, and Spark's planner meets the same few columns however wide the table is.
 """
 
+import json
 import os
 import re
 import sys
@@ -36,16 +37,16 @@ from tabwright.engines.partitioned.partitions import (
     Layout,
     Made,
     Partitions,
-    View,
     Work,
     packed,
     stacked,
     unpacked,
 )
+from tabwright.engines.table import View
 
 _PARTS = pa.schema({"number": pa.int64(), "height": pa.int64(), "label": pa.binary(), "rows": pa.binary()})
 _DEALT = pa.schema({"bucket": pa.int64(), "start": pa.int64(), "rows": pa.binary()})
-_OUR_ERROR = re.compile(r"^tabwright\.[\w.]+\.(Tabwright|Usage)Error: (.*)", re.MULTILINE)
+_SENT_ERROR = re.compile(r"tabwright-error:([0-9a-f]+)")
 _MOST_OUTPUT_PARTITIONS = 10_000
 _PARTS_PER_PARTITION = 16
 _NUMBERS_PER_PARTITION = 1 << 32
@@ -167,7 +168,8 @@ class SparkParts(Partitions):
 
         def whole(group: pa.Table) -> pa.Table:
             bucket, pieces = group["bucket"][0].as_py(), group.sort_by("start")["rows"]
-            made = work(stacked([unpacked(piece.as_py()) for piece in pieces]), bucket)
+            with _sending_errors():
+                made = work(stacked([unpacked(piece.as_py()) for piece in pieces]), bucket)
             return pa.Table.from_batches([_as_row(bucket, made)])
 
         groups = self._each(dealt, _DEALT).repartition(len(self.labels), "bucket").groupBy("bucket")
@@ -281,7 +283,11 @@ def _as_row(number: int, made: Made) -> pa.RecordBatch:
 
 
 def _mapped(frame: DataFrame, function: Any, schema: pa.Schema) -> DataFrame:
-    return frame.mapInArrow(function, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+    def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        with _sending_errors():
+            yield from function(batches)
+
+    return frame.mapInArrow(on_executor, from_arrow_schema(schema, prefer_timestamp_ntz=True))
 
 
 def _arrow(frame: pl.DataFrame) -> pa.Table:
@@ -305,12 +311,24 @@ def _forget(rows: DataFrame) -> None:
 
 
 @contextmanager
+def _sending_errors() -> Iterator[None]:
+    """Spark brings an executor's error back only as text, so ours carries its fields in a line of its own."""
+    try:
+        yield
+    except TabwrightError as error:
+        fields = json.dumps({"is_usage": isinstance(error, UsageError), "message": str(error)})
+        error.add_note(f"tabwright-error:{fields.encode().hex()}")
+        raise
+
+
+@contextmanager
 def _explained(what: str = "A Spark job failed") -> Iterator[None]:
-    """An error on an executor comes back as text. Ours is raised again as it was."""
+    """Raise an error of ours from an executor again as it was, and give the cause of any other."""
     try:
         yield
     except (PySparkException, Py4JError) as error:
-        if ours := _OUR_ERROR.search(str(error)):
-            raise (UsageError if ours[1] == "Usage" else TabwrightError)(ours[2]) from None
+        if sent := _SENT_ERROR.findall(str(error)):
+            fields = json.loads(bytes.fromhex(sent[-1]))
+            raise (UsageError if fields["is_usage"] else TabwrightError)(fields["message"]) from None
         causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): .*", str(error), re.MULTILINE)
         raise TabwrightError(f"{what}: {(causes[-1] if causes else str(error))[:500]}") from error

@@ -20,12 +20,12 @@ from tabwright.engines.partitioned.partitions import (
     Label,
     Made,
     Partitions,
-    View,
     Work,
     packed,
     stacked,
     unpacked,
 )
+from tabwright.engines.table import View
 
 _MOST_LOOSE_TALLIES = 1_000_000
 

@@ -18,6 +18,7 @@ from tabwright.core.threads import parallel_map
 from tabwright.engines.local.table import LARGE, LocalTable
 from tabwright.engines.partitioned.partitions import Made, Partitions, Work
 from tabwright.engines.partitioned.statistics import Rounds, Tally, ranked_values, rounds_for
+from tabwright.engines.table import View
 
 ROW = "\x1fposition"
 """A row's position in the whole table, for an expression that asks for it."""
@@ -83,6 +84,12 @@ class PartitionedTable:
         """New parts, with the pending work done and then `work`."""
         pending = self.pending
         return self.parts.map(lambda frame, start: work(pending.done(frame, start).frame, start))
+
+    def map_partitions(self, view: View) -> Partitions:
+        return self.settled(lambda frame, start: (view(frame, start), ()))
+
+    def sample(self, most: int) -> pl.DataFrame:
+        return self.rows_at(random_positions(self.height, most))
 
     def rows_at(self, positions: np.ndarray, columns: Mapping[str, Expr] | None = None) -> pl.DataFrame:
         """The rows at these ascending positions: all their columns, or these expressions of them."""

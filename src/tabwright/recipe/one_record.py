@@ -1,0 +1,44 @@
+"""A fitted recipe as a function of one record, which needs no frame."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tabwright.core.context import Context
+from tabwright.core.findings import warn_of
+from tabwright.engines.record.operations import Fields, compile_operation
+from tabwright.io.new_rows.record import record_reader
+from tabwright.recipe.conform import value_reader
+
+if TYPE_CHECKING:
+    from tabwright.recipe.fitted import FittedRecipe
+
+
+def record_function(recipe: "FittedRecipe") -> Callable[[Mapping[str, Any]], Fields]:
+    readers = {column.name: value_reader(column) for column in recipe.read_by_steps}
+    tables, findings = recipe.open_tables()
+    warn_of(findings)
+    functions = [
+        compile_operation(operation, Context(stage.step.title, stage.before, tables=tables))
+        for stage, operation in recipe.plan()
+    ]
+    read_record = dict if recipe.format is None else record_reader(recipe.format, recipe.needed)
+    expected = {*recipe.needed, *readers}
+    unread_numbers = [c.name for c in recipe.inputs if c.kind == "number" and c.name not in readers]
+
+    def transform(record: Mapping[str, Any]) -> Fields:
+        fields = read_record(record)
+        is_complete = expected <= fields.keys() and not recipe.drops_unknown
+        unmade = () if is_complete else recipe.unmade(fields)
+        for name, read in readers.items():
+            fields[name] = read(fields.get(name))
+        for name in unread_numbers:
+            if isinstance(value := fields.get(name), float) and not math.isfinite(value):
+                fields[name] = None
+        for function in functions:
+            fields = function(fields)
+        for name in unmade:
+            fields.pop(name, None)
+        return fields
+
+    return transform
