@@ -12,7 +12,7 @@ import tabwright as tw
 from tabwright import steps
 from tabwright.cli import main
 from tabwright.models import Kernel
-from tabwright.models.learner import Examples, FitOptions
+from tabwright.models.learner import FitOptions, Samples
 
 ROWS = 600
 EXACT_ROW = {"age": 171.828182, "spend": 31415.926535, "visits": -27.182818}
@@ -187,8 +187,7 @@ def test_no_centre_of_a_kernel_is_a_row_and_little_is_lost(copies):
     x = np.random.default_rng(0).normal(size=(900, 4))
     y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + np.random.default_rng(1).normal(0, 0.2, 900)
     rows, new = (
-        Examples(x[at], y[at], np.ones(len(at)))
-        for at in (np.arange(300).repeat(copies), np.arange(300, 900))
+        Samples(x[at], y[at], np.ones(len(at))) for at in (np.arange(300).repeat(copies), np.arange(300, 900))
     )
     gaps, errors = [], []
     for holds_rows in (True, False):

@@ -109,9 +109,12 @@ def test_paths_still_resolve_from_another_folder(tmp_path):
     (tmp_path / "first/recipe.toml").write_text('[tables]\nshops = "shops.csv"')
     recipe, copy = Recipe.read(tmp_path / "first/recipe.toml"), tmp_path / "second/recipe.toml"
     assert tomllib.loads(recipe.to_toml(copy.parent)) == {"tables": {"shops": "../first/shops.csv"}}
+    shops = pl.DataFrame({"shop": ["a", "b"]})
     for text in (recipe.to_toml(), recipe.to_toml(copy.parent)):
         copy.write_text(text)
-        assert Recipe.read(copy).open_tables()["shops"].rows() == [("a", 1), ("b", 2)]
+        assert Recipe.read(copy).with_steps([steps.Join("shop", table="shops")]).fit_transform(shops)[
+            1
+        ].rows() == [("a", 1), ("b", 2)]
 
 
 def test_a_table_keeps_its_steps_and_options(read):
@@ -120,7 +123,7 @@ def test_a_table_keeps_its_steps_and_options(read):
     again = read(written)
     assert vars(again.tables["a b"]) == vars(table) and again.to_toml() == written
     with pytest.raises(TabwrightError, match="'frame' has no path"):
-        Recipe(tables={"frame": again.tables["frame"]}).open_tables()
+        Recipe(tables={"frame": again.tables["frame"]}).fit(pl.DataFrame({"x": [1]}))
 
 
 @pytest.mark.parametrize(

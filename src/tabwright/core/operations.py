@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 from tabwright.core.context import Context
+from tabwright.core.errors import UsageError, counted, quoted
 from tabwright.core.expr import Expr
 from tabwright.core.schema import Column, Schema
+from tabwright.core.target import label_of
 
 FOLD = Column("\x1ffold", "number")
 """The column in which an engine keeps each row's fold while a step is cross-fitted."""
@@ -66,6 +68,46 @@ class Block(_Framed):
 
 
 @dataclass(frozen=True)
+class History:
+    """The other rows that a step reads for each row.
+
+    >>> str(History(["shop"], "day", rows=3))
+    "the 3 rows before the first new one, for each 'shop'"
+    """
+
+    by: Sequence[str] = ()
+    """The keys of a series, or of a group."""
+    order_by: str | None = None
+    rows: int | None = None
+    """How many rows back the window reaches."""
+    duration: float | str | None = None
+    """Or how long back: such as `7d`, or a number in the units of `order_by`. For a `group`, its bucket."""
+    lags: Sequence[float | str] = ()
+    """If not the whole window is read: just the rows that are this many rows, or this long, earlier."""
+    includes_current: bool = False
+    """Whether the window ends at the row itself, and not just before it."""
+    extent: Literal["window", "last_known", "series", "group"] = "window"
+    """Only a window has a known length, so only that is checked."""
+
+    def __post_init__(self) -> None:
+        if self.extent == "window" and (not self.order_by or (self.rows is None) == (self.duration is None)):
+            raise UsageError("A window of history needs order_by, and either rows or duration.")
+
+    def __str__(self) -> str:
+        if self.extent == "group":
+            return f"all the rows of each {quoted(self.by) if self.duration is None else 'group or bucket'}"
+        if self.extent == "series":
+            needed = "the whole series"
+        elif self.extent == "last_known":
+            needed = "the last row in which each column is known"
+        elif self.rows is not None:
+            needed = f"the {counted(self.rows, 'row')} before the first new one"
+        else:
+            needed = f"the rows of the {label_of(self.duration)} before the first new one"
+        return f"{needed}, for each {quoted(self.by)}" if self.by else needed
+
+
+@dataclass(frozen=True)
 class Across(_Framed):
     """Replace the table by a function that reads other rows or other tables."""
 
@@ -78,12 +120,18 @@ class Across(_Framed):
     """Whether the result has the same rows in the same order."""
     tables: Sequence[str] = ()
     """The other tables that it reads."""
-    history: str | None = None
-    """In words, the earlier rows that must come with new ones."""
+    history: History | str | None = None
+    """The earlier rows that must come with new ones. A sentence is only shown, and never checked."""
     for_new_rows: "Across | None" = None
     """What happens to new rows instead, if it differs: other sources are stacked only in training."""
     shortfall: Callable[[pl.DataFrame, Context], pl.Series] | None = None
-    """For each row, how much of its `history` is there: `FULL_HISTORY`, `SOME_HISTORY` or `NO_HISTORY`."""
+    """A check of the step's own, in place of the one that a `History` gives. For each row, how much of its
+    history is there: `FULL_HISTORY`, `SOME_HISTORY` or `NO_HISTORY`."""
+
+    @property
+    def checks_history(self) -> bool:
+        """Whether it can be told which rows lack their history."""
+        return bool(self.shortfall) or (isinstance(self.history, History) and self.history.extent == "window")
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Assembled:
     """Its columns are their own sources."""
     recipe: Recipe | None
     automatic: bool
-    """Whether the whole automatic plan follows the recipe. If not, only what a model cannot take is encoded."""
+    """Whether the whole automatic plan follows the recipe. If not, its output is only encoded."""
     steps_done: int
     left_out: list[Finding]
     kept: frozenset[str]

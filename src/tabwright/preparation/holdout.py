@@ -217,7 +217,7 @@ def _compared(sample: Problem) -> list[str]:
 
 
 def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) -> tuple[Side, Side]:
-    """Which rows are for training and which for the test: by time, by group, and keeping duplicates together."""
+    """The training rows and the test rows: by time, by group, and keeping duplicates together."""
     schema, gap = sample.assembled.fitting.schema, sample.assembled.gap
     time, group, target = (schema.with_role(role) for role in ("time", "group", "target"))
     keys = _unit_keys(sample, group)

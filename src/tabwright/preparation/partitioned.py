@@ -40,7 +40,7 @@ def read_all(
 
 
 def _described(format: TableFormat, table: PartitionedTable, schema: Schema) -> TableFormat:
-    """With the missing values, ranges and levels of all the rows, since new rows will be compared with these."""
+    """With the missing values, ranges and levels of all the rows, for comparing new rows with."""
 
     def describe(name: str) -> stats.Learning[dict[str, object]]:
         x, column = col(schema[name]), known[name]

@@ -16,8 +16,8 @@ from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, Schema, series
 from tabwright.core.step import Step
-from tabwright.steps.clean.spellings import spelling_merges
 from tabwright.steps.helpers.known_orders import recognise_order
+from tabwright.steps.helpers.spelling_rules import spelling_merges
 
 _SKEWED = 1.0
 _FAR_OUT = 4.0

@@ -1,4 +1,4 @@
-"""From a raw table and the user's framing to labelled rows. Nothing here learns from the values."""
+"""From a raw table and the data options to labelled rows. Nothing here learns from the values."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +8,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.expr import col
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.core.frames import level_numbers, only
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema, series
@@ -22,9 +22,9 @@ from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled, assemble
 
 LEAST_ROWS = 10
-_FEW_TO_GUESS, _SHARE_TO_GUESS, _MOST_TO_GUESS = 50, 0.25, 20_000
+_LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE, _MOST_UNLABELLED = 50, 0.25, 20_000
 COPIES = Column("\x1fcopies", "number", "group")
-"""Keeps the copies of a row in one fold while a step is cross-fitted."""
+"""Keeps the duplicates of a row in one fold while a step is cross-fitted."""
 _ROW = "\x1frow"
 
 
@@ -92,7 +92,7 @@ def frame_problem(source: Any, options: DataOptions) -> Problem:
     data = as_dataset(frame, fitting.schema, target, assembled, findings)
     findings += _about_classes(data, options)
     data = replace(
-        data, origins=np.arange(len(data)), unlabelled=_worth_guessing(unlabelled, data, options.seed)
+        data, origins=np.arange(len(data)), unlabelled=_for_self_training(unlabelled, data, options.seed)
     )
     places = LocalTable(values.to_frame(target.name)).values(target.as_number())
     classes = values.gather(places.arg_sort()) if target.classes else values.clear()
@@ -136,7 +136,7 @@ def _keep(
 ) -> pl.DataFrame:
     if lost := frame.height - int(mask.sum()):
         rows[kind] = lost
-        findings.append(Finding(kind, f"Set aside {counted(lost, 'row')} with {lack}."))
+        findings.append(Finding.of(kind, "Set aside ", Tally(lost, "row"), f" with {lack}."))
     return frame.filter(mask) if lost else frame
 
 
@@ -189,17 +189,14 @@ def as_dataset(
     gone = assembled.named_in(assembled.left_out)
     compared = [c.name for c in schema if c.role in ("feature", "time") and c.name not in gone]
     units = copy_units(frame, compared, y)
-    if copies := int((units != np.arange(len(y))).sum()):
+    if duplicates := int((units != np.arange(len(y))).sum()):
+        count = Tally(duplicates, "row is a duplicate", "rows are duplicates")
         findings.append(
-            Finding(
-                "copies",
-                f"{counted(copies, 'row is a copy', 'rows are copies')} of others. Copies stay on one side "
-                "of every split.",
-            )
+            Finding.of("copies", count, " of others. Duplicates stay on one side of every split.")
         )
     if group:
         units = joined(units, level_numbers(series(frame, group.name)))
-    elif copies:
+    elif duplicates:
         frame, schema = frame.with_columns(pl.Series(COPIES.name, units)), schema.updated([COPIES])
     weights = table.values(col(weight)).to_numpy() if weight else np.ones(len(y))
     times = table.values(col(time).as_number()).to_numpy() if time else None
@@ -222,25 +219,24 @@ def _about_classes(data: Dataset, options: DataOptions) -> list[Finding]:
     target, findings = data.target, []
     if target.task == "multiclass" and target.column.kind == "number" and options.task is None:
         message = (
-            f"{target.name!r} holds {data.classes} whole numbers, taken as classes. If they are amounts, "
+            f"{target.name!r} holds {data.classes} whole numbers, taken as classes. If they are quantities, "
             "pass --task regression."
         )
-        findings.append(Finding("task", message, (target.name,)))
+        findings.append(Finding("task", message, (target.name,), options=("task",)))
     counts = np.bincount(data.y).tolist() if data.classes else []
-    if rare := [
-        f"{label!r} ({counted(n, 'row')})" for label, n in zip(target.labels, counts, strict=True) if n < 5
-    ]:
-        message = (
-            f"Too rare to learn or to score well, though each gets a probability: {', '.join(rare[:8])}."
-        )
-        findings.append(Finding("rare_class", message, (target.name,), serious=True))
+    if rare := [(label, n) for label, n in zip(target.labels, counts, strict=True) if n < 5]:
+        listed = [
+            part for label, n in rare[:8] for part in (", ", Quote.of(label), f" ({counted(n, 'row')})")
+        ]
+        parts = ("Too rare to learn or to score well, though each gets a probability: ", *listed[1:], ".")
+        findings.append(Finding.of("rare_class", *parts, columns=(target.name,), serious=True))
     return findings
 
 
-def _worth_guessing(rows: pl.DataFrame, data: Dataset, seed: int) -> Unlabelled | None:
-    """None for a few rows, and for amounts, where a guess would only repeat what the model knows."""
-    if not data.classes or rows.height < max(_FEW_TO_GUESS, _SHARE_TO_GUESS * len(data)):
+def _for_self_training(rows: pl.DataFrame, data: Dataset, seed: int) -> Unlabelled | None:
+    """None for a few rows, and for a numeric target, whose pseudo-labels would teach the model nothing."""
+    if not data.classes or rows.height < max(_LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE * len(data)):
         return None
-    some = np.sort(np.random.default_rng(seed).permutation(rows.height)[:_MOST_TO_GUESS])
+    some = np.sort(np.random.default_rng(seed).permutation(rows.height)[:_MOST_UNLABELLED])
     group, time = data.schema.with_role("group") if data.grouped else None, data.schema.with_role("time")
     return Unlabelled(rows[some]).parted_by("group", group).parted_by("time", time)

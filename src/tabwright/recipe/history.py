@@ -1,6 +1,6 @@
 """Whether new rows came with the earlier rows that steps such as `Lag` read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -12,8 +12,8 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding
-from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute
-from tabwright.core.schema import Column
+from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute, History
+from tabwright.core.schema import Column, Schema
 from tabwright.engines.table import Table
 from tabwright.recipe.stage import Stage
 
@@ -43,7 +43,7 @@ class HistoryCheck:
                 live.update(operation.reads)
                 if isinstance(operation, Across) and not operation.keeps_rows:
                     break
-                if isinstance(operation, Across) and operation.shortfall:
+                if isinstance(operation, Across) and operation.checks_history:
                     columns[stage] = Column(f"\x1fhistory {len(columns)}", "number")
         return cls(columns)
 
@@ -51,8 +51,9 @@ class HistoryCheck:
         """The operation, also writing each row's shortfall."""
         if stage not in self.columns:
             return operation
-        assert isinstance(operation, Across) and operation.shortfall
-        function, shortfall, name = operation.function, operation.shortfall, self.columns[stage].name
+        assert isinstance(operation, Across)
+        function, name = operation.function, self.columns[stage].name
+        shortfall = operation.shortfall or _declared_check(operation, stage.before)
 
         def with_shortfall(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             short = shortfall(frame, replace(context, findings=[]))
@@ -93,9 +94,18 @@ def history_remedies(recipe: "FittedRecipe") -> dict[str, str]:
     return {
         name: f"{_need(stage)}. Put those rows in the same table, and leave unknown cells empty."
         for stage, operation in recipe.plan()
-        if isinstance(operation, Across) and operation.shortfall
+        if isinstance(operation, Across) and operation.checks_history
         for name in stage.before.sources_of(stage.columns)
     }
+
+
+def _declared_check(operation: Across, schema: Schema) -> Callable[[pl.DataFrame, Context], pl.Series]:
+    from tabwright.steps.time.windows import shortfall
+
+    history = operation.history
+    assert isinstance(history, History)
+    targets = [column.name for column in schema if column.role == "target" and column.name in operation.reads]
+    return lambda frame, _: shortfall(history, frame, targets)
 
 
 def _need(stage: Stage) -> str:

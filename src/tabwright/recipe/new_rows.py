@@ -20,7 +20,6 @@ from tabwright.io.new_rows.passthrough import as_written, column_named
 from tabwright.io.new_rows.table import load_like, read_like, unwatched
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import load
-from tabwright.io.read.table import DEFAULTS, read_table
 from tabwright.io.values.missing import without
 from tabwright.recipe.history import HistoryCheck, history_remedies
 
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
 # Columns that travel beside the rows, under names that no step can choose.
 _NOTES, _BAD, _KEPT = "\x1fnotes", "\x1fbad", "\x1fkept "
 _CELLS_SAMPLED = 500_000
+_DEFAULTS = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ Incoming = NewRows
 def take_in(
     recipe: "FittedRecipe",
     source: Any,
-    options: ReadOptions = DEFAULTS,
+    options: ReadOptions = _DEFAULTS,
     tables: Mapping[str, Any] | None = None,
     *,
     outputs: Collection[str] | None = None,
@@ -241,6 +241,8 @@ def _expecting_empty_target(
 
 def _own_format(recipe: "FittedRecipe", source: Cells | None, options: ReadOptions) -> TableFormat:
     """A recipe that was fitted on a frame knows its columns' kinds. This file shows how they are written."""
+    from tabwright.io.read.table import read_table
+
     inputs = [recipe.inputs[name] for name in recipe.needed]
     if source is None:
         return TableFormat(tuple(ColumnFormat(column.name, column.kind) for column in inputs))

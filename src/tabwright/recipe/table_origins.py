@@ -21,7 +21,6 @@ from tabwright.io.frames import as_polars, is_records
 from tabwright.io.long_integers import codes_as_text, long_codes_in
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import ReadOptions
-from tabwright.io.read.table import read_table
 from tabwright.io.urls import is_url
 from tabwright.recipe.conform import conform_column
 from tabwright.recipe.stage import Stage, blaming, prefixed
@@ -126,6 +125,8 @@ def read_other_table(
     if not isinstance(source, tuple) or is_records(source):
         frame = as_polars(source)
         return codes_as_text(frame, long_codes_in(frame)), None, []
+    from tabwright.io.read.table import read_table
+
     files, options = _expanded(source), ReadOptions(**reading)
     checked = list(needed) if len(files) == 1 else []  # Files that are stacked may differ in their columns.
     parts = [

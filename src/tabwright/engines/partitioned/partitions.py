@@ -49,7 +49,7 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True)
-class Layout:
+class PartitionLayout:
     """What a worker needs to open any part."""
 
     schema: pl.Schema
@@ -83,10 +83,10 @@ class Partitions(Partitioned, ABC):
         self.height = sum(label.height for label in labels.values())
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> PartitionLayout:
         labels = [label for label in self.labels.values() if label.height] or self.labels.values()
         starts = accumulate((label.height for label in self.labels.values()), initial=0)
-        return Layout(
+        return PartitionLayout(
             common_schema(label.empty for label in labels), dict(zip(self.labels, starts, strict=False))
         )
 

@@ -1,5 +1,6 @@
 """A source that is read a piece at a time, and samples of its cells."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -56,11 +57,12 @@ class PartitionedSource(Partitioned):
             wanted = choose(cells)
             rows = np.flatnonzero(wanted | _spare_rows(cells, target, wanted))
             places = cells.row_positions().gather(rows)
+            notes = [json.dumps(cells.bad_rows[r]) if r in cells.bad_rows else None for r in rows.tolist()]
             aside = [
                 pl.Series(_ROW, rows),
                 pl.Series(_WANTED, wanted[rows]),
                 places.cast(pl.Int64).alias(_PLACE),
-                pl.Series(_NOTE, [cells.bad_rows.get(row) for row in rows.tolist()], dtype=pl.String),
+                pl.Series(_NOTE, notes, dtype=pl.String),
                 *([] if cells.files is None else [cells.files.gather(rows).alias(_FILE)]),
             ]
             # An extra first row tells the piece's height, even if none of it is chosen.
@@ -85,7 +87,7 @@ class PartitionedSource(Partitioned):
             frame=pl.DataFrame([values for values in frame if values.name not in _ASIDE]),
             positions=frame[_PLACE],
             files=frame.get_column(_FILE, default=None),
-            bad_rows=dict(zip(bad, frame[_NOTE].drop_nulls(), strict=True)),
+            bad_rows=dict(zip(bad, map(json.loads, frame[_NOTE].drop_nulls()), strict=True)),
             findings=tuple(dict.fromkeys([*self.model.findings, *parts.findings])),
         )
         return cells, numbers, ends[-1]

@@ -34,8 +34,8 @@ from tabwright.engines.partitioned import partitions as parts
 from tabwright.engines.partitioned.partitions import (
     Deal,
     Label,
-    Layout,
     Made,
+    PartitionLayout,
     Partitions,
     Work,
     packed,
@@ -222,7 +222,7 @@ class SparkParts(Partitions):
         return self._each(lambda _, frame, __: _for_spark(frame).to_batches(), schema, rows=rows).toDF(*names)
 
 
-def _ranks(layout: Layout) -> dict[int, int]:
+def _ranks(layout: PartitionLayout) -> dict[int, int]:
     count = len(layout.starts)
     return {
         number: rank * min(count, _MOST_OUTPUT_PARTITIONS) // count

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from tabwright.core.expr import DatePart, Expr, Type
 from tabwright.engines.record import expressions as python_expr
 from tabwright.engines.sql import sqlite_text as sql_text
-from tabwright.engines.sql.layers import Layers, Term, joined
+from tabwright.engines.sql.layers import Subqueries, Term, joined
 
 _BRANCHES = 32
 """A longer list of cases becomes a tree of them, or a map, so that a row is not compared with every key."""
@@ -18,7 +18,7 @@ _BRANCHES = 32
 class Compiler:
     """For expressions that all read the same columns."""
 
-    def __init__(self, layers: Layers, columns: Mapping[str, Term], exprs: Iterable[Expr]) -> None:
+    def __init__(self, layers: Subqueries, columns: Mapping[str, Term], exprs: Iterable[Expr]) -> None:
         self.layers, self.dialect, self.columns = layers, layers.dialect, columns
         self._done: dict[int, Term] = {}
         self._uses: Counter[int] = Counter()

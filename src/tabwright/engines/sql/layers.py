@@ -18,7 +18,7 @@ class Term:
     depth: int = 0
 
 
-class Layers:
+class Subqueries:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._names: dict[Term, str] = {}

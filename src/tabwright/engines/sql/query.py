@@ -10,7 +10,7 @@ from tabwright.core.operations import Across, ColumnOperation, Compute
 from tabwright.core.schema import Column, Schema
 from tabwright.engines.sql.dialects import Dialect, NoSqlForm, dialect_named
 from tabwright.engines.sql.expressions import Compiler
-from tabwright.engines.sql.layers import Layers, Term
+from tabwright.engines.sql.layers import Subqueries, Term
 
 Plan = Sequence[tuple[str, ColumnOperation]]
 """Each step's name, and what it does to new rows."""
@@ -42,7 +42,7 @@ def as_select(
 
     `reading` comes before the plan. Text among the `keys` is selected as the table holds it.
     """
-    layers, path = Layers(dialect_named(dialect)), [table] if isinstance(table, str) else list(table)
+    layers, path = Subqueries(dialect_named(dialect)), [table] if isinstance(table, str) else list(table)
     if not path or not all(path):
         raise UsageError("Name the table that the query reads.")
     if not outputs:
@@ -109,7 +109,7 @@ def _check_case(names: Iterable[str], dialect: Dialect) -> None:
             )
 
 
-def _read(layers: Layers, column: Column) -> _Value:
+def _read(layers: Subqueries, column: Column) -> _Value:
     dialect, type = layers.dialect, col(column).type
     # With the table's name, since SQLite takes a quoted word that is no column for text.
     written = f"t.{dialect.quoted(column.name)}"

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from functools import cache
 
 from tabwright.engines.sql.dialects import NoSqlForm
-from tabwright.engines.sql.layers import Layers, Term
+from tabwright.engines.sql.layers import Subqueries, Term
 
 _PLAIN = r"(?:[^\\.^$*+?()\[\]{}|]|\\\W)+"
 _MOST_CHARACTERS = 200
 
 
-def replaced(layers: Layers, x: Term, pattern: str, replacement: str) -> Term:
+def replaced(layers: Subqueries, x: Term, pattern: str, replacement: str) -> Term:
     """For plain text, perhaps at one end, and for a class of characters: one, a run, or both ends' runs."""
     if pattern == "^ | $" and not replacement:
         return replaced(layers, replaced(layers, x, "^ ", ""), " $", "")
@@ -39,14 +39,14 @@ def replaced(layers: Layers, x: Term, pattern: str, replacement: str) -> Term:
     return _swapped(layers, x, [*swaps, (first, replacement)])
 
 
-def lowered_towards(layers: Layers, x: Term, keys: Iterable[str]) -> Term:
+def lowered_towards(layers: Subqueries, x: Term, keys: Iterable[str]) -> Term:
     """Lower case, for the letters that could make the text equal to one of the keys, with one sigma."""
     letters = set("".join(keys).replace("ς", "σ"))
     swaps = [(big, small) for big, small in _capitals() if letters.issuperset(small)]
     return layers.filled("LOWER({0})", _swapped(layers, x, swaps))
 
 
-def _swapped(layers: Layers, x: Term, swaps: Iterable[tuple[str, str]]) -> Term:
+def _swapped(layers: Subqueries, x: Term, swaps: Iterable[tuple[str, str]]) -> Term:
     for pair in swaps:
         x = layers.filled("REPLACE({0}, {1}, {2})", x, *(Term(layers.dialect.text(each)) for each in pair))
     return x

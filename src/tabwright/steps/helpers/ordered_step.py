@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, counted, quoted
-from tabwright.core.operations import NO_HISTORY, Across
+from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.findings import Tally
+from tabwright.core.operations import Across, History
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.step import TableStep
@@ -25,6 +26,13 @@ class Ordering:
     line: Timeline
     groups: Ints
     times: pl.Series
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, by: Sequence[str], order_by: str) -> "Ordering":
+        groups = group_codes(columns_of(frame, by), frame.height)
+        times = as_clock(series(frame, order_by))
+        line = Timeline(groups, times)
+        return cls(frame, line, groups[line.rows], times.gather(line.rows))
 
     def values(self, name: str) -> pl.Series:
         return series(self.frame, name).gather(self.line.rows)
@@ -56,10 +64,9 @@ class OrderedStep(TableStep[None]):
         columns: Sequence[Column],
         outputs: Sequence[Column],
         make: Callable[[Ordering, Context], Iterable[pl.Series]],
-        history: str | None,
-        lack: Callable[[Ordering], Ints] | None = None,
+        history: History | None,
     ) -> Across:
-        """The operation in which `make` gives each output for the sorted rows, and `lack` their shortfall."""
+        """The operation in which `make` gives each output for the sorted rows."""
         reads = [*(column.name for column in columns), *self.keys]
 
         def function(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -72,35 +79,17 @@ class OrderedStep(TableStep[None]):
                 for column, values in made
             )
 
-        def shortfall(frame: pl.DataFrame, context: Context) -> pl.Series:
-            assert lack
-            ordering, levels = self._ordering(frame, context), np.full(frame.height, NO_HISTORY, np.int8)
-            levels[ordering.line.rows] = lack(ordering)
-            return pl.Series(levels)
-
-        each = f", for each {quoted(self.by)}" if self.by else ""
-        return Across(
-            reads,
-            outputs,
-            (),
-            function,
-            self.by or None,
-            history=history and history + each,
-            shortfall=lack and shortfall,
-        )
+        return Across(reads, outputs, (), function, self.by or None, history=history)
 
     def restored(self, values: pl.Series, frame: pl.DataFrame, name: str) -> pl.Series:
         """An output in the table's order, which is missing for the rows that have no group or time."""
         return values
 
     def _ordering(self, frame: pl.DataFrame, context: Context) -> Ordering:
-        groups = group_codes(columns_of(frame, self.by), frame.height)
-        times = as_clock(series(frame, self.order_by))
-        line = Timeline(groups, times)
-        if lost := frame.height - len(line.rows):
-            message = f"{counted(lost, 'row')} with a gap in {quoted(self.keys)} could not be put in order."
-            context.note("unordered_rows", message, *self.keys)
-        ordering = Ordering(frame, line, groups[line.rows], times.gather(line.rows))
+        ordering = Ordering.of(frame, self.by, self.order_by)
+        if lost := frame.height - len(ordering.groups):
+            message = f" with a missing value in {quoted(self.keys)} could not be put in order."
+            context.note("unordered_rows", (Tally(lost, "row"), message), *self.keys)
         time = context.schema.with_role("time")
         if time and time.name != self.order_by and time.name in frame:
             moments = ordering.values(time.name)

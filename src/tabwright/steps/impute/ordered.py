@@ -1,4 +1,4 @@
-"""Filling gaps from the rows around them."""
+"""Filling missing values from the rows around them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted
-from tabwright.core.operations import Across
+from tabwright.core.errors import OptionError, TabwrightError
+from tabwright.core.findings import Tally
+from tabwright.core.operations import Across, History
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column, Kind, Measure, Schema, series
 from tabwright.core.stats import Floats
@@ -21,7 +22,7 @@ from tabwright.steps.refusals import goes_with
 
 
 class ImputeOrdered(OrderedStep):
-    """Fill gaps from the same group's other rows, along a column. What cannot be filled stays missing.
+    """Fill missing values from the same group's other rows, along a column, where that is possible.
 
     Every method but `carry_forward` reads later rows, and so is refused when there is a time column.
 
@@ -58,7 +59,9 @@ class ImputeOrdered(OrderedStep):
 
     def validate(self) -> None:
         if (self.method == "seasonal") != (self.season is not None):
-            raise UsageError("method='seasonal' and season go together, as in season='month' or season=12.")
+            raise OptionError(
+                "method", "'seasonal' and season go together, as in season='month' or season=12."
+            )
         goes_with(self, "method", max_age="carry_forward")
 
     def fit(self, columns: Sequence[Column], context: Context) -> None:
@@ -84,14 +87,12 @@ class ImputeOrdered(OrderedStep):
         def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
             for column in columns:
                 filled = self._filled(ordering.values(column.name), ordering)
-                if gaps := filled.null_count():
-                    message = f"{counted(gaps, 'gap')} in {column.name!r} had nothing to be filled from."
-                    context.note("unfilled", message, column.name)
+                if missing := filled.null_count():
+                    message = f" in {column.name!r} had nothing to be filled from."
+                    context.note("unfilled", (Tally(missing, "missing value"), message), column.name)
                 yield filled
 
-        history = (
-            "the whole series" if self.reads_later_rows else "the last row in which each column is known"
-        )
+        history = History(self.by, self.order_by, extent="series" if self.reads_later_rows else "last_known")
         outputs = [replace(column, sources=(column.name, *self.keys)) for column in columns]
         return self.along(columns, outputs, make, history)
 

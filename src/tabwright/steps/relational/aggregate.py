@@ -9,7 +9,7 @@ import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, quoted
-from tabwright.core.operations import Across
+from tabwright.core.operations import Across, History
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, safe_name, series
 from tabwright.core.step import Rows, TableStep
@@ -80,7 +80,7 @@ class Aggregate(TableStep[None]):
         refuse_siblings_of_target({output.name: source for source, _, output in made}, context)
         used = {*self.keys, self.time, *(column.name for column in columns)}
         if left := [column.name for column in context.schema.features if column.name not in used]:
-            context.note("not_summarised", f"dropped {quoted(left)}, for want of a summary.", *left)
+            context.note("not_summarised", f"dropped {quoted(left)}, since no summary applies.", *left)
 
     def describe(self, columns: Sequence[Column], state: None) -> Rows:
         return [{"column": c.name, "summaries": self.per_column.get(c.name, self.method)} for c in columns]
@@ -107,7 +107,7 @@ class Aggregate(TableStep[None]):
             return pl.DataFrame([v.alias(column.name) for v, column in zip(result, outputs, strict=True)])
 
         reads = [*self.by, *filter(None, [self.time]), *(column.name for column in (*columns, *kept))]
-        history = "all the rows of each group or bucket"
+        history = History(self.by, self.time, duration=self.every, extent="group")
         return Across(reads, outputs, schema.names, aggregate, self.by or None, False, history=history)
 
     def _made(self, columns: Sequence[Column], schema: Schema) -> list[tuple[str, Summary, Column]]:

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
+from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
+from tabwright.core.findings import Tally
 from tabwright.core.operations import Across
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Kind, Schema, kind_of, series
@@ -123,7 +124,8 @@ class Harmonise(TableStep[tuple[Column, ...]]):
         def stack(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             sources = {MAIN: frame} | {table: context.table(table) for table in self.tables}
             for table in self.tables:
-                context.note("rows", f"added {counted(sources[table].height, 'row')} of the table {table!r}.")
+                added = Tally(sources[table].height, "row")
+                context.note("rows", ("added ", added, f" of the table {table!r}."))
             parts = [self._translated(part, source, state) for source, part in sources.items()]
             return _stacked(parts)
 

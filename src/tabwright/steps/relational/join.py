@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import OptionError, TabwrightError, UsageError
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column, Schema, kind_of, namer
 from tabwright.core.stats import Floats
@@ -64,9 +64,9 @@ class Join(LinkStep):
     def validate(self) -> None:
         super().validate()
         if len(self.columns) < _INEXACT_KEYS[self.method]:
-            raise UsageError("method='nearest' needs two columns: latitude, then longitude.")
+            raise OptionError("method", "'nearest' needs two columns: latitude, then longitude.")
         if self.method == "fuzzy" and self.max_distance is None:
-            raise UsageError("method='fuzzy' needs max_distance, the most edits that may part two spellings.")
+            raise OptionError("method", "'fuzzy' needs max_distance, the most edits between two spellings.")
         goes_with(self, "method", max_distance=("asof", "nearest", "fuzzy"), strictly_earlier="asof")
         if isinstance(self.max_distance, str) and self.method != "asof":
             raise UsageError(f"max_distance is a plain number for method={self.method!r}.")

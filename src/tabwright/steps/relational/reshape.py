@@ -9,9 +9,10 @@ import polars as pl
 
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import OptionError, TabwrightError, UsageError, quoted
 from tabwright.core.expr import col
-from tabwright.core.operations import Across
+from tabwright.core.findings import Tally
+from tabwright.core.operations import Across, History
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, series
 from tabwright.core.stats import Learning
@@ -46,7 +47,7 @@ class Reshape(TableStep[tuple[str, ...]]):
 
     def validate(self) -> None:
         if self.method == "wide" and not self.by:
-            raise UsageError("method='wide' needs by, the columns that identify a row of the result.")
+            raise OptionError("method", "'wide' needs by, the columns that identify a row of the result.")
         if len({*self.by, self.names}) <= len(self.by) or self.names == self.values:
             raise UsageError("by, names and values must all be different columns.")
 
@@ -100,9 +101,8 @@ class Reshape(TableStep[tuple[str, ...]]):
                 )
             placed = np.flatnonzero(labels != NOWHERE)
             if lost := frame.height - len(placed):
-                message = (
-                    f"left out the values of {lost:,} of the rows, whose {self.names!r} is missing or new."
-                )
+                why = f", whose {self.names!r} is missing or new."
+                message = ("left out the values of ", Tally(lost, "row"), why)
                 context.note("unseen_level", message, self.names, serious=True)
             rows = np.full((len(levels), len(groups.starts)), NOWHERE)
             rows[labels[placed], groups.of_row[placed]] = placed
@@ -114,7 +114,7 @@ class Reshape(TableStep[tuple[str, ...]]):
             return pl.DataFrame([v.alias(column.name) for v, column in zip(result, outputs, strict=True)])
 
         reads = [*keys, *(column.name for column in (*columns, *kept))]
-        history = f"all the rows of each {quoted(self.by)}"
+        history = History(self.by, extent="group")
         return Across(reads, outputs, schema.names, spread, self.by, False, history=history)
 
     def _long(self, columns: Sequence[Column], schema: Schema) -> Across:

@@ -9,7 +9,8 @@ import polars as pl
 from pydantic import Field
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.findings import Tally
 from tabwright.core.operations import Across
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, kind_of, series
@@ -136,7 +137,7 @@ class FutureTarget(OrderedStep):
         else:
             covered = np.zeros(len(times), bool)
         if unknown := int((~covered).sum()):
-            message = f"the window runs past the end of the data for {counted(unknown, 'row')}."
+            message = ("the window runs past the end of the data for ", Tally(unknown, "row"), ".")
             context.note("open_window", message, self.target)
         result = gathered(result, np.where(covered, np.arange(len(result)), NOWHERE))
         return result if self.at_least is None else result.cast(pl.Float64) >= self.at_least
