@@ -15,7 +15,7 @@ from tabwright import steps as built_in
 from tabwright.core.errors import OptionError, TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.record import RECORD_CLASSES, record_name
 from tabwright.core.step import Step
-from tabwright.io.files.inputs import note_input, remembers_inputs
+from tabwright.io.files.inputs import note_input
 from tabwright.io.urls import is_url
 from tabwright.recipe.notation import key_of, line_of, parse_selector, value_of
 from tabwright.recipe.order import check_order
@@ -35,7 +35,6 @@ def step_classes() -> dict[str, type[Step[Any]]]:
     return {name: cls for name, cls in known if isinstance(cls, type) and issubclass(cls, Step)}
 
 
-@remembers_inputs
 def read_recipe(path: str | os.PathLike[str], tables: Mapping[str, Any] | None = None) -> Contents:
     """Read a recipe file. `tables` takes the place of the paths that it gives."""
     note_input(Path(path).expanduser())

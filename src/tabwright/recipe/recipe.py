@@ -53,6 +53,7 @@ class Recipe:
         check_buckets(chain(self.steps, *own.values()), own)
 
     @staticmethod
+    @remembers_inputs
     def read(path: str | PathLike[str], *, tables: Mapping[str, Any] | None = None) -> "Recipe":
         """Read a recipe file. `tables` takes the place of the paths that it gives."""
         steps, reasons, others = read_recipe(path, tables)
