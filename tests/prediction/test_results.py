@@ -104,7 +104,7 @@ def test_only_the_rows_that_lack_history_go_without(sales, small_parts, tmp_path
 def test_a_panel_is_keyed_with_no_option(sales):
     run = tw.train(sales, "sales", **QUICK)
     assert run.predict(sales).columns == ["shop", "week", *MADE]
-    assert not run.intake.numbered
+    assert not run.model.numbered
 
 
 def test_the_group_the_time_and_an_aggregates_key_come_along():
