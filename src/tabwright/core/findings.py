@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import Any, Self
 
 from tabwright.core.errors import counted, quoted
@@ -70,11 +71,11 @@ class Finding(Record):
     columns: tuple[str, ...] = ()
     serious: bool = False
     """Whether the user should look at it before trusting the result."""
-    changed: bool = field(default=False, kw_only=True)
+    changed: bool = field(default=False, kw_only=True, repr=False)
     """Whether it tells of values that reading changed, blanked or set aside."""
-    count: int | None = field(default=None, kw_only=True)
+    count: int | None = field(default=None, kw_only=True, repr=False)
     """The rows, cells or other things that it tells of."""
-    options: tuple[str, ...] = field(default=(), kw_only=True)
+    options: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
     """The options that its remedy names, as Python spells them."""
     parts: tuple[object, ...] = field(
         default=(), kw_only=True, compare=False, repr=False, metadata={"saved": False}
@@ -98,6 +99,9 @@ class Finding(Record):
         flat = [each for p in parts for each in (p.parts or [p.message] if isinstance(p, Finding) else [p])]
         count = next((part.count for part in flat if isinstance(part, Tally)), self.count)
         return replace(self, message="".join(map(str, flat)), parts=tuple(flat), count=count)
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{'Warning' if self.serious else 'Note'}:</b> {escape(self.message)}</p>"
 
 
 def folded(groups: Iterable[Sequence[Finding]], least: int = 4, noun: str = "") -> list[Finding]:

@@ -2,15 +2,40 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from tabwright.core.errors import counted
+from tabwright.core.errors import TabwrightError, counted, suggestion
 from tabwright.core.findings import Finding, Places, Quote
-from tabwright.core.schema import unused_name
-from tabwright.io.declared_categories import Declared
+from tabwright.core.schema import Column, Measure, unused_name
+from tabwright.core.target import label_of
+from tabwright.io.format import Layout, TableFormat
 from tabwright.io.frames import unnamed_columns
-from tabwright.io.table_layout import Layout
+
+
+class Declared(NamedTuple):
+    """A column that its source declares to be a category."""
+
+    order: tuple[Any, ...] = ()
+    """Lowest first. A Polars Enum has one whether or not its maker meant it."""
+    is_ordinal: bool = False
+    """If so, and no order is listed, the levels are numbers, which have their own."""
+
+    def applied_to(self, column: Column) -> Column:
+        if column.kind == "number":
+            measure: Measure = "ordinal" if self.is_ordinal else "nominal"
+            return replace(column, declared=True, measure=measure, order=tuple(map(float, self.order)))
+        return replace(
+            column,
+            kind="category",
+            declared=True,
+            measure="ordinal" if self.is_ordinal and self.order else None,
+            order=tuple(map(label_of, self.order)),
+        )
+
+
+NOMINAL = Declared()
 
 
 @dataclass(frozen=True)
@@ -107,3 +132,26 @@ def name_key(name: str) -> str:
 def wrong_width(fields: int, width: int, written: object) -> str:
     """The note on a ragged row."""
     return f"has {counted(fields, 'field')} in place of {width}: {Quote.of(written, 1000)}"
+
+
+def column_named(name: str, cells: Cells) -> str:
+    names = cells.frame.columns
+    alike = [name] if name in names else [each for each in names if name_key(each) == name_key(name)]
+    if len(alike) != 1:
+        raise TabwrightError(f"{cells.name} has no column {name!r} to keep. {suggestion(name, names)}")
+    return alike[0]
+
+
+def as_written(name: str, cells: Cells, format: TableFormat) -> pl.Series:
+    """A column to keep beside a result. Text stays text, unless it is a file's spelling of plain numbers."""
+    if (given := cells.as_given(name)) is not None:
+        return given
+    values = cells.frame.get_column(name).alias("")
+    is_text = any(column.name == name and column.kind != "number" for column in format.columns)
+    if values.dtype == pl.String and not is_text:
+        for dtype in (pl.Int64, pl.Float64):
+            numbers = values.cast(dtype, strict=False)
+            spelt = numbers.cast(pl.String)
+            if (spelt.eq_missing(values) | spelt.str.strip_suffix(".0").eq_missing(values)).all():
+                return numbers
+    return values

@@ -5,37 +5,15 @@ import io
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from tabwright.core.schema import Column, Measure, Schema
-from tabwright.core.target import label_of
+from tabwright.core.schema import Schema
+from tabwright.io.cells import NOMINAL, Declared
 from tabwright.io.frames import from_pandas, library_of, pandas_names
 
-
-class Declared(NamedTuple):
-    order: tuple[Any, ...] = ()
-    """Lowest first. A Polars Enum has one whether or not its maker meant it."""
-    is_ordinal: bool = False
-    """If so, and no order is listed, the levels are numbers, which have their own."""
-
-    def applied_to(self, column: Column) -> Column:
-        if column.kind == "number":
-            measure: Measure = "ordinal" if self.is_ordinal else "nominal"
-            return replace(column, declared=True, measure=measure, order=tuple(map(float, self.order)))
-        return replace(
-            column,
-            kind="category",
-            declared=True,
-            measure="ordinal" if self.is_ordinal and self.order else None,
-            order=tuple(map(label_of, self.order)),
-        )
-
-
-NOMINAL = Declared()
 _UNREAD = (ImportError, LookupError, TypeError, ValueError, OSError, NotImplementedError, StopIteration)
 """Where pyarrow is absent or fails on a file that Polars has read, Polars' types are all that is known."""
 

@@ -7,7 +7,6 @@ from typing import Any
 from tabwright.core.letter_case import CaseRule
 from tabwright.core.record import Record
 from tabwright.core.schema import Kind
-from tabwright.io.table_layout import Layout
 
 
 class ColumnFormat(Record):
@@ -63,6 +62,21 @@ class ColumnFormat(Record):
     def extras(self) -> list[str]:
         """The columns that reading makes beside this one."""
         return [name for name in (self.marker, self.offset_column, *self.limit_flags) if name]
+
+
+class Layout(Record):
+    """What stood around the records, so that a file of a few rows can be read as a larger one was."""
+
+    labels: tuple[int, ...] = ()
+    """Checksums of the cells in the header's further rows, such as units and codes."""
+    sections: tuple[str, ...] = ()
+    """The columns that were made from section titles."""
+    title_line: int = 0
+    """How many lines above each header its section's title stood, or 0 if none did."""
+    has_total: bool = False
+    """Whether the table ended in a total, or in a row that may be one."""
+    is_settled: bool = False
+    """Whether most files of a folder are laid out so, which outweighs weak signs in one of them."""
 
 
 class TableFormat(Record):

@@ -115,3 +115,6 @@ def _check_choices(option: str, setting: str | Mapping[str, str] | None, choices
     for value in setting.values() if isinstance(setting, Mapping) else [setting]:
         if value is not None and value not in choices:
             raise UsageError(f"{option} does not take {value!r}. {suggestion(str(value), choices)}")
+
+
+DEFAULTS = ReadOptions()

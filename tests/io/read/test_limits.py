@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from tabwright.core.errors import TabwrightError
-from tabwright.io import limits
+from tabwright.io import errors
 
 CAPPED = """
 import resource, sys
@@ -56,7 +56,7 @@ def test_refusals_come_within_a_cap_on_memory_and_time(saved):
         "wide.csv": ("a," * 3_000_000 + "\n", "columns"),
         "quoted.csv": ('"a",' * 200_000 + "\n", "columns"),
         "ragged.csv": ("a,b\n" + "1,2\n" * 20_000 + "x," * 90_000, "empty cells"),
-        "cell.csv": ("a,b\n1," + "x" * (limits.LONGEST_CELL + 1), "cell is longer"),
+        "cell.csv": ("a,b\n1," + "x" * (errors.LONGEST_CELL + 1), "cell is longer"),
         "deep.json": ("[" * 100_000, "nested"),
         "deep.jsonl": ('{"a":' * 40 + "1" + "}" * 40, "nested"),
         "keys.jsonl": ("".join(f'{{"k{n}": 1}}\n' for n in range(20_000)), "empty cells"),
@@ -76,8 +76,8 @@ def test_refusals_come_within_a_cap_on_memory_and_time(saved):
 def test_the_unpacked_limit_can_be_set(read, monkeypatch):
     content = gzip.compress(b"a,b\n" + b"1,2\n" * 300_000)
     assert read(content, "t.csv.gz").frame.height == 300_000
-    monkeypatch.setenv(limits.UNPACKED_VARIABLE, "1")
-    with pytest.raises(TabwrightError, match=limits.UNPACKED_VARIABLE):
+    monkeypatch.setenv(errors.UNPACKED_VARIABLE, "1")
+    with pytest.raises(TabwrightError, match=errors.UNPACKED_VARIABLE):
         read(content, "t.csv.gz")
 
 

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from tabwright.io.formats import delimited
-from tabwright.io.formats import delimited_fast as regular
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
 
@@ -121,7 +120,7 @@ def test_the_quick_splitter_agrees_with_the_careful_one(monkeypatch, seed):
     careful = delimited.split("t", data, ",")
     monkeypatch.setattr(delimited, "HEAD_BYTES", 1)
     monkeypatch.setattr(delimited, "IRREGULAR_BYTES", 1)
-    monkeypatch.setattr(regular, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
     quick = delimited.split("t", data, ",")
     assert quick.cells.equals(careful.cells.select(pl.col(quick.cells.columns)))
     assert (quick.positions.tolist(), quick.widths.tolist()) == (

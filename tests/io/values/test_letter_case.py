@@ -8,7 +8,7 @@ from tabwright import Recipe, steps
 from tabwright.demo import demo
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
-from tabwright.steps.clean.spellings import spelling_merges
+from tabwright.steps.helpers.spelling_rules import spelling_merges
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rare spelling")
 

@@ -1,8 +1,9 @@
-"""Outputs appear whole or not at all, and replace nothing unasked."""
+"""Outputs appear whole or not at all, replace nothing unasked, and keep the permissions that they had."""
 
 import ctypes
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
@@ -11,9 +12,9 @@ from pathlib import Path
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.io.files.inputs import claim_output
-from tabwright.io.files.permissions import keep_access
 
 _HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE.
+_ACL = "system.posix_acl_access"
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -146,3 +147,23 @@ def _taken(path: Path) -> TabwrightError:
     return TabwrightError(
         f"{path} already exists. Choose another name, or pass --overwrite (overwrite=True) to replace it."
     )
+
+
+def keep_access(old: Path, new: Path) -> bool:
+    """Give `new` the mode, ACLs, group and owner of `old`, if that exists. False if it has another owner."""
+    try:
+        before = old.stat()
+    except FileNotFoundError:
+        return True
+    for owners in ((-1, before.st_gid), (before.st_uid, -1)):
+        with suppress(OSError, AttributeError):  # Only root can give a file away, and Windows has no chown.
+            os.chown(new, *owners)
+    with suppress(OSError, AttributeError):  # One inherited from the folder could let more people in.
+        os.removexattr(new, _ACL)
+    with suppress(OSError):  # Some shared disks have no modes.
+        shutil.copystat(old, new)
+        os.utime(new)
+        if new.stat().st_gid != before.st_gid:  # The old group's rights must not pass to another.
+            new.chmod(stat.S_IMODE(before.st_mode) & (~stat.S_IRWXG | (before.st_mode & stat.S_IRWXO) << 3))
+    after = new.stat()
+    return (after.st_uid, after.st_gid) == (before.st_uid, before.st_gid)

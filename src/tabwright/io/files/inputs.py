@@ -30,20 +30,20 @@ Place = Path | DatabaseTable
 
 
 @dataclass
-class _Job:
+class _JobPlaces:
     inputs: dict[Place, None] = field(default_factory=dict)
     outputs: dict[Place, str] = field(default_factory=dict)
     """With their names as the user gave them."""
 
 
-_JOB: ContextVar[_Job | None] = ContextVar("job", default=None)
+_JOB: ContextVar[_JobPlaces | None] = ContextVar("job", default=None)
 _REMEMBERED = "_input_places"
 
 
 @contextmanager
-def one_job(*continued: object) -> Iterator[_Job]:
+def one_job(*continued: object) -> Iterator[_JobPlaces]:
     """Start a job, or join the one under way. It takes on the inputs that the `continued` were made from."""
-    job = _JOB.get() or _Job()
+    job = _JOB.get() or _JobPlaces()
     token = _JOB.set(job)
     try:
         for result in continued:
@@ -83,7 +83,7 @@ def claim_output(output: Place, name: str) -> None:
 
 
 def is_input(path: Path) -> bool:
-    job = _JOB.get() or _Job()
+    job = _JOB.get() or _JobPlaces()
     return any(isinstance(place, Path) and _is_same(place, path) for place in job.inputs)
 
 

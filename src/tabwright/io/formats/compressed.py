@@ -15,15 +15,13 @@ from pathlib import PurePath
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, suggestion
-from tabwright.io import errors as faults
-from tabwright.io import limits
+from tabwright.io import errors
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](?:1AY|\x17rE)": bz2.open,
@@ -39,7 +37,7 @@ def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError, EOFError, ValueError) as error:
-        raise faults.damaged(name, error) from None
+        raise errors.damaged(name, error) from None
     except RuntimeError:  # How zipfile reports encryption, and Windows' Deflate64.
         raise TabwrightError(
             f"{name} has a password, or is packed in a way that Tabwright cannot undo. Unpack it first."
@@ -55,7 +53,7 @@ def decompressed(name: str, data: bytes, packed_size: int) -> bytes | None:
     with _unpacking(name), opener(io.BytesIO(data)) as stream:
         while chunk := stream.read(1 << 22):
             result.write(chunk)
-            limits.check_unpacked(name, result.tell(), packed_size)
+            errors.check_unpacked(name, result.tell(), packed_size)
     return result.getvalue()
 
 
@@ -63,7 +61,7 @@ def is_workbook(name: str, data: bytes, packed_size: int) -> bool:
     if not data.startswith(_ZIP):
         return False
     with _unpacking(name), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_unpacked(name, sum(member.file_size for member in archive.infolist()), packed_size)
+        errors.check_unpacked(name, sum(member.file_size for member in archive.infolist()), packed_size)
         return any(member.startswith("xl/") or member == "content.xml" for member in archive.namelist())
 
 
@@ -73,7 +71,7 @@ def members(
     """The table files of a zip or tar archive, or None if the data are neither."""
 
     def wanted(sizes: dict[str, int]) -> list[str]:
-        limits.check_unpacked(name, sum(sizes.values()), packed_size)
+        errors.check_unpacked(name, sum(sizes.values()), packed_size)
         if chosen is None:
             return sorted(member for member in sizes if is_table(PurePath(member)) or len(sizes) == 1)
         if found := [member for member in sizes if chosen in (member, PurePath(member).name)]:

@@ -13,12 +13,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from tabwright.io import limits
-from tabwright.io.formats.delimited_fast import split_regular
-from tabwright.io.formats.fixed_width import split_aligned
-from tabwright.io.formats.single_quotes import with_double_quotes
-from tabwright.io.layout.body import is_rule
-from tabwright.io.layout.grid import CellGrid, usual_width
+from tabwright.io import errors
+from tabwright.io.layout.grid import CellGrid, is_rule, usual_width
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES = 1 << 14
@@ -27,22 +23,28 @@ IRREGULAR_BYTES = 1 << 20
 _LINE = re.compile(rb"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _DECLARED = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+(]?[$€£]? ?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)? ?[%)€]?")
+BLOCK_BYTES = 1 << 23
+"""Below the limit on a cell's length, which therefore needs no check here."""
+_QUOTE, _LF, _CR = b'"\n\r'
 
 
 def split(name: str, data: bytes, separator: str | None = None, likely: str = ",") -> CellGrid:
     """`data` is UTF-8. `likely` is the separator that the file's name suggests."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), errors.LONGEST_CELL))
     start, line = 0, 1
     if (declared := _DECLARED.match(data)) and declared[1].isascii() and declared[1] not in b'"\r':
         start, line, separator = declared.end(), 2, separator or declared[1].decode()
-    if separator in (None, " ") and (aligned := split_aligned(name, data, SAMPLE_BYTES)):
-        return aligned
+    if separator in (None, " ") and any(rule in data[:SAMPLE_BYTES] for rule in (b"--", b"==")):
+        from tabwright.io.formats.fixed_width import split_aligned
+
+        if aligned := split_aligned(name, data, SAMPLE_BYTES):
+            return aligned
     separator = separator or _find_separator(name, data, likely)
-    data = with_double_quotes(data, separator, SAMPLE_BYTES)
+    data = _with_double_quotes(data, separator)
     parts: list[CellGrid] = []
     width = fields = height = widest = 0
     while start < len(data):
-        regular = split_regular(name, data, start, line, separator, width) if width > 1 else None
+        regular = _split_regular(name, data, start, line, separator, width) if width > 1 else None
         size = IRREGULAR_BYTES if parts else HEAD_BYTES
         part, start, line = regular or _split_irregular(name, data, start, line, separator, size, width)
         assert part.widths is not None
@@ -51,7 +53,7 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
         fields += int(part.widths.sum())
         height += len(part.widths)
         widest = max(widest, part.cells.width)
-        limits.check_empty_cells(name, height * widest - fields)
+        errors.check_empty_cells(name, height * widest - fields)
     if not parts:
         return CellGrid(name, pl.DataFrame(), np.array([], dtype=int), np.array([], dtype=int), separator)
     return CellGrid(
@@ -138,8 +140,8 @@ def _records(
         for found in _LINE.finditer(data, offset):
             offset = found.end()
             text = found[0].decode()
-            if len(text) > limits.MOST_COLUMNS and '"' not in text and separator != " ":
-                limits.check_columns(name, text.count(separator))
+            if len(text) > errors.MOST_COLUMNS and '"' not in text and separator != " ":
+                errors.check_columns(name, text.count(separator))
             taken.append(text.strip(" \r\n") + "\n" if separator == " " else text)
             yield taken[-1]
 
@@ -157,7 +159,7 @@ def _records(
                 return
         except csv.Error as error:
             if "field limit" in str(error) and len(taken) == 1:
-                raise limits.cell_too_long(name, f"line {line}") from None
+                raise errors.cell_too_long(name, f"line {line}") from None
         # The quotes break the rules, so each line that they swallowed is read by itself. The last one
         # may open a sound cell, and goes back to the reader.
         for text, found in zip(taken[:-1] or taken, _LINE.finditer(data, start), strict=False):
@@ -206,15 +208,100 @@ def _split_irregular(
             break
     widths = np.array([len(row) for row in rows], dtype=np.int32)
     widest = max(int(widths.max()), 1)
-    limits.check_columns(name, widest)
-    limits.check_empty_cells(name, widest * len(rows) - int(widths.sum()))
+    errors.check_columns(name, widest)
+    errors.check_empty_cells(name, widest * len(rows) - int(widths.sum()))
     flat = pl.Series([cell for row in rows for cell in row] + [""], dtype=pl.String)
-    if (too_long := flat.str.len_chars() > limits.LONGEST_CELL).any():
+    if (too_long := flat.str.len_chars() > errors.LONGEST_CELL).any():
         index = int(np.searchsorted(np.cumsum(widths), too_long.arg_max() or 0, side="right"))
-        raise limits.cell_too_long(name, f"line {positions[index]}")
+        raise errors.cell_too_long(name, f"line {positions[index]}")
     flat = flat.set(flat.str.strip_chars() == "", None)
     starts = np.cumsum(widths) - widths
     cells = {
         f"column_{i}": flat.gather(np.where(i < widths, starts + i, len(flat) - 1)) for i in range(widest)
     }
     return CellGrid(name, pl.DataFrame(cells), np.array(positions, dtype=np.uint32), widths), start, line
+
+
+def _split_regular(
+    name: str, data: bytes, start: int, line: int, separator: str, width: int
+) -> tuple[CellGrid, int, int] | None:
+    """The next block, with the offset and line after it. None if its quotes, line ends or widths are odd."""
+    if not separator.isascii() or separator == " ":
+        return None
+    end = start + BLOCK_BYTES
+    has_returns = data.find(b"\r", start, end) >= 0
+    ending = _CR if has_returns and data.find(b"\n", start, end) < 0 else _LF
+    # A CR at the very end of the block may be half of a CRLF.
+    end = data.rfind(ending, start, end - (ending == _CR)) + 1
+    if not end or (ending == _CR and data[end : end + 1] == b"\n"):
+        return None
+    block = np.frombuffer(data, np.uint8, end - start, start)
+    if data.find(b'"', start, end) < 0:
+        quotes, lines = np.array([], dtype=int), np.arange(np.count_nonzero(block == ending) + 1)
+    else:
+        quotes, breaks = np.flatnonzero(block == _QUOTE), np.flatnonzero(block == ending)
+        outside = np.flatnonzero(np.searchsorted(quotes, breaks) & 1 == 0)
+        if not len(outside):
+            return None
+        block, lines = block[: breaks[outside[-1]] + 1], np.concatenate([[0], outside + 1])
+        quotes = quotes[: np.searchsorted(quotes, len(block))]
+        if not _quotes_enclose_fields(block, quotes, separator):
+            return None
+    if has_returns and ending == _LF and (block[np.flatnonzero(block == _CR) + 1] != _LF).any():
+        return None
+    try:
+        text = data[start : start + len(block)]
+        cells = pl.read_csv(
+            text, has_header=False, separator=separator, eol_char=chr(ending), infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if cells.shape != (len(lines) - 1, width):
+        return None
+    # An empty last cell and a short row look the same, but for the number of separators.
+    if cells.to_series(-1).has_nulls() and _separators(block, quotes, separator) != cells.height * (
+        width - 1
+    ):
+        return None
+    cells.columns = [f"column_{i}" for i in range(width)]
+    if (quotes[1::2] - quotes[::2] == 1).any():
+        cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
+    widths = np.full(cells.height, width, dtype=np.int32)
+    return (
+        CellGrid(name, cells, (line + lines[:-1]).astype(np.uint32), widths),
+        start + len(block),
+        line + int(lines[-1]),
+    )
+
+
+def _quotes_enclose_fields(block: np.ndarray, quotes: np.ndarray, separator: str) -> bool:
+    edges = np.zeros(256, dtype=bool)
+    edges[[ord(separator), _QUOTE, _LF, _CR]] = True
+    return bool(edges[block[quotes[::2] - 1]].all() and edges[block[quotes[1::2] + 1]].all())
+
+
+def _separators(block: np.ndarray, quotes: np.ndarray, separator: str) -> int:
+    """How many there are outside quotes."""
+    if not len(quotes):
+        return int(np.count_nonzero(block == ord(separator)))
+    marks = np.flatnonzero(block == ord(separator))
+    return len(marks) - int(np.diff(np.searchsorted(marks, quotes))[::2].sum())
+
+
+def _with_double_quotes(data: bytes, separator: str) -> bytes:
+    """Requote a file, as from Weka, in which most lines have single quotes and no cell has double ones."""
+    head, mark = data[:SAMPLE_BYTES], re.escape(separator.encode())
+    if b"'" not in head or re.search(rb'(?:^|\r|%b) *"' % mark, head, re.MULTILINE):
+        return data
+    start, end = rb"(?:(?<![^\r\n])|(?<=%b))" % mark, rb" *(?:%b|[\r\n]|\Z)" % mark
+    # Inside a cell, a quote is doubled, escaped, or a bare apostrophe far from any edge.
+    inner = rb"(?:\\'(?!%b)|[^'\r\n]|''|(?<!%b)'(?!%b))*+" % (end, mark, end)
+    cell = re.compile(rb"%b *+'(%b)'(?=%b)" % (start, inner, end))
+    lines = [line for line in head.splitlines() if line]
+    if sum(bool(cell.search(line)) for line in lines) * 2 <= len(lines):
+        return data
+    return cell.sub(_requoted, data)
+
+
+def _requoted(cell: re.Match[bytes]) -> bytes:
+    return b'"%b"' % cell[1].replace(b"\\'", b"'").replace(b"''", b"'").replace(b'"', b'""')

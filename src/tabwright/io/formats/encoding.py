@@ -2,10 +2,14 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding, quotes
+from tabwright.io.format import TableFormat
+from tabwright.io.options import ReadOptions
 
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_BYTES = 1 << 16
 _STRAY = re.compile("[\udc80-\udcff]")
 _ACCENT = re.compile("[A-Za-z][À-ž]|[À-ž][a-z]|[£°][0-9CF]")
@@ -94,3 +98,18 @@ def _telling_lines(data: bytes) -> bytes:
             sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
         start = end
     return bytes(sample)
+
+
+def encoding_for(data: bytes, options: ReadOptions, expected: TableFormat | None) -> str | None:
+    """The one that is given; else that of training, unless the bytes show themselves to be Unicode."""
+    trained = expected.options.get("encoding") if expected else None
+    if options.encoding or not trained or data.startswith(_MARKS):
+        return options.encoding
+    if (b"\0" in data[:100]) != (b"\0" in "a".encode(trained)):
+        return None  # Only one of the two has several bytes to each letter.
+    # Some encodings, such as ISO-2022-JP, use no byte beyond ASCII.
+    for encoding in (trained,) if data.isascii() or b"\0" in data[:100] else ("utf-8", trained):
+        with suppress(UnicodeError):
+            data.decode(encoding)
+            return encoding
+    return None

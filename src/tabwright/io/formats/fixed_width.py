@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 import polars as pl
 
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.layout.grid import CellGrid
 
 _HEAD_LINES = 1000
@@ -17,16 +17,13 @@ _DELIMITED = re.compile(r"[;\t|]|,[^\s\d]")
 
 def split_aligned(name: str, data: bytes, sample_bytes: int) -> CellGrid | None:
     """None unless the text is laid out so. A line that runs across the columns is kept as one cell."""
-    head = data[:sample_bytes]
-    if b"--" not in head and b"==" not in head:
-        return None
-    cuts = _cuts(_lines(head.decode(errors="ignore"))[:_HEAD_LINES])
+    cuts = _cuts(_lines(data[:sample_bytes].decode(errors="ignore"))[:_HEAD_LINES])
     if not cuts:
         return None
     lines = pl.Series(_lines(data.decode()))
-    limits.check_empty_cells(name, len(lines) * len(cuts) - len(data))
-    if (too_long := lines.str.len_chars() > limits.LONGEST_CELL).any():
-        raise limits.cell_too_long(name, f"line {(too_long.arg_max() or 0) + 1}")
+    errors.check_empty_cells(name, len(lines) * len(cuts) - len(data))
+    if (too_long := lines.str.len_chars() > errors.LONGEST_CELL).any():
+        raise errors.cell_too_long(name, f"line {(too_long.arg_max() or 0) + 1}")
     line = pl.first()
     fits = pl.all_horizontal(line.str.slice(cut, 1).is_in(["", " "]) for cut in cuts)
     parts = [line.str.slice(start, end - start) for start, end in pairwise([0, *cuts])]

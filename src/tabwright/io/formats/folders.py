@@ -1,14 +1,19 @@
-"""Reading the files of a folder or an archive with one layout."""
+"""Reading the files of a folder or an archive with one layout, and joining them into one table."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import PurePath
+from urllib.parse import unquote
 
-from tabwright.core.errors import TabwrightError
+import polars as pl
+
+from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, folded
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import ColumnFormat, TableFormat
-from tabwright.io.layout.body import is_value
+from tabwright.io.formats.typed_columns import stacked
+from tabwright.io.layout.grid import is_value
 from tabwright.io.options import ReadOptions
 
 Reader = Callable[[str, ReadOptions, TableFormat | None], Cells]
@@ -16,7 +21,13 @@ _FEWEST_FILES = 3
 """Fewer files have no majority."""
 
 
-def read_alike(
+def read_together(
+    name: str, files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
+) -> Cells:
+    return combined(name, _read_alike(files, read, options, expected))
+
+
+def _read_alike(
     files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
 ) -> dict[str, Cells]:
     """A small file can mislead by chance, so one that differs from most is read again in their layout."""
@@ -67,7 +78,7 @@ def _names(part: Cells) -> frozenset[str]:
     return frozenset(map(name_key, part.frame.columns))
 
 
-def folded_by_file(parts: Iterable[Cells]) -> list[Finding]:
+def _folded_by_file(parts: Iterable[Cells]) -> list[Finding]:
     """The files' findings, with one message for what many of them have in common."""
     alike: dict[object, list[Finding]] = {}
     for part in parts:
@@ -77,3 +88,62 @@ def folded_by_file(parts: Iterable[Cells]) -> list[Finding]:
             reason = tuple(each for each in before if isinstance(each, str))
             alike.setdefault((finding.kind, finding.columns, finding.serious, reason), []).append(finding)
     return folded(alike.values(), noun="other file")
+
+
+def combined(name: str, parts: dict[str, Cells]) -> Cells:
+    """Stack files that have the same columns, in any order, so that they are typed as one table."""
+    if not parts:
+        raise TabwrightError(
+            f"{name} holds no table. Add a .csv, .xlsx, .parquet or .json file, or name one."
+        )
+    (first_file, first), *_ = parts.items()
+    if len(parts) == 1 and "=" not in first_file:
+        return first
+    spelling = {name_key(column): column for column in first.frame.columns}
+    frames, bad_rows, start = [], dict[int, str](), 0
+    for file, part in parts.items():
+        frame = part.frame
+        if set(frame.columns) != set(first.frame.columns):
+            keys = {name_key(column): column for column in frame.columns}
+            if keys.keys() != spelling.keys() or not len(keys) == frame.width == first.frame.width:
+                odd = [(spelling | keys)[key] for key in sorted(keys.keys() ^ spelling.keys())]
+                raise TabwrightError(
+                    f"The files in {name} are not alike: only one of {first_file} and {file} has "
+                    f"{quoted(odd)}. Name one file (with --table, in an archive), or move the other tables "
+                    "out."
+                )
+            frame = frame.rename({column: spelling[key] for key, column in keys.items()})
+        frames.append(frame)
+        bad_rows |= {start + row: note for row, note in part.bad_rows.items()}
+        start += frame.height
+    columns = {
+        column: stacked([frame[column].alias("") for frame in frames]) for column in first.frame.columns
+    }
+    files = pl.concat(pl.repeat(file, part.frame.height, eager=True) for file, part in parts.items())
+    findings = [
+        Finding("files", f"Read {len(parts):,} files in {name} as one table: {quoted(parts, most=3)}.")
+    ]
+    findings += _folded_by_file(parts.values())
+    return replace(
+        first,
+        name=name,
+        frame=pl.DataFrame(columns | _columns_in_paths(list(parts), files, set(columns))),
+        positions=pl.concat(part.row_positions().cast(pl.Int64) for part in parts.values()),
+        files=files,
+        stored_numbers=frozenset().union(*(part.stored_numbers for part in parts.values())),
+        encoding=next((part.encoding for part in parts.values() if part.encoding), None),
+        files_from_1904=frozenset(file for file, part in parts.items() if part.files_from_1904),
+        bad_rows=bad_rows,
+        layout=max((part.layout for part in parts.values()), key=lambda layout: len(layout.sections)),
+        findings=tuple(findings),
+    )
+
+
+def _columns_in_paths(paths: list[str], files: pl.Series, taken: set[str]) -> dict[str, pl.Series]:
+    """The columns that Spark and Hive keep only in folder names, such as `year=2024`."""
+    values: dict[str, dict[str, str]] = {}
+    for path in paths:
+        for key, equals, value in (part.partition("=") for part in PurePath(path).parts[:-1]):
+            if equals and key not in taken:
+                values.setdefault(key, {})[path] = unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+    return {key: files.replace_strict(by_path, default=None) for key, by_path in values.items()}

@@ -10,8 +10,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding, Quote, Tally, quotes
-from tabwright.io import errors as faults
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.cells import Cells, wrong_width
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.frames import series_of
@@ -30,7 +29,7 @@ def from_json(name: str, data: bytes, key: str | None, by_line: bool) -> Cells:
             return replace(cells, positions=pl.Series(lines), position_noun="line", bad_rows=bad_rows)
         return _from_document(name, documents[0], key)
     except RecursionError:
-        raise limits.nested_too_deeply(name) from None
+        raise errors.nested_too_deeply(name) from None
     except UnicodeError:
         raise TabwrightError(
             f"{name} has a \\u escape that is half of a character. Export it again."
@@ -69,7 +68,7 @@ def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, st
         documents.append(document)
         lines.append(line)
     if not documents:
-        raise faults.empty(name)
+        raise errors.empty(name)
     return documents, lines, broken
 
 
@@ -118,22 +117,22 @@ def _record_lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 
 def _from_records(name: str, records: list[Any]) -> Cells:
     if not records:
-        raise faults.empty(name)
+        raise errors.empty(name)
     if all(isinstance(record, list) for record in records):
         return _from_rows(name, records)
     columns: dict[tuple[str, ...], list[Any]] = {}
     bad_rows = {}
 
     def add(record: dict[str, Any], path: tuple[str, ...], row: int) -> None:
-        if len(path) >= limits.DEEPEST_NESTING:
-            raise limits.nested_too_deeply(name)
+        if len(path) >= errors.DEEPEST_NESTING:
+            raise errors.nested_too_deeply(name)
         for key, value in record.items():
             if type(value) is dict:
                 add(value, (*path, key), row)
                 continue
             if (column := columns.get((*path, key))) is None:
-                limits.check_columns(name, len(columns) + 1)
-                limits.check_empty_cells(name, len(columns) * len(records) - size)
+                errors.check_columns(name, len(columns) + 1)
+                errors.check_empty_cells(name, len(columns) * len(records) - size)
                 column = columns[(*path, key)] = [None] * len(records)
             column[row] = value
 
@@ -156,8 +155,8 @@ def _from_rows(name: str, rows: list[list[Any]]) -> Cells:
     """A list of lists, of which the first holds the names if it is all text."""
     has_header = all(isinstance(cell, str) for cell in rows[0]) and len(rows) > 1
     names, rows = (rows[0], rows[1:]) if has_header else ([""] * len(rows[0]), rows)
-    limits.check_columns(name, len(names))
-    limits.check_empty_cells(name, len(names) * len(rows) - sum(map(len, rows)))
+    errors.check_columns(name, len(names))
+    errors.check_empty_cells(name, len(names) * len(rows) - sum(map(len, rows)))
     columns = [series_of([row[i] if i < len(row) else None for row in rows]) for i in range(len(names))]
     bad_rows = {
         index: wrong_width(len(row), len(names), row)

@@ -15,38 +15,26 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, Tally
-from tabwright.io import errors as faults
-from tabwright.io import limits
-from tabwright.io.cells import Cells, name_key
-from tabwright.io.declared_categories import NOMINAL, Declared
+from tabwright.io import errors
+from tabwright.io.cells import NOMINAL, Cells, Declared, name_key
 from tabwright.io.format import TableFormat
 from tabwright.io.formats import statistical_child
 from tabwright.io.formats.statistical_dates import dated
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.options import ReadOptions
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.missing import without
+from tabwright.io.values.missing import as_text, without
 from tabwright.io.values.numbers import are_whole
 
-STATISTICAL_SUFFIXES = {".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"}
-_READERS = {
-    rb"\$FL[23].{60}(?:[\x02\x03]\0\0\0|\0\0\0[\x02\x03])": ("SPSS", "read_sav"),
-    rb"<stata_dta>|[h-s][\x01\x02]\x01\0": ("Stata", "read_dta"),
-    rb"\0{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf": ("SAS", "read_sas7bdat"),
-    rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
-}
+_READERS = {b"$": ("SPSS", "read_sav"), b"\0": ("SAS", "read_sas7bdat"), b"H": ("SAS", "read_xport")}
+"""By a file's first byte. Stata's files start in several ways."""
 _BYTES_PER_CELL = 8
 
 
-def is_statistical(data: bytes) -> bool:
-    return any(re.match(magic, data, re.DOTALL) for magic in _READERS)
-
-
-def from_statistical(
+def read(
     name: str, data: bytes, options: ReadOptions, expected: TableFormat | None, packed_size: int
 ) -> Cells:
-    program, reader = next(found for magic, found in _READERS.items() if re.match(magic, data, re.DOTALL))
-    cells, about, labels = _read(name, data, program, reader, options.encoding, packed_size)
+    program, reader = _READERS.get(data[:1], ("Stata", "read_dta"))
+    cells, about, labels = _read_in_child(name, data, program, reader, options.encoding, packed_size)
     trained = {name_key(column.name): column.kind for column in expected.columns} if expected else {}
     columns, declared, blanked, unnamed = [], {}, Counter[str](), []
     for column in about.column_names:
@@ -70,7 +58,7 @@ def from_statistical(
     return table.noting(*_findings(name, +blanked, unnamed))
 
 
-def _read(
+def _read_in_child(
     name: str, data: bytes, program: str, reader: str, encoding: str | None, packed_size: int
 ) -> tuple[dict[str, Any], Any, Mapping[str, Mapping[Any, str]]]:
     try:
@@ -81,7 +69,7 @@ def _read(
             "pip install 'tabwright[stats]'"
         ) from None
     catalog = _catalog_beside(Path(name)) if reader == "read_sas7bdat" else None
-    most_cells = limits.most_unpacked_bytes(packed_size) // _BYTES_PER_CELL
+    most_cells = errors.most_unpacked_bytes(packed_size) // _BYTES_PER_CELL
     child = subprocess.run(
         [sys.executable, "-P", statistical_child.__file__],
         input=pickle.dumps((data, reader, encoding, catalog, most_cells)),
@@ -95,10 +83,10 @@ def _read(
                 f"The text of {name} is not in {encoding or 'the encoding that it declares'}. "
                 "Name its encoding with --encoding (encoding= in Python), such as cp1252."
             )
-        raise faults.damaged(f"{name} or {catalog}" if catalog else name, result)
+        raise errors.damaged(f"{name} or {catalog}" if catalog else name, result)
     cells, about, labels = result
-    limits.check_columns(name, about.number_columns)
-    limits.check_unpacked(
+    errors.check_columns(name, about.number_columns)
+    errors.check_unpacked(
         name, (about.number_rows or 0) * about.number_columns * _BYTES_PER_CELL, packed_size
     )
     return cells, about, labels

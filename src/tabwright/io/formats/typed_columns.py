@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.arrow_types import ordinary
-from tabwright.io.cells import Cells, distinct_names
-from tabwright.io.declared_categories import Declared, declared_by, declared_in
+from tabwright.io.cells import Cells, Declared, distinct_names
+from tabwright.io.declared_categories import declared_by, declared_in
 from tabwright.io.frames import named_columns, series_of
-from tabwright.io.values.cell_text import as_text
+from tabwright.io.values.missing import as_text
 
 
 def from_frame(table: Any) -> Cells:
@@ -30,14 +30,14 @@ def from_columns(
     flat = [pair for each in zip(names, columns, strict=True) for pair in _flattened(name, *each, depth=0)]
     if not flat:
         raise TabwrightError(f"{name} has no columns. Check that it was saved in full.")
-    limits.check_columns(name, len(flat))
+    errors.check_columns(name, len(flat))
     written = [column for column, _ in flat]
     as_given = not tidy_names and len(set(written)) == len(written) and all(written)
     names, findings = (written, []) if as_given else distinct_names(written)
     plain = {new: _plain(values.alias("")) for new, (_, values) in zip(names, flat, strict=True)}
     for column, values in plain.items():
-        if values.dtype == pl.String and (long := values.str.len_bytes() > limits.LONGEST_CELL).any():
-            raise limits.cell_too_long(name, f"row {long.arg_true()[0] + 1} of {column!r}")
+        if values.dtype == pl.String and (long := values.str.len_bytes() > errors.LONGEST_CELL).any():
+            raise errors.cell_too_long(name, f"row {long.arg_true()[0] + 1} of {column!r}")
     dtypes = {new: values.dtype for new, (_, values) in zip(names, flat, strict=True)}
     categories = {
         new: own
@@ -48,8 +48,8 @@ def from_columns(
 
 
 def _flattened(source: str, name: str, values: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
-    if depth > limits.DEEPEST_NESTING:
-        raise limits.nested_too_deeply(source)
+    if depth > errors.DEEPEST_NESTING:
+        raise errors.nested_too_deeply(source)
     if (values := ordinary(values)).dtype == pl.Struct:
         for field in values.struct.unnest().iter_columns():
             yield from _flattened(source, f"{name}.{field.name}", field, depth + 1)

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.findings import Finding, Quote, Tally
-from tabwright.io.layout.body import Body, ends_in_page_number, is_rule, is_word
-from tabwright.io.layout.grid import CellGrid, Row, row_key
+from tabwright.io.layout.grid import Body, CellGrid, Row, ends_in_page_number, is_rule, is_word, row_key
 
 
 def without_blank_rows(grid: CellGrid) -> tuple[CellGrid, np.ndarray, np.ndarray]:

@@ -1,27 +1,25 @@
 """Finding the table in a grid, and saying what was left out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.core.schema import unused_name
-from tabwright.io import errors as faults
-from tabwright.io.cells import Cells, name_key
-from tabwright.io.format import TableFormat
+from tabwright.io import errors
+from tabwright.io.cells import Cells, distinct_names, name_key, wrong_width
+from tabwright.io.format import Layout, TableFormat
 from tabwright.io.layout.blocks import other_tables, skipped, without_blank_rows, without_side_tables
-from tabwright.io.layout.body import Body, is_rule, is_word
-from tabwright.io.layout.column_names import named_cells
-from tabwright.io.layout.footer import footer_start, interruptions
-from tabwright.io.layout.grid import CellGrid, Row, texts
+from tabwright.io.layout.footer import footer_start, interruptions, is_total, lacks_label, sum_evidence
+from tabwright.io.layout.grid import Body, CellGrid, Row, is_rule, is_word, texts, usual_width
 from tabwright.io.layout.header import Header, find_header, header_like
 from tabwright.io.layout.pages import Titles, find_pages
 from tabwright.io.layout.sections import closing_totals, find_sections, with_titles_filled
 from tabwright.io.layout.subheaders import checksums
-from tabwright.io.layout.totals import is_total, lacks_label, sum_evidence
-from tabwright.io.table_layout import Layout
+from tabwright.io.values.identifiers import is_named_like_key
 
 SECTION = "section"
 
@@ -83,7 +81,7 @@ def find_table(grid: CellGrid, header_row: int | None = None, expected: TableFor
         rows.skip(interruptions(rows.grid, body, rows.filled), "of subtotals or comments")
 
     names, made = _with_section_names(names, rows.grid, own_columns)
-    cells = named_cells(rows.grid, names, width)
+    cells = _named_cells(rows.grid, names, width)
     needed = [name for name in awaited if expected and name in expected.names]
     cells = _with_sections(cells, made, [each.at(rows.grid.positions) for each in titles], needed)
     if names is None and header_row is None and not (expected and expected.headerless):
@@ -103,7 +101,7 @@ def find_table(grid: CellGrid, header_row: int | None = None, expected: TableFor
 def _largest_table(grid: CellGrid, whole: bool) -> _Rows:
     grid, filled, after_gap = without_blank_rows(grid)
     if not len(filled):
-        raise faults.empty(grid.name)
+        raise errors.empty(grid.name)
     rows = _Rows(grid, filled)
     if not whole:
         rows.skip(other_tables(grid, filled, after_gap), "outside the largest table")
@@ -208,3 +206,90 @@ def _given_header(grid: CellGrid, header_row: int) -> Header:
             "Python)."
         )
     return Header(grid.row(index), (index,), index + 1)
+
+
+def _named_cells(grid: CellGrid, header: Row | None, header_width: int | None) -> Cells:
+    """Give the columns their names, and find the rows that do not line up with them."""
+    written: list[str | None] = list(header or [None] * grid.cells.width)
+    columns = grid.cells.get_columns()
+    findings, bad_rows = [], {}
+    if grid.widths is not None and len(grid.widths):
+        widths = grid.widths
+        usual = usual_width(widths)
+        width = header_width or usual
+        if (
+            usual > width
+            and columns[usual - 1].count()
+            and widths[0] > width
+            and (widths > width).mean() > 0.9
+        ):
+            # R and pandas leave the name of a leading column of row labels out of the header.
+            labels = columns[0]
+            if (
+                usual == width + 1
+                and labels.n_unique() == len(labels)
+                and _are_row_labels(labels, written[0] or "")
+            ):
+                written = [None, *written[:-1]]
+            message = (
+                f"The header of {grid.name} has {width} fields, and its rows have {usual}. Check the names."
+            )
+            findings.append(Finding("short_header", message, serious=True))
+            width = usual
+        named = max((i + 1 for i, name in enumerate(written) if name), default=width)
+        spilt = replace(grid, cells=grid.cells[:, width:]).filled() > 0 if len(columns) > width else False
+        # Some programs leave out the empty cells at the end of each row. Then being short means nothing.
+        trims = (widths < min(named, width)).mean() >= 0.5 or _ends_are_trimmed(
+            widths, columns, min(named, width)
+        )
+        short = (widths < named) & (not trims)
+        # A separator too many pushes an empty last cell over the edge, where it leaves no other trace.
+        long = (widths > max(width, usual)) & _has_gaps(columns[width - 1], widths == width)
+        for row in np.flatnonzero(spilt | short | long).tolist():
+            text = (grid.separator or ",").join(cell or "" for cell in grid.row(row)[: widths[row]])
+            bad_rows[row] = wrong_width(int(widths[row]), width, text)
+        columns, written = columns[:width], written[:width]
+    kept = [i for i, column in enumerate(columns) if written[i] or _holds_text(column)]
+    if len(kept) < len(columns) and grid.widths is not None and header is not None:
+        message = f"Skipped {counted(len(columns) - len(kept), 'empty column')} with no name in {grid.name}."
+        findings.append(Finding("skipped_columns", message, count=len(columns) - len(kept)))
+    if header is None and grid.widths is not None:
+        kept = list(range(max(kept, default=0) + 1))  # Without names, a column is known by its place.
+    names, renamed = distinct_names(written[i] for i in kept)
+    unnamed = tuple(name for name, i in zip(names, kept, strict=True) if not written[i])
+    if unnamed and header is not None:
+        message = f"Named {counted(len(unnamed), 'column')} of {grid.name} that had none: {quoted(unnamed)}."
+        findings.append(Finding("unnamed_columns", message, unnamed, count=len(unnamed)))
+    return Cells(
+        grid.name,
+        pl.DataFrame({name: columns[i] for name, i in zip(names, kept, strict=True)}),
+        positions=pl.Series(grid.positions),
+        position_noun=grid.noun,
+        bad_rows=bad_rows,
+        findings=(*findings, *renamed),
+        separator=grid.separator,
+        headerless=header is None,
+        stored_numbers=grid.stored_numbers,
+    )
+
+
+def _holds_text(column: pl.Series) -> bool:
+    return bool(column.count()) and bool((column.str.strip_chars() != "").any())
+
+
+def _has_gaps(column: pl.Series, among: np.ndarray) -> bool:
+    return column.has_nulls() and column.filter(pl.Series(among)).has_nulls()
+
+
+def _ends_are_trimmed(widths: np.ndarray, columns: Sequence[pl.Series], width: int) -> bool:
+    """Whether short rows are common, and no full row ends in an empty cell."""
+    short = int((widths < width).sum())
+    return short >= max(3, 0.1 * len(widths)) and not _has_gaps(columns[width - 1], widths >= width)
+
+
+def _are_row_labels(first: pl.Series, name: str) -> bool:
+    """Whether the first column is text or a count, under a name that suits neither."""
+    whole = first.cast(pl.Int64, strict=False)
+    counts = not whole.has_nulls() and whole.is_sorted()
+    is_text = not first.cast(pl.Float64, strict=False).count()
+    return (counts or is_text) and not is_named_like_key(name) and "name" not in name.lower()

@@ -1,20 +1,129 @@
 """Rows among and below the data that are not records: totals, comments and footnotes."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
-from tabwright.io.layout.body import Body, is_value, is_word
-from tabwright.io.layout.grid import CellGrid
-from tabwright.io.layout.totals import NAMED_TOTAL, TOTAL, is_total
-from tabwright.io.table_layout import Layout
+from tabwright.io.format import Layout
+from tabwright.io.layout.grid import Body, CellGrid, Row, is_value, is_word
+from tabwright.io.values.numbers import WrittenNumbers
 
+TOTAL = (
+    r"(?:grand |sub[- ]?)?totals?|sum|summe|gesamt|gesamtsumme|zwischensumme|totale|totaal|total général"
+    r"|sous-total|合计|合計|小计|小計|итого"
+)
+NAMED_TOTAL = (
+    rf"(?i)^(?:(?:{TOTAL})\b.{{0,40}}|.{{0,40}} (?:sub)?total:?|(?:carried|brought) forward|übertrag)$"
+)
+ENOUGH_EVIDENCE = 4
+"""For `sum_evidence`: four rows that add up, or fewer with longer numbers or in more columns."""
+_SUMMARY = re.compile(rf"(?i)(?:{TOTAL}|average|avg|mean|median|count|min|max|all|overall)(?: ?\(.*\))?:?")
 MOST_FOOTER_ROWS = 100
 NOTE = re.compile(
     r"(?i)[*†©#]|\(?\d+ (rows?|records?)\b|[\[(]?\d[\])] |[-=_`~]{3}|\x1a|page \d|end of\b"
     r"|\w[\w ]{0,25}:(\s|$)"
     r"|(sources?|notes?|footnotes?|generated|exported|printed|created|downloaded|confidential|copyright)\b"
 )
+
+
+def is_total(grid: CellGrid, index: int, body: Body, layout: Layout) -> bool:
+    is_unlikely = layout.is_settled and not layout.has_total
+    row = grid.row(index)
+    words = [(i, cell) for i, cell in enumerate(row) if cell is not None and is_word(cell)]
+    if len(words) > 3 or not any(map(is_value, row)) or index < 2:
+        return False
+    if not words:
+        enough = 3 * ENOUGH_EVIDENCE if is_unlikely else 1 if layout.is_settled else ENOUGH_EVIDENCE
+        return lacks_label(row, body) and sum_evidence(grid.take(slice(index + 1)), body) >= enough
+    column, label = words[0]
+    is_summary = _SUMMARY.fullmatch(label)
+    if not is_summary and not re.match(NAMED_TOTAL, label):
+        return False
+    if len(words) > 1:  # As in "Total, all regions".
+        return bool(is_summary) and _compared(grid, index, body) == "sum" and not _recurs(grid, index, column)
+    if column in body.valued:
+        return True
+    if _recurs(grid, index, column):
+        return False
+    # "Total" is also a company, and "Max" a name.
+    verdict = _compared(grid, index, body)
+    has_gaps = any(row[i] is None and all(each[i] for each in body.rows if each != row) for i in body.used)
+    is_bare = bool(re.fullmatch(rf"(?i)(?:{TOTAL}):?", label))
+    if verdict == "sum" or (is_bare and has_gaps):
+        return True
+    return not is_unlikely and (
+        (is_bare and verdict != "ordinary") or (bool(is_summary) and verdict == "mean")
+    )
+
+
+def lacks_label(row: Row, body: Body) -> bool:
+    """Some printed lists mark a total with a star."""
+    return row[body.used[0]] in (None, "*")
+
+
+def sum_evidence(grid: CellGrid, body: Body) -> int:
+    """How unlikely it is that the last row, which lacks a label, is the sum of the others by chance.
+
+    Each digit of a sum counts one, and each term past the second counts two. 0 if it is no such row.
+    """
+    index = grid.cells.height - 1
+    row = grid.row(index)
+    gaps = (grid.cells.to_series(i) for i in body.used if row[i] in (None, "*"))
+    if any(map(is_word, row)) or not any(column.count() * 2 >= index > 0 for column in gaps):
+        return 0
+    evidence = []
+    for above, last in _numbers(grid, index, body):
+        if last and np.isclose(above.sum(), last, rtol=0.002, atol=0):
+            is_exact = np.isclose(above.sum(), last, rtol=1e-9, atol=0)
+            digits = len(f"{abs(last):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
+            evidence.append(
+                (digits if is_exact else min(digits, 2)) + 2 * max(int(np.count_nonzero(above)) - 2, 0)
+            )
+        else:
+            evidence.append(0)
+    return int(sum(evidence)) if evidence.count(0) * 2 <= len(evidence) else 0
+
+
+def _recurs(grid: CellGrid, index: int, column: int) -> bool:
+    """Whether a label is one of its column's categories."""
+    labels = grid.cells.to_series(column)
+    return (labels.head(index) == labels[index]).any()
+
+
+def _numbers(grid: CellGrid, index: int, body: Body) -> Iterator[tuple[np.ndarray, float]]:
+    """For a few of a row's numbers, those above it and the number itself."""
+    row = grid.row(index)
+    for column in [i for i in body.valued if is_value(row[i])][:6]:
+        written = WrittenNumbers(grid.cells.to_series(column).head(index + 1).str.strip_chars())
+        decimal = "," if written.votes()[","] > written.votes()["."] else "."
+        numbers = written.plain(decimal).cast(pl.Float64, strict=False).to_numpy()
+        above, last = numbers[:-1][np.isfinite(numbers[:-1])], numbers[-1]
+        if len(above) and np.isfinite(last) and np.abs(above).max() <= 1e290:
+            yield above, last
+
+
+def _compared(grid: CellGrid, index: int, body: Body) -> str:
+    """Whether a row's numbers are the `sum` or `mean` of those above, `outside` them, or `ordinary`."""
+    verdicts = []
+    for above, last in _numbers(grid, index, body):
+        if len(above) < 2:
+            continue
+        # A line of averages may have a line of totals above it.
+        stretches = (above, above[:-1])
+        if last and any(
+            np.isclose(each.sum(), last, rtol=0.002, atol=0) for each in stretches if len(each) > 1
+        ):
+            verdicts.append("sum")
+        elif any(np.isclose(each.mean(), last, rtol=0.005, atol=0) for each in stretches):
+            verdicts.append("mean")
+        else:
+            verdicts.append("ordinary" if above.min() <= last <= above.max() else "outside")
+    for verdict in ("sum", "mean"):
+        if verdicts and verdicts.count(verdict) * 2 >= len(verdicts):
+            return verdict
+    return "outside" if "outside" in verdicts else "ordinary"
 
 
 def footer_start(grid: CellGrid, body: Body, layout: Layout) -> int:

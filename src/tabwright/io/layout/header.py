@@ -8,8 +8,16 @@ from itertools import pairwise
 
 from tabwright.io.cells import name_key
 from tabwright.io.format import TableFormat
-from tabwright.io.layout.body import Body, ends_in_page_number, is_rule, is_value, is_word
-from tabwright.io.layout.grid import CellGrid, Row, texts
+from tabwright.io.layout.grid import (
+    Body,
+    CellGrid,
+    Row,
+    ends_in_page_number,
+    is_rule,
+    is_value,
+    is_word,
+    texts,
+)
 from tabwright.io.layout.subheaders import (
     MOST_LABEL_ROWS,
     NO_OPTION,

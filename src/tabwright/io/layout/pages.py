@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabwright.io.layout.body import PAGE_NUMBER, Body, is_rule, is_word
 from tabwright.io.layout.footer import NOTE
-from tabwright.io.layout.grid import CellGrid, Row, row_key, texts
+from tabwright.io.layout.grid import PAGE_NUMBER, Body, CellGrid, Row, is_rule, is_word, row_key, texts
 from tabwright.io.layout.header import MOST_TITLE_ROWS, Header
 
 _PAGE_MARK = re.compile(

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabwright.io.layout.body import Body, is_value, is_word
-from tabwright.io.layout.grid import CellGrid, texts
+from tabwright.io.layout.footer import ENOUGH_EVIDENCE, TOTAL, sum_evidence
+from tabwright.io.layout.grid import Body, CellGrid, is_value, is_word, texts
 from tabwright.io.layout.pages import Titles, title_of
-from tabwright.io.layout.totals import ENOUGH_EVIDENCE, TOTAL, sum_evidence
 
 _MOST_LEVELS = 6
 _PERIOD = re.compile(r"(19|20)\d\d|.*\d[-/.]\d+[-/.]\d.*|\d{4}-\d\d|[A-Za-z].*")

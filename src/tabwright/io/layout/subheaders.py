@@ -3,8 +3,7 @@
 import re
 import zlib
 
-from tabwright.io.layout.body import Body, is_rule, is_value, is_word
-from tabwright.io.layout.grid import CellGrid, Row, texts
+from tabwright.io.layout.grid import Body, CellGrid, Row, is_rule, is_value, is_word, texts
 from tabwright.io.values.numbers import ATTACHED_UNITS
 
 MOST_LABEL_ROWS = 6

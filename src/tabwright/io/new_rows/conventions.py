@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,10 @@ from tabwright.io.cells import Cells
 from tabwright.io.format import TableFormat
 from tabwright.io.options import ReadOptions, setting_for
 from tabwright.io.values.context import ColumnContext
-from tabwright.io.values.dates import WrittenDates
 from tabwright.io.values.numbers import WrittenNumbers
+
+if TYPE_CHECKING:
+    from tabwright.io.values.dates import WrittenDates
 
 ABOUT_CONVENTIONS = ("date_order", "thousands_mark")
 """The kinds of finding that tell of such a choice."""
@@ -61,7 +63,7 @@ class _NewRowsContext(ColumnContext):
         return mark
 
     def date_order(
-        self, written: WrittenDates, trained: str | None = None
+        self, written: "WrittenDates", trained: str | None = None
     ) -> tuple[str | None, list[Finding]]:
         trained = trained or setting_for(self.name, self.told.get("date_order"))
         with self._choosing():

@@ -18,16 +18,14 @@ from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.frames import index_hint
 from tabwright.io.new_rows.conventions import Conventions
-from tabwright.io.new_rows.remembered import laid_out_like
-from tabwright.io.options import ReadOptions
-from tabwright.io.read.load import load
+from tabwright.io.options import DEFAULTS, ReadOptions
+from tabwright.io.read.load import laid_out_like, load
 from tabwright.io.read.notes import Notes, examples
+from tabwright.io.read.reading import Reading, assemble, in_parallel
 from tabwright.io.read.shifted_rows import shifted_notes
-from tabwright.io.read.table import DEFAULTS, Reading, assemble, in_parallel
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.context import ColumnContext, Typed
+from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
-from tabwright.io.values.missing import blanked, spread_sample, without
+from tabwright.io.values.missing import as_text, blanked, spread_sample, without
 
 SCALE_JUMP = 8
 """How many times larger or smaller a column's typical value must be to suggest another unit."""
@@ -65,7 +63,7 @@ def read_like(
     watched = set(required.names)
     written = cells.columns()
 
-    def read(context: ColumnContext) -> Typed:
+    def read(context: ColumnContext) -> TypedColumn:
         name, values = context.name, written[context.name]
         if name in known:
             try:
@@ -73,7 +71,7 @@ def read_like(
             except TabwrightError:
                 if name in watched:
                     raise  # Doubt about a column that nothing uses is no reason to stop.
-        return Typed(values, ColumnFormat(name, kind_of(values)))
+        return TypedColumn(values, ColumnFormat(name, kind_of(values)))
 
     columns = in_parallel(
         read, (chosen or Conventions()).contexts(cells, options, format), cells.frame.height
@@ -150,13 +148,13 @@ def _absent_error(
     return TabwrightError(f"{cells.name} lacks {noun} {quoted(absent)}, which {needer} needs. {hint}")
 
 
-def _read_column(values: pl.Series, column: ColumnFormat, context: ColumnContext) -> Typed:
+def _read_column(values: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     if column.identifier:  # New rows may have keys of a new form, and these must come out as they went in.
         text = blanked(as_text(values), context.missing_words)
         whole = text.cast(pl.Int64, strict=False)
         if column.kind == "number" and whole.cast(pl.String).equals(text):
-            return Typed(whole, column)
-        return Typed(text, replace(column, kind="category"))
+            return TypedColumn(whole, column)
+        return TypedColumn(text, replace(column, kind="category"))
     if context.options.keep_sentinels:
         column = replace(column, sentinels=())
     typed = convert(values, column, context)
@@ -167,7 +165,7 @@ def _read_column(values: pl.Series, column: ColumnFormat, context: ColumnContext
     return typed
 
 
-def _compare(typed: Typed, notes: Notes, sound: pl.Series) -> None:
+def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
     """Note each way in which a column is unlike it was in training. Bad rows have their note already."""
     column, values = typed.format, typed.values
     name = column.name

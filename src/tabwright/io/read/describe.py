@@ -11,7 +11,7 @@ from tabwright.core.findings import Finding, Tally
 from tabwright.core.letter_case import case_rule
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import ReadOptions
-from tabwright.io.values.context import Typed
+from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.identifiers import identifier_reason, is_named_like_code
 from tabwright.io.values.missing import DOUBTFUL, spread_sample, without
 from tabwright.io.values.numbers import ends
@@ -19,12 +19,12 @@ from tabwright.io.values.sentinels import find_sentinels, impossible_zeros, susp
 
 
 def described(
-    typed: Typed,
+    typed: TypedColumn,
     options: ReadOptions,
     target: str | None,
     distinct_rows: Callable[[], int],
     names: Sequence[str],
-) -> Typed:
+) -> TypedColumn:
     """Add what new rows will be compared with, and what the user should know."""
     column, values = replace(typed.format, had_gaps=typed.values.has_nulls()), typed.values
     name, given = column.name, options.types.get(column.name)
@@ -80,7 +80,7 @@ def _with_range(column: ColumnFormat, numbers: pl.Series) -> ColumnFormat:
     return replace(column, low=float(low), high=float(high))
 
 
-def doubtful_codes(columns: Sequence[Typed], target: str | None) -> list[Finding]:
+def doubtful_codes(columns: Sequence[TypedColumn], target: str | None) -> list[Finding]:
     """One finding for the target, and one for all the other columns."""
     findings = []
     for kind in ("target_codes", "suspect_codes"):

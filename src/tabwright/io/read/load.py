@@ -2,19 +2,20 @@
 
 import os
 import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.forks import refuse_if_forked
-from tabwright.io.cells import Cells
+from tabwright.io.cells import Cells, name_key
 from tabwright.io.files.inputs import note_input
 from tabwright.io.format import TableFormat
-from tabwright.io.formats.detect import combined, from_bytes, is_table_file, table_files
-from tabwright.io.formats.folders import read_alike
-from tabwright.io.formats.typed_columns import from_frame
+from tabwright.io.formats.detect import from_bytes, is_table_file, table_files
 from tabwright.io.frames import is_frame
-from tabwright.io.options import ReadOptions
+from tabwright.io.options import LAYOUT_OPTIONS, ReadOptions
 from tabwright.io.urls import is_url
 
 _SQLITE = b"SQLite format 3\0"
@@ -33,6 +34,8 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
     if isinstance(source, Cells):  # A piece or a sample of a large table.
         return source
     if is_frame(source):
+        from tabwright.io.formats.typed_columns import from_frame
+
         return from_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise UsageError(
@@ -51,9 +54,12 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
     path = Path(source).expanduser()
     try:
         if path.is_dir():
+            from tabwright.io.formats.folders import read_together
+
             files = table_files(path)
-            parts = read_alike(files, lambda name, *how: _from_file(files[name], *how), options, expected)
-            return combined(str(path), parts)
+            return read_together(
+                str(path), files, lambda name, *how: _from_file(files[name], *how), options, expected
+            )
         return _from_file(path, options, expected)
     except FileNotFoundError:
         near = [file.name for file in path.parent.glob("*") if is_table_file(Path(file.name))]
@@ -75,3 +81,25 @@ def _from_file(path: Path, options: ReadOptions, expected: TableFormat | None) -
                 return read_sqlite_file(path, options)
             file.seek(0)
         return from_bytes(str(path), file.readall(), options, expected)
+
+
+def laid_out_like(
+    read: Callable[[ReadOptions], Cells], options: ReadOptions, format: TableFormat, needed: Collection[str]
+) -> Cells:
+    """With the sheet, separator and header row that training was given, unless more is found without them."""
+    told = {k: v for k, v in format.options.items() if k in LAYOUT_OPTIONS and getattr(options, k) is None}
+    wanted = set(map(name_key, needed))
+
+    def found(cells: Cells) -> int:
+        return len(wanted.intersection(map(name_key, cells.frame.columns)))
+
+    attempts = []
+    if told:
+        with suppress(TabwrightError):
+            attempts.append(read(replace(options, **told)))
+    if not attempts:
+        return read(options)
+    if found(attempts[0]) < len(wanted):
+        with suppress(TabwrightError):
+            attempts.append(read(options))
+    return max(attempts, key=found)

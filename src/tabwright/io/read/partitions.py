@@ -10,19 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.cells import Cells
-from tabwright.io.declared_categories import declared_in_file
 from tabwright.io.files.inputs import note_input
 from tabwright.io.format import TableFormat
-from tabwright.io.formats.detect import combined, from_bytes, table_files
-from tabwright.io.formats.parquet import opening, shape_of
-from tabwright.io.formats.typed_columns import from_columns
+from tabwright.io.formats.detect import from_bytes, table_files
 from tabwright.io.layout.grid import Span
-from tabwright.io.new_rows.remembered import laid_out_like
 from tabwright.io.options import ReadOptions
+from tabwright.io.read.load import laid_out_like
 from tabwright.io.urls import is_url
 
 _BYTES_PER_CELL = 6
@@ -32,7 +28,7 @@ _PARQUET = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
-class Pieces:
+class PartitionReaders:
     model: Cells
     """The first few rows, which show the columns and how the file is written."""
     rows: int
@@ -42,14 +38,10 @@ class Pieces:
 
 def cut(
     source: Any, options: ReadOptions, expected: TableFormat | None, cells: int, above: int
-) -> Pieces | None:
-    """Pieces of about `cells` cells. None if there are no more than `above`, or it has to be read whole."""
-    if (
-        not isinstance(source, str | os.PathLike)
-        or is_url(source)
-        or options.sheet is not None
-        or options.query
-    ):
+) -> PartitionReaders | None:
+    """Partitions of about `cells` cells. None if there are at most `above`, or it has to be read whole."""
+    is_path = isinstance(source, str | os.PathLike) and not is_url(source)
+    if not is_path or options.sheet is not None or options.query:
         return None
     path = Path(source).expanduser()
     found = table_files(path) if path.is_dir() else {path.name: path}
@@ -61,7 +53,7 @@ def cut(
             held = sum(own.rows * own.model.frame.width for own in each)
             size = sum(file.stat().st_size for file in files)
             # A tiny file that claims billions of cells is left for the usual reader to refuse.
-            if not above < held <= max(limits.most_unpacked_bytes(size), size * limits.HIGHEST_PACKING_RATIO):
+            if not above < held <= max(errors.most_unpacked_bytes(size), size * errors.HIGHEST_PACKING_RATIO):
                 return None
         elif all(file.suffix.lower() in _DELIMITED for file in files):
             if sum(file.stat().st_size for file in files) <= above * _BYTES_PER_CELL:
@@ -75,50 +67,37 @@ def cut(
         return None
     if not path.is_dir():
         return each[0]
-    names = list(found)
-    model = combined(str(path), {name: own.model for name, own in zip(names, each, strict=True)})
-    first = names[0], replace(each[0].model, frame=each[0].model.frame.clear(), positions=None, bad_rows={})
-    readers = [
-        partial(_of_folder, str(path), first, name, read)
-        for name, own in zip(names, each, strict=True)
-        for read in own.readers
-    ]
-    return Pieces(model, sum(own.rows for own in each), readers)
+    return _of_folder(str(path), dict(zip(found, each, strict=True)))
 
 
-def _of_folder(folder: str, first: tuple[str, Cells], name: str, read: Callable[[], Cells]) -> Cells:
-    """With the first file's spelling of the names, and the columns that only the path holds."""
-    own = read()
-    return replace(combined(folder, dict([first, (name, own)])), findings=own.findings)
+def _of_folder(folder: str, files: dict[str, PartitionReaders]) -> PartitionReaders:
+    from tabwright.io.formats.folders import combined
+
+    (first_name, first), *_ = files.items()
+    heading = replace(first.model, frame=first.model.frame.clear(), positions=None, bad_rows={})
+
+    def read_in_folder(name: str, read: Callable[[], Cells]) -> Cells:
+        """With the first file's spelling of the names, and the columns that only the path holds."""
+        own = read()
+        return replace(combined(folder, {first_name: heading, name: own}), findings=own.findings)
+
+    readers = [partial(read_in_folder, name, read) for name, own in files.items() for read in own.readers]
+    model = combined(folder, {name: own.model for name, own in files.items()})
+    return PartitionReaders(model, sum(own.rows for own in files.values()), readers)
 
 
-def _cut_parquet(file: Path, cells: int) -> Pieces:
-    with opening(str(file)):
-        rows, width = shape_of(str(file), _scan(file))
+def _cut_parquet(file: Path, cells: int) -> PartitionReaders:
+    from tabwright.io.formats.parquet import read_slice, shape_of_file
+
+    rows, width = shape_of_file(file)
     size, place = max(cells // max(width, 1), 1), (str(file), file.resolve())
-    readers = [partial(_read_parquet, *place, start, size) for start in range(0, max(rows, 1), size)]
-    return Pieces(_read_parquet(*place, 0, 0), rows, readers)
+    readers = [partial(read_slice, *place, start, size) for start in range(0, max(rows, 1), size)]
+    return PartitionReaders(read_slice(*place, 0, 0), rows, readers)
 
 
-def _scan(file: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-
-
-def _read_parquet(name: str, file: Path, start: int, rows: int) -> Cells:
-    _check_in_reach(name, file)
-    with opening(name):
-        frame = _scan(file).slice(start, rows).collect()
-        declared = None if rows else declared_in_file(file)
-    cells = from_columns(name, frame.columns, frame.rechunk().get_columns(), declared=declared)
-    return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
-
-
-def _check_in_reach(name: str, file: Path) -> None:
-    if not file.is_file():
-        raise TabwrightError(f"{name} is gone, or an executor cannot reach it. Put it in a shared folder.")
-
-
-def _cut_text(file: Path, options: ReadOptions, expected: TableFormat | None, size: int) -> Pieces | None:
+def _cut_text(
+    file: Path, options: ReadOptions, expected: TableFormat | None, size: int
+) -> PartitionReaders | None:
     """Only below a plain header, or none, in UTF-8 or an encoding that is named and extends ASCII."""
     trained = expected.options.get("encoding") if expected else None
     encodings = [options.encoding] if options.encoding else ["utf-8", *filter(None, [trained])]
@@ -127,7 +106,7 @@ def _cut_text(file: Path, options: ReadOptions, expected: TableFormat | None, si
 
 def _cut_encoded(
     file: Path, options: ReadOptions, expected: TableFormat | None, size: int, encoding: str
-) -> Pieces | None:
+) -> PartitionReaders | None:
     with file.open("rb") as handle:
         head = handle.read(_HEAD_BYTES)
     head = head[: head.rfind(b"\n") + 1]
@@ -161,7 +140,7 @@ def _cut_encoded(
         )
         start, line = start + len(block), line + block.count(b"\n")
     findings = tuple(finding for finding in model.findings if finding.kind == "no_header")
-    return Pieces(replace(model, findings=findings), line, readers)
+    return PartitionReaders(replace(model, findings=findings), line, readers)
 
 
 def _blocks(file: Path, start: int, size: int, separator: bytes) -> Iterator[bytes]:
@@ -193,7 +172,7 @@ def _read_text(
     size: int,
     line: int,
 ) -> Cells:
-    _check_in_reach(name, file)
+    errors.check_in_reach(name, file)
     with file.open("rb") as handle:
         handle.seek(start)
         cells = from_bytes(name, header + handle.read(size) + ending, options, None)
@@ -211,3 +190,6 @@ def _read_text(
         bad_rows={row: note for row, note in cells.bad_rows.items() if row < rows},
         findings=tuple(map(placed, cells.findings)),
     )
+
+
+Pieces = PartitionReaders

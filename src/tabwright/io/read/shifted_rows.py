@@ -7,17 +7,15 @@ import polars as pl
 
 from tabwright.core.findings import Quote
 from tabwright.io.cells import Cells
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.context import Typed
-from tabwright.io.values.dates import WrittenDates, times_of_day
-from tabwright.io.values.missing import ALWAYS_MISSING, blanked, blanked_among_values, spread_sample
+from tabwright.io.values.context import TypedColumn
+from tabwright.io.values.missing import ALWAYS_MISSING, as_text, blanked, blanked_among_values, spread_sample
 from tabwright.io.values.numbers import WrittenNumbers
 from tabwright.io.values.words import to_booleans
 
 _TWO_NUMBERS = r"^[-+]?[0-9.,]+[ ;\t]+[-+]?[0-9.,]+$"
 
 
-def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
+def shifted_notes(cells: Cells, columns: list[TypedColumn]) -> dict[int, str]:
     return {
         row: "has its cells shifted: "
         + str(Quote.of(",".join("" if c is None else str(c) for c in cells.frame.row(row)), 1000))
@@ -25,7 +23,7 @@ def shifted_notes(cells: Cells, columns: list[Typed]) -> dict[int, str]:
     }
 
 
-def _shifted_rows(cells: Cells, columns: list[Typed]) -> list[int]:
+def _shifted_rows(cells: Cells, columns: list[TypedColumn]) -> list[int]:
     """Rows in which several cells do not suit their columns, and do suit them once moved one place."""
     suspects = _suspects(columns)
     if not len(suspects) or len(columns) < 3:
@@ -47,7 +45,7 @@ def _shifted_rows(cells: Cells, columns: list[Typed]) -> list[int]:
     return [int(row) for row in suspects[shifted | _lost_separator(text, columns, in_place)]]
 
 
-def _lost_separator(text: list[pl.Series], columns: list[Typed], misfits: np.ndarray) -> np.ndarray:
+def _lost_separator(text: list[pl.Series], columns: list[TypedColumn], misfits: np.ndarray) -> np.ndarray:
     """Rows in which one cell holds two numbers, as `14.6 9` does, and a later one is empty to make up."""
     lost = np.zeros(len(misfits), dtype=bool)
     gaps = misfits & np.column_stack([each.is_null().to_numpy() for each in text])
@@ -58,7 +56,7 @@ def _lost_separator(text: list[pl.Series], columns: list[Typed], misfits: np.nda
     return lost
 
 
-def _suspects(columns: list[Typed]) -> np.ndarray:
+def _suspects(columns: list[TypedColumn]) -> np.ndarray:
     """Rows with an unreadable cell, or with a rare gap at the end, which a slide to the left leaves."""
     rows = [each.unreadable.arg_true().to_numpy() for each in columns if each.unreadable is not None]
     last = columns[-1].values
@@ -71,7 +69,7 @@ def _rare(values: pl.Series) -> float:
     return max(1, len(values) / 100)
 
 
-def _misfits(text: pl.Series, column: Typed) -> tuple[np.ndarray, bool]:
+def _misfits(text: pl.Series, column: TypedColumn) -> tuple[np.ndarray, bool]:
     """Which cells do not suit a column, and whether that column is particular enough to tell."""
     values, kind = column.values, column.format.kind
     gaps = values.null_count() - (0 if column.unreadable is None else column.unreadable.sum())
@@ -83,10 +81,12 @@ def _misfits(text: pl.Series, column: Typed) -> tuple[np.ndarray, bool]:
     if kind == "number":
         written = WrittenNumbers(text)
         fits = written.shapes.is_in(list(written.meanings))
-    elif kind == "date":
-        fits = WrittenDates(text).readable()
-    elif kind in ("time", "boolean"):
-        fits = (times_of_day(text) if kind == "time" else to_booleans(text)).is_not_null()
+    elif kind in ("date", "time"):
+        from tabwright.io.values.dates import WrittenDates, times_of_day
+
+        fits = WrittenDates(text).readable() if kind == "date" else times_of_day(text).is_not_null()
+    elif kind == "boolean":
+        fits = to_booleans(text).is_not_null()
     elif kind == "category" and (sample := spread_sample(values)).n_unique() * 4 <= len(sample):
         tally = values.drop_nulls().alias("value").value_counts()
         fits = text.is_in(tally.filter(pl.col("count") > 1)["value"].to_list())

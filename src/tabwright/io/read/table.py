@@ -1,7 +1,6 @@
 """Reading a table for the first time: its types come from its own cells."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -10,43 +9,22 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding, folded
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Role, Schema, namer
-from tabwright.core.threads import parallel_map
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, namer
 from tabwright.io.cells import Cells
 from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.options import DEFAULTS as DEFAULTS
 from tabwright.io.options import ReadOptions
-from tabwright.io.read.changes import note_changes
 from tabwright.io.read.describe import described, doubtful_codes, doubtful_words
 from tabwright.io.read.load import load
 from tabwright.io.read.notes import Notes
+from tabwright.io.read.reading import Reading as Reading
+from tabwright.io.read.reading import assemble, in_parallel
 from tabwright.io.read.shifted_rows import shifted_notes
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.context import ColumnContext, Typed
+from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.date_columns import with_held_offsets
 from tabwright.io.values.inference import infer
 from tabwright.io.values.missing import without
-from tabwright.io.values.words import to_booleans
-
-DEFAULTS = ReadOptions()
-
-
-@dataclass(frozen=True)
-class Reading:
-    frame: pl.DataFrame
-    """One row for each data row of the source, the bad ones included."""
-    name: str
-    """The source, for messages. It never holds a password."""
-    schema: Schema
-    findings: tuple[Finding, ...]
-    bad_rows: pl.Series
-    """Which rows are ragged or shifted, and so are not to be trained on."""
-    notes: pl.Series
-    markers: pl.DataFrame
-    """Where the sentinels were, for each column that has true gaps as well."""
-    format: TableFormat
-    given_target: pl.Series | None = None
-    """The target as a source with types held it, before any tidying."""
 
 
 def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | None = None) -> Reading:
@@ -100,83 +78,18 @@ def _folded_by_kind(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(folded(alike.values()))
 
 
-def in_parallel(job: Callable[[Any], Typed], columns: list[Any], height: int) -> list[Typed]:
-    """Polars releases the interpreter while it works on a column, so threads pay on long ones."""
-    return parallel_map(job, columns, 1 if height < 20_000 else pl.thread_pool_size())
-
-
-def assemble(
-    cells: Cells,
-    columns: list[Typed],
-    format: TableFormat,
-    notes: Notes,
-    bad: pl.Series,
-    findings: list[Finding],
-    noted: Collection[str] | None = None,
-) -> Reading:
-    """`noted` names the columns whose changed cells get notes. By default, all do."""
-    flags = {name for typed in columns for name in typed.format.limit_flags}
-    columns = [_without_sentinels(typed) for typed in columns if typed.format.name not in flags]
-    note_changes([typed for typed in columns if noted is None or typed.format.name in noted], notes)
-    values, schema, markers = [], [], []
-    for typed in columns:
-        column = typed.format
-        values.append(typed.values.alias(column.name))
-        role: Role = "identifier" if column.identifier else "feature"
-        own = Column(column.name, column.kind, role, sources=(column.name,))
-        schema.append(typed.declared.applied_to(own) if typed.declared else own)
-        if column.marker and column.sentinels:
-            markers.append(typed.changed["sentinel"].alias(column.marker))
-        if typed.offsets is not None and column.offset_column:
-            values.append(typed.offsets.alias(column.offset_column))
-            schema.append(Column(column.offset_column, "number", sources=(column.name,)))
-        for name, side in ((column.below_flag, -1), (column.above_flag, 1)):
-            if name:
-                values.append(_limit_flag(typed, side, name, cells))
-                schema.append(Column(name, "boolean", sources=(column.name,)))
-    return Reading(
-        frame=pl.DataFrame({series.name: series for series in values}),
-        name=cells.name,
-        schema=Schema(tuple(schema)),
-        findings=(
-            *cells.findings,
-            *notes.findings,
-            *(f for typed in columns for f in typed.findings),
-            *findings,
-        ),
-        bad_rows=bad,
-        notes=notes.series(),
-        markers=pl.DataFrame(markers),
-        format=format,
-    )
-
-
-def _without_sentinels(typed: Typed) -> Typed:
-    if not typed.format.sentinels:
-        return typed
-    coded = typed.values.cast(pl.Float64).is_in(typed.format.sentinels).fill_null(False)
-    return replace(typed, values=without(typed.values, coded), changed={**typed.changed, "sentinel": coded})
-
-
-def _limit_flag(typed: Typed, side: int, name: str, cells: Cells) -> pl.Series:
-    flag = pl.repeat(False, len(typed.values), eager=True) if typed.beyond is None else typed.beyond == side
-    if name in cells.frame.columns:  # The table has been read before, and holds its flags apart.
-        flag |= to_booleans(as_text(cells.frame[name].alias("")))
-    return flag.fill_null(False).alias(name)
-
-
 def _type_sound_rows(
     cells: Cells, options: ReadOptions, target: str | None
-) -> tuple[dict[int, str], list[Typed]]:
+) -> tuple[dict[int, str], list[TypedColumn]]:
     """Type the columns without the bad rows, whose misplaced cells would turn numbers into text."""
 
-    def type_without(bad_rows: dict[int, str]) -> tuple[Cells, np.ndarray, list[Typed]]:
+    def type_without(bad_rows: dict[int, str]) -> tuple[Cells, np.ndarray, list[TypedColumn]]:
         kept = np.ones(cells.frame.height, dtype=bool)
         kept[list(bad_rows)] = False
         sound = cells.only_rows(pl.Series(kept)) if bad_rows else cells
         columns = sound.columns()
 
-        def type_column(context: ColumnContext) -> Typed:
+        def type_column(context: ColumnContext) -> TypedColumn:
             return infer(columns[context.name], context, context.name == target)
 
         return sound, kept, in_parallel(type_column, ColumnContext.for_each_column(sound, options), len(kept))
@@ -189,7 +102,7 @@ def _type_sound_rows(
     return cells.bad_rows, columns
 
 
-def _with_distinct_extras(columns: list[Typed]) -> list[Typed]:
+def _with_distinct_extras(columns: list[TypedColumn]) -> list[TypedColumn]:
     """Keep the names of markers, offsets and flags clear of the table's own."""
     fresh = namer(typed.format.name for typed in columns)
 
@@ -201,7 +114,7 @@ def _with_distinct_extras(columns: list[Typed]) -> list[Typed]:
     return [replace(typed, format=renamed(typed.format)) for typed in columns]
 
 
-def _with_held_offsets(columns: list[Typed]) -> list[Typed]:
+def _with_held_offsets(columns: list[TypedColumn]) -> list[TypedColumn]:
     """Rejoin UTC times with the column of offsets that an earlier reading put beside them."""
     by_name = {typed.format.name: typed for typed in columns}
     for typed in columns:
@@ -213,7 +126,7 @@ def _with_held_offsets(columns: list[Typed]) -> list[Typed]:
     return list(by_name.values())
 
 
-def _with_bad_rows(typed: Typed, bad: pl.Series, context: ColumnContext) -> Typed:
+def _with_bad_rows(typed: TypedColumn, bad: pl.Series, context: ColumnContext) -> TypedColumn:
     """Put the bad rows back in their places, read as far as the types of the sound ones allow."""
     column = typed.format
     cells = context.cells.frame[column.name].alias("")

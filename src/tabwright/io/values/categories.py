@@ -9,17 +9,16 @@ from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.letter_case import case_rule
 from tabwright.core.schema import Kind, is_free_text
-from tabwright.io.declared_categories import NOMINAL
+from tabwright.io.cells import NOMINAL
 from tabwright.io.format import ColumnFormat
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.context import Change, ColumnContext, Typed
-from tabwright.io.values.missing import ALWAYS_MISSING, SPACES, blanked, spread_sample, without
+from tabwright.io.values.context import Change, ColumnContext, TypedColumn
+from tabwright.io.values.missing import ALWAYS_MISSING, SPACES, as_text, blanked, spread_sample, without
 from tabwright.io.values.words import are_booleans, respellings, to_booleans
 
 MOST_SPELLINGS = 200_000
 
 
-def infer_declared(cells: pl.Series, context: ColumnContext, is_target: bool) -> Typed:
+def infer_declared(cells: pl.Series, context: ColumnContext, is_target: bool) -> TypedColumn:
     """A column that its type or an option makes a category. Its levels stay as they are written."""
     declared = context.cells.declared.get(context.name)
     if declared is None:
@@ -32,18 +31,18 @@ def infer_declared(cells: pl.Series, context: ColumnContext, is_target: bool) ->
     if order and not values.drop_nulls().is_in(listed.implode()).all():  # Files that differ in their levels.
         listed = listed.clear()
     column = ColumnFormat(context.name, "category")
-    return Typed(values, column, declared=declared._replace(order=tuple(listed)))
+    return TypedColumn(values, column, declared=declared._replace(order=tuple(listed)))
 
 
 def infer_words(
     cells: pl.Series, context: ColumnContext, is_target: bool, kind: Kind | None = None, merge: bool = True
-) -> Typed:
+) -> TypedColumn:
     name, findings = context.name, []
     words = context.missing_words
     sample = spread_sample(cells)
     if len(cells) > MOST_SPELLINGS and sample.n_unique() >= 0.995 * len(sample) and not is_target:
         text = blanked(cells, words)  # Values that seldom repeat have no common spelling to go by.
-        return Typed(text, ColumnFormat(name, kind or ("text" if is_free_text(text) else "category")))
+        return TypedColumn(text, ColumnFormat(name, kind or ("text" if is_free_text(text) else "category")))
 
     tally = cells.to_frame("written").group_by("written").len("count").drop_nulls()
     tally = tally.with_columns(tidy=blanked(tally["written"], words))
@@ -59,7 +58,7 @@ def infer_words(
         meanings = to_booleans(tally["tidy"])
         true, neither = (tally["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
         values = cells == true[0] if len(true) == 1 else cells.is_in(true)
-        return Typed(
+        return TypedColumn(
             without(values, cells.is_in(neither)) if neither else values, ColumnFormat(name, "boolean")
         )
 
@@ -72,7 +71,7 @@ def infer_words(
     changed = tally.filter(pl.col("written").ne_missing(pl.col("tidy")))
     values = cells.replace(changed["written"], changed["tidy"]) if len(changed) else cells
     column = ColumnFormat(name, kind, missing_words=extra)
-    return Typed(values, column, findings=tuple(findings), tally=_totals(tally), changed=respelt)
+    return TypedColumn(values, column, findings=tuple(findings), tally=_totals(tally), changed=respelt)
 
 
 def _are_booleans(words: pl.Series) -> bool:

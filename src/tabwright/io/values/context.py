@@ -1,23 +1,30 @@
-"""What the rest of a table says about one of its columns: the options, and the habits of its writer."""
+"""What the rest of a table says about one of its columns: the options, and its writer's locale."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding, Quote
-from tabwright.io.cells import Cells
-from tabwright.io.declared_categories import Declared
+from tabwright.io.cells import Cells, Declared
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import ReadOptions, setting_for
-from tabwright.io.values.dates import EARLIEST_BIRTH_YEAR, EARLIEST_SHORT_YEAR, WrittenDates
-from tabwright.io.values.missing import ALWAYS_MISSING, blanked, spread_sample
-from tabwright.io.values.numbers import WrittenNumbers, finite
+from tabwright.io.values.missing import (
+    ALWAYS_MISSING,
+    as_text,
+    blanked,
+    blanked_among_values,
+    finite,
+    spread_sample,
+)
+from tabwright.io.values.numbers import WrittenNumbers
+
+if TYPE_CHECKING:
+    from tabwright.io.values.dates import WrittenDates
 
 Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit"]
 KEPT_AS_TEXT = ("mixed_units", "long_numbers", "mixed_values", "codes")
@@ -26,7 +33,7 @@ _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass(frozen=True)
-class Typed:
+class TypedColumn:
     """A column after reading."""
 
     values: pl.Series
@@ -82,6 +89,8 @@ class Locale:
 
     @cached_property
     def date_order(self) -> str | None:
+        from tabwright.io.values.dates import WrittenDates
+
         samples = self._samples(r"^\d\d?[-/.]\d\d?[-/.]\d")
         orders = {order for sample in samples for order in WrittenDates(sample).clues()[0]} - {"any"}
         return orders.pop() if len(orders) == 1 else None
@@ -93,12 +102,12 @@ class ColumnContext:
     """The column's."""
     cells: Cells
     options: ReadOptions
-    habits: Locale
+    locale: Locale
 
     @classmethod
     def for_each_column(cls, cells: Cells, options: ReadOptions) -> list["ColumnContext"]:
-        habits = Locale(cells)
-        return [cls(name, cells, options, habits) for name in cells.frame.columns]
+        locale = Locale(cells)
+        return [cls(name, cells, options, locale) for name in cells.frame.columns]
 
     @property
     def given_missing(self) -> set[str]:
@@ -109,9 +118,9 @@ class ColumnContext:
     def missing_words(self) -> frozenset[str]:
         return ALWAYS_MISSING.difference(self.options.not_missing) | self.given_missing | {""}
 
-    def written_dates(self, text: pl.Series) -> WrittenDates:
-        is_birth = re.search(r"(?i)birth|born|(^|[\W_])dob($|[\W_])", self.name)
-        return WrittenDates(text, EARLIEST_BIRTH_YEAR if is_birth else EARLIEST_SHORT_YEAR)
+    def value_text(self, cells: pl.Series) -> pl.Series:
+        """Cells as text, without all that is missing among numbers, dates, times and booleans."""
+        return blanked_among_values(blanked(as_text(cells), self.missing_words))
 
     def written_numbers(self, text: pl.Series, multipliers: bool | None = None) -> WrittenNumbers:
         if stored := self.cells.stored_numbers:  # With a fourth decimal, 1.234 can be read in only one way.
@@ -131,7 +140,7 @@ class ColumnContext:
         if not votes:
             if not with_comma and self.cells.separator is None:
                 return "."  # Outside delimited text, such a value was most likely stored as a number.
-            if mark := self.habits.decimal or trained:
+            if mark := self.locale.decimal or trained:
                 return mark
             # Semicolons are the separator of countries with a decimal comma, so nothing can be assumed.
             all_alike = len(written.ambiguous) == len(written.meanings)
@@ -145,7 +154,7 @@ class ColumnContext:
         )
 
     def date_order(
-        self, written: WrittenDates, trained: str | None = None
+        self, written: "WrittenDates", trained: str | None = None
     ) -> tuple[str | None, list[Finding]]:
         """The order of day and month, or None where no date depends on it."""
         name, options = self.name, ("date_order",)
@@ -186,8 +195,8 @@ class ColumnContext:
             raise TabwrightError(f"{self.cells.name}: in column {name!r}, {' but '.join(clashes)}. {remedy}")
         if not in_doubt:
             return None, []
-        if order := self.habits.date_order or ("dmy" if written.dotted else None):
-            reason = "like the table's other dates" if self.habits.date_order else "as is usual with dots"
+        if order := self.locale.date_order or ("dmy" if written.dotted else None):
+            reason = "like the table's other dates" if self.locale.date_order else "as is usual with dots"
             message = f"Read {name!r} with the {_ORDER_NAMES[order]}, {reason}. If that is wrong: {remedy}"
             return order, [Finding("date_order", message, (name,), options=options)]
         raise TabwrightError(
@@ -195,7 +204,7 @@ class ColumnContext:
             f"the day or the month first, and no other date settles it. {remedy}"
         )
 
-    def _located(self, written: WrittenDates, value: str) -> str:
+    def _located(self, written: "WrittenDates", value: str) -> str:
         return f"{Quote.of(value)} ({self.cells.place((written.text == value).arg_true()[0])})"
 
 

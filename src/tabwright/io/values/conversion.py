@@ -1,4 +1,7 @@
-"""Reading a column to a type that is already known, from training or from an option."""
+"""Reading a column to a type that is already known, from training or from an option.
+
+The readers of dates, durations and marks load on use, so that predicting from plain cells starts quickly.
+"""
 
 from dataclasses import replace
 
@@ -7,18 +10,12 @@ import polars as pl
 from tabwright.core.findings import Finding, Quote
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
-from tabwright.io.values.cell_text import as_text, lost
-from tabwright.io.values.context import ColumnContext, Typed
-from tabwright.io.values.date_columns import from_moments, from_stored_dates, to_dates
-from tabwright.io.values.dates import iso_moments, times_of_day
-from tabwright.io.values.durations import seconds
-from tabwright.io.values.marks import unmarked
-from tabwright.io.values.missing import blanked, blanked_among_values, without
+from tabwright.io.values.context import ColumnContext, TypedColumn
+from tabwright.io.values.missing import as_text, blanked, finite, lost, without
 from tabwright.io.values.numbers import (
     LIKE_THOUSANDS,
     WrittenNumbers,
     are_whole,
-    finite,
     is_money,
     shows_decimal_point,
     to_numbers,
@@ -26,44 +23,44 @@ from tabwright.io.values.numbers import (
 from tabwright.io.values.words import nearest_known, to_booleans
 
 
-def convert(cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool = True) -> Typed:
+def convert(
+    cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool = True
+) -> TypedColumn:
     """Unless `trained`, only the kind is known, and the format that is returned says the rest."""
     if column.kind == "other":
-        return Typed(cells, column)
+        return TypedColumn(cells, column)
     if column.kind in ("category", "text"):
         return _to_words(cells, column, context)
-    if column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+    if column.kind in ("date", "time"):
+        from tabwright.io.values.date_columns import to_dates, to_times
+
+        is_date = column.kind == "date"
+        return to_dates(cells, column, context, trained) if is_date else to_times(cells, column, context)
+    if column.kind == "boolean":
+        if cells.dtype == pl.Boolean:
+            return TypedColumn(cells, column)
+        values = to_booleans(text := context.value_text(cells))
+        return TypedColumn(values, column, lost(text, values))
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         numbers = finite(cells) if cells.dtype.is_float() else cells.cast(pl.Int64)
         return _numbers_like(numbers, column, context, trained)
-    if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
-        return from_stored_dates(cells, column, trained)
-    if cells.dtype == {"boolean": pl.Boolean, "time": pl.Time}.get(column.kind):
-        return Typed(cells, column)
-
-    if cells.dtype == pl.String and (quick := _quickly(cells, column, context, trained)):
-        return quick
-    text = blanked_among_values(blanked(as_text(cells), context.missing_words))
-    if column.kind == "number":
-        return _to_numbers(text, column, context, trained)
-    if column.kind == "date":
-        return to_dates(text, column, context, trained)
-    values = to_booleans(text) if column.kind == "boolean" else times_of_day(text)
-    return Typed(values, column, lost(text, values))
+    quick = _quickly(cells, column, context, trained)
+    return quick or _to_numbers(context.value_text(cells), column, context, trained)
 
 
-def _quickly(cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed | None:
-    """Text that needs no tidying, as programs write it."""
-    if context.given_missing:
+def _quickly(
+    cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
+) -> TypedColumn | None:
+    """Numbers that need no tidying, as programs write them."""
+    if cells.dtype != pl.String or context.given_missing:
         return None
-    if column.kind == "date" and (moments := iso_moments(cells)):
-        return from_moments(moments, column, trained)
-    if column.kind == "number" and column.whole:
+    if column.whole:
         numbers = cells.cast(pl.Int64, strict=False)
-        return Typed(numbers, column) if numbers.null_count() == cells.null_count() else None
-    if column.kind == "number" and trained and setting_for(column.name, context.options.decimal) != ",":
+        return TypedColumn(numbers, column) if numbers.null_count() == cells.null_count() else None
+    if trained and setting_for(column.name, context.options.decimal) != ",":
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count() and shows_decimal_point(cells.head(1000)):
-            return Typed(finite(numbers), column)
+            return TypedColumn(finite(numbers), column)
     return None
 
 
@@ -88,7 +85,7 @@ def assumed_thousands(written: WrittenNumbers, decimal: str, context: ColumnCont
     return (Finding.of("thousands_mark", *parts, columns=(name,), options=("decimal",)),)
 
 
-def _to_words(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> Typed:
+def _to_words(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     # A known level outranks a word that usually means a missing value.
     words = context.missing_words.difference(column.categories) | context.given_missing
     text = blanked(as_text(cells), words.union(column.missing_words))
@@ -96,10 +93,10 @@ def _to_words(cells: pl.Series, column: ColumnFormat, context: ColumnContext) ->
         new = text.filter(~text.is_in(column.categories)).drop_nulls().unique()
         if len(new) and (matches := nearest_known(new, column.categories, column.case)):
             text = text.replace(matches)
-    return Typed(text, column)
+    return TypedColumn(text, column)
 
 
-def with_unit(typed: Typed, written: WrittenNumbers, unit: str) -> Typed:
+def with_unit(typed: TypedColumn, written: WrittenNumbers, unit: str) -> TypedColumn:
     """A unit is the column's if most values have it. Zeros need none, as in a list of prices."""
     if not unit:
         return typed
@@ -109,17 +106,23 @@ def with_unit(typed: Typed, written: WrittenNumbers, unit: str) -> Typed:
     return replace(typed, changed={"stray_unit": marked})
 
 
-def _to_numbers(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed:
+def _to_numbers(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> TypedColumn:
     numbers = to_numbers(text)
     if column.duration:
+        from tabwright.io.values.durations import seconds
+
         numbers = seconds(text, column.duration).fill_null(numbers)
     elif numbers.null_count() > text.null_count() or text.str.contains(LIKE_THOUSANDS).any():
+        from tabwright.io.values.marks import unmarked
+
         marks = unmarked(text, column if trained else None)
         return marks.onto(_from_written(marks.text, column, context, trained), trained)
     return replace(_numbers_like(numbers, column, context, trained), unreadable=lost(text, numbers))
 
 
-def _from_written(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed:
+def _from_written(
+    text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
+) -> TypedColumn:
     written = context.written_numbers(text, column.multipliers if trained else None)
     decimal = context.decimal_mark(written, column.decimal)
     units = written.units()
@@ -154,12 +157,14 @@ def _in_trained_unit(
     return numbers, written.rows_in(*(unit for unit in units if unit != "%" and not is_money(unit))) & ~signs
 
 
-def _numbers_like(numbers: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed:
+def _numbers_like(
+    numbers: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
+) -> TypedColumn:
     numbers = without_given_numbers(numbers, context)
     if not trained:
-        return Typed(numbers, replace(column, whole=numbers.dtype.is_integer()))
+        return TypedColumn(numbers, replace(column, whole=numbers.dtype.is_integer()))
     if not column.whole:
-        return Typed(numbers.cast(pl.Float64), column)
+        return TypedColumn(numbers.cast(pl.Float64), column)
     # A fraction in a column of whole numbers is kept, at the price of the column's exact type.
     fits = numbers.dtype.is_integer() or are_whole(numbers)
-    return Typed(numbers.cast(pl.Int64) if fits else numbers, column)
+    return TypedColumn(numbers.cast(pl.Int64) if fits else numbers, column)

@@ -10,10 +10,9 @@ from tabwright.core.findings import Finding
 from tabwright.core.schema import UTC_OFFSET_SUFFIX
 from tabwright.io.cells import Cells
 from tabwright.io.format import ColumnFormat
-from tabwright.io.values.cell_text import lost
-from tabwright.io.values.context import ColumnContext, Typed
-from tabwright.io.values.dates import Moments, WrittenDates, iso_moments
-from tabwright.io.values.missing import without
+from tabwright.io.values.context import ColumnContext, TypedColumn
+from tabwright.io.values.dates import LocalTimes, WrittenDates, iso_times, times_of_day
+from tabwright.io.values.missing import lost, without
 from tabwright.io.values.zones import instants_of, offsets_at, offsets_on_clock, zone_of
 
 _EXCEL_DAYS_BEFORE_1970 = 25_569
@@ -21,21 +20,28 @@ _DAYS_FROM_1900_TO_1904 = 1462
 _SEASONS = pl.Series([datetime(2025, month, 1, tzinfo=UTC) for month in (1, 7)])
 
 
-def to_dates(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> Typed:
-    if moments := iso_moments(text):
-        return from_moments(moments, column, trained)
+def to_times(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
+    if cells.dtype == pl.Time:
+        return TypedColumn(cells, column)
+    values = times_of_day(text := context.value_text(cells))
+    return TypedColumn(values, column, lost(text, values))
+
+
+def to_dates(cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> TypedColumn:
+    if zone := getattr(cells.dtype, "time_zone", None):
+        zoned = LocalTimes(cells.dt.replace_time_zone(None), offsets_at(cells, zone), zone)
+        return from_local_times(zoned, column, trained)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return from_local_times(LocalTimes(cells), column, trained)
+    if cells.dtype == pl.String and not context.given_missing and (times := iso_times(cells)):
+        return from_local_times(times, column, trained)
+    text = context.value_text(cells)
+    if times := iso_times(text):
+        return from_local_times(times, column, trained)
     # A few new rows cannot show what Jan-19 is, but training can: its dates were all firsts of months.
     ends = pl.Series([column.low, column.high], dtype=pl.Float64).cast(pl.Int32).cast(pl.Date)
-    written = context.written_dates(_serials_as_dates(text, context.cells))
+    written = WrittenDates.of_column(context.name, _serials_as_dates(text, context.cells))
     return from_written_dates(replace(written, monthly=(ends.dt.day() == 1).all()), column, context, trained)
-
-
-def from_stored_dates(cells: pl.Series, column: ColumnFormat, trained: bool) -> Typed:
-    if zone := getattr(cells.dtype, "time_zone", None):
-        return from_moments(
-            Moments(cells.dt.replace_time_zone(None), offsets_at(cells, zone), zone), column, trained
-        )
-    return from_moments(Moments(cells), column, trained)
 
 
 def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
@@ -48,16 +54,16 @@ def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
         days += _DAYS_FROM_1900_TO_1904 * (
             1 if cells.files is None else cells.files.is_in(list(late)).cast(pl.Int64)
         )
-    moments = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
-    return moments.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
+    times = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
+    return times.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
 
 
 def from_written_dates(
     written: WrittenDates, column: ColumnFormat, context: ColumnContext, trained: bool
-) -> Typed:
+) -> TypedColumn:
     order, findings = context.date_order(written, column.date_order)
     column = column if trained else replace(column, date_order=order)
-    typed = from_moments(written.moments(order or "dmy"), column, trained)
+    typed = from_local_times(written.local_times(order or "dmy"), column, trained)
     if written.monthly is None and written.has_short_months:
         message = (
             f"Read {column.name!r} as months with years of two digits. If those are days, pass "
@@ -70,20 +76,20 @@ def from_written_dates(
     return replace(typed, unreadable=unreadable, findings=(*findings, *typed.findings))
 
 
-def with_held_offsets(typed: Typed, name: str, offsets: pl.Series) -> Typed:
+def with_held_offsets(typed: TypedColumn, name: str, offsets: pl.Series) -> TypedColumn:
     """UTC times, rejoined with the column of offsets that an earlier reading put beside them."""
     column = replace(typed.format, offset_column=name, time_zone=zone_of(typed.values, offsets))
     return replace(typed, format=replace(column, utc_offset=_usual(offsets)), offsets=offsets)
 
 
-def from_moments(moments: Moments, column: ColumnFormat, trained: bool) -> Typed:
+def from_local_times(times: LocalTimes, column: ColumnFormat, trained: bool) -> TypedColumn:
     if not trained:
-        column = _moment_format(moments, column)
+        column = _time_format(times, column)
     unit: Literal["ns", "us"] = "ns" if column.time_unit == "ns" else "us"
-    clock = moments.clock.cast(pl.Datetime(unit) if column.time_unit else pl.Date)
-    written = pl.Series(dtype=pl.Float64).clear(len(clock)) if moments.offsets is None else moments.offsets
+    clock = times.clock.cast(pl.Datetime(unit) if column.time_unit else pl.Date)
+    written = pl.Series(dtype=pl.Float64).clear(len(clock)) if times.offsets is None else times.offsets
     if column.utc_offset is None:
-        return Typed(clock, column, findings=_zone_doubts(column, written, written))
+        return TypedColumn(clock, column, findings=_zone_doubts(column, written, written))
     zone, offsets = column.time_zone, written
     if zone and written.count() < clock.count():
         offsets = offsets.fill_null(offsets_on_clock(clock, zone))
@@ -91,7 +97,7 @@ def from_moments(moments: Moments, column: ColumnFormat, trained: bool) -> Typed
     instants = instants_of(clock, offsets)
     if zone and trained:
         offsets = offsets_at(instants, zone).zip_with(written.is_not_null(), offsets)
-    return Typed(
+    return TypedColumn(
         instants,
         column,
         offsets=offsets.alias(column.offset_column) if column.offset_column else None,
@@ -124,15 +130,15 @@ def _zone_doubts(column: ColumnFormat, written: pl.Series, taken: pl.Series) -> 
     return (Finding("time_zone", message, (name,), serious=True),)
 
 
-def _moment_format(moments: Moments, column: ColumnFormat) -> ColumnFormat:
-    clock, offsets = moments.clock, moments.offsets
+def _time_format(times: LocalTimes, column: ColumnFormat) -> ColumnFormat:
+    clock, offsets = times.clock, times.offsets
     if clock.dtype == pl.Date:
         return column
     finer = getattr(clock.dtype, "time_unit", None) == "ns" and (clock.dt.nanosecond() % 1000 != 0).any()
     unit = "ns" if finer else "us"
     if offsets is None or not offsets.count():
         return replace(column, time_unit=unit if (clock.dt.time().cast(pl.Int64) != 0).any() else None)
-    zone = moments.zone or zone_of(instants_of(clock, offsets), offsets)
+    zone = times.zone or zone_of(instants_of(clock, offsets), offsets)
     # London is at UTC all winter, and new rows may come in the summer.
     is_utc = zone and not (offsets != 0).any() and not (offsets_at(_SEASONS, zone) != 0).any()
     return replace(

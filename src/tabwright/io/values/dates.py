@@ -50,7 +50,7 @@ EARLIEST_SHORT_YEAR, EARLIEST_BIRTH_YEAR = 1950, 1930
 
 
 @dataclass(frozen=True)
-class Moments:
+class LocalTimes:
     clock: pl.Series
     """The date, or the date and time on the local clock."""
     offsets: pl.Series | None = None
@@ -59,7 +59,7 @@ class Moments:
     """The name of the zone, where a frame or a file stores one."""
 
 
-def iso_moments(text: pl.Series) -> Moments | None:
+def iso_times(text: pl.Series) -> LocalTimes | None:
     """The quick way, for a column that is all in one ISO form."""
     first = text.is_not_null().arg_max()
     found = _ISO.fullmatch(text[first] or "") if first is not None else None
@@ -85,7 +85,7 @@ def iso_moments(text: pl.Series) -> Moments | None:
     ends = clock.gather([clock.arg_min() or 0, clock.arg_max() or 0]).dt.year()
     if clock.null_count() > text.null_count() or not ends.is_between(1000, 9999).all():
         return None
-    return Moments(clock, offsets)
+    return LocalTimes(clock, offsets)
 
 
 def _hours(zone: str) -> float | None:
@@ -103,6 +103,11 @@ class WrittenDates:
     monthly: bool | None = None
     """Whether `Jan-19` is a month of 2019. By default, the other cells say."""
     _days_in: dict[str, pl.Series] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of_column(cls, name: str, text: pl.Series) -> "WrittenDates":
+        is_birth = re.search(r"(?i)birth|born|(^|[\W_])dob($|[\W_])", name)
+        return cls(text, EARLIEST_BIRTH_YEAR if is_birth else EARLIEST_SHORT_YEAR)
 
     @cached_property
     def distinct(self) -> pl.Series:
@@ -175,7 +180,7 @@ class WrittenDates:
         """Whether all are written like 01.02.2024, which no country uses for the month first."""
         return bool(self.parts["mark"].filter(~self._empty).str.starts_with(".").all())
 
-    def moments(self, order: str) -> Moments:
+    def local_times(self, order: str) -> LocalTimes:
         parts = self.parts.with_columns(day=self._days(order), since=_since_midnight(), offset=_offset())
         since = pl.when(pl.col("hour").is_null()).then(0).otherwise("since")
         micros = pl.col("day").cast(pl.Int64) * 86_400_000_000 + since // 1000
@@ -184,7 +189,7 @@ class WrittenDates:
         if (finer > 0).any() and clock.dt.year().is_between(1678, 2261).all():
             clock = (clock.cast(pl.Int64) * 1000 + finer).cast(pl.Datetime("ns"))
         offsets = parts["offset"]
-        return Moments(self._by_row(clock), self._by_row(offsets) if offsets.count() else None)
+        return LocalTimes(self._by_row(clock), self._by_row(offsets) if offsets.count() else None)
 
     def _by_row(self, values: pl.Series) -> pl.Series:
         if len(self.distinct) == len(self.text):

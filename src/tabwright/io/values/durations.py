@@ -6,9 +6,9 @@ import polars as pl
 
 from tabwright.core.findings import Finding, Quote
 from tabwright.io.format import ColumnFormat
-from tabwright.io.values.cell_text import lost
-from tabwright.io.values.context import Typed
+from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.identifiers import words_of
+from tabwright.io.values.missing import lost
 from tabwright.io.values.numbers import are_whole
 
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
@@ -85,7 +85,7 @@ def are_durations(name: str, text: pl.Series, is_target: bool) -> bool:
     return (is_target or like_stopwatch) and words.isdisjoint(_CLOCK_WORDS)
 
 
-def to_durations(name: str, text: pl.Series, layout: str | None = None) -> Typed:
+def to_durations(name: str, text: pl.Series, layout: str | None = None) -> TypedColumn:
     """A first reading. Without `layout`, the name and the values suggest one."""
     short = text.filter(text.str.contains(r"^[-−+]?[0-9]+:[0-5][0-9]$"))
     chosen = layout or _likely_layout(name, text, short)
@@ -105,7 +105,9 @@ def to_durations(name: str, text: pl.Series, layout: str | None = None) -> Typed
         )
         finding = replace(finding, options=("types",)).saying(finding, " ", Quote.of(short[0]), remedy)
     findings = () if layout else (finding,)
-    return Typed(values.cast(pl.Int64) if whole else values, column, lost(text, values), findings=findings)
+    return TypedColumn(
+        values.cast(pl.Int64) if whole else values, column, lost(text, values), findings=findings
+    )
 
 
 def _likely_layout(name: str, text: pl.Series, short: pl.Series) -> str:

@@ -1,12 +1,13 @@
-"""Which columns name a row, and do not describe it."""
+"""Which columns name a row, and which whole numbers are codes too long to compute with."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 import polars as pl
 
-from tabwright.core.schema import Kind
+from tabwright.core.expr import LARGEST_WHOLE
+from tabwright.core.schema import Kind, named
 from tabwright.io.values.missing import spread_sample
 from tabwright.io.values.numbers import ends
 
@@ -21,6 +22,8 @@ _NAMELESS = re.compile(r"column_\d+|Unnamed: [0-9.]+|\.\.\.\d+|_c\d+")
 _TIME_WORDS = {"ts", "ns", "nanos", "epoch", "date", "datetime", "at", "created", "updated"}
 _MEASURES = {"year", "yr", "age", "day", "week", "month", "hour", "time", "period", "step", "price", "amount"}
 _MEASURES |= {"size", "count", "score", "rank", "dose", "level", "value", "quantity", "x", "t", "timestamp"}
+LONG_TYPES = (pl.Int64, pl.UInt64, pl.Int128)
+ROWS_JUDGED = 100_000
 
 
 def words_of(name: str) -> list[str]:
@@ -43,10 +46,6 @@ def is_named_like_key(name: str) -> bool:
 
 def is_named_like_code(name: str) -> bool:
     return is_named_like_key(name) or not _CODE_WORDS.isdisjoint(words_of(name))
-
-
-def is_named_like_measure(name: str) -> bool:
-    return not (_MEASURES | _TIME_WORDS).isdisjoint(words_of(name))
 
 
 def index_columns(names: Sequence[str]) -> list[str]:
@@ -122,3 +121,36 @@ def _could_be_serial(name: str, numbers: pl.Series) -> bool:
     digits = len(str(int(low)))
     is_unix_time = digits in (13, 16, 19) and high < 2.2 * 10 ** (digits - 1)
     return low >= 10**11 and digits == len(str(int(high))) and not is_unix_time
+
+
+def are_long_codes(name: str, values: pl.Series, *, repeating: bool = False) -> bool:
+    """Whether a column must be held as text, since floats would merge its levels or misspell them.
+
+    Times in nanoseconds are as long, but are named so, are round, or never repeat.
+
+    >>> are_long_codes("account", pl.Series([1234567890123456789, 1234567890123456790]))
+    True
+    """
+    if values.dtype not in LONG_TYPES or not values.count():
+        return False
+    values = values.alias("")
+    if max(map(abs, ends(values))) <= LARGEST_WHOLE:
+        return False
+    sample = spread_sample(values, ROWS_JUDGED)
+    levels, as_floats = sample.n_unique(), sample.cast(pl.Float64).n_unique()
+    repeats = levels <= 0.9 * len(sample)
+    if repeating and not repeats:
+        return False
+    if not (_MEASURES | _TIME_WORDS).isdisjoint(words_of(name)):
+        return as_floats <= 0.9 * levels
+    are_all_long = bool((sample.cast(pl.Float64).abs() >= LARGEST_WHOLE).all())
+    return as_floats < levels or (repeats and are_all_long and bool((sample % 1000 != 0).any()))
+
+
+def long_codes_in(frame: pl.DataFrame) -> list[str]:
+    return [values.name for values in frame.iter_columns() if are_long_codes(values.name, values)]
+
+
+def codes_as_text(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    casts = [named(name).cast(pl.String) for name in names]
+    return frame.with_columns(casts) if casts else frame

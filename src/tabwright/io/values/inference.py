@@ -8,26 +8,21 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import Kind, kind_of
-from tabwright.io.declared_categories import NOMINAL
+from tabwright.io.cells import NOMINAL
 from tabwright.io.format import ColumnFormat
-from tabwright.io.long_integers import are_long_codes
 from tabwright.io.values import conversion
 from tabwright.io.values.categories import infer_declared, infer_words
-from tabwright.io.values.cell_text import as_text, lost
-from tabwright.io.values.context import ColumnContext, Typed
-from tabwright.io.values.date_columns import from_moments, from_written_dates
+from tabwright.io.values.context import ColumnContext, TypedColumn
+from tabwright.io.values.date_columns import from_local_times, from_written_dates
 from tabwright.io.values.date_spellings import NO_DATE
-from tabwright.io.values.dates import WrittenDates, iso_moments, times_of_day
+from tabwright.io.values.dates import WrittenDates, iso_times, times_of_day
 from tabwright.io.values.durations import HOURS_FIRST, MINUTES_FIRST, are_durations, seconds, to_durations
-from tabwright.io.values.identifiers import words_of
+from tabwright.io.values.identifiers import are_long_codes, words_of
 from tabwright.io.values.lookalikes import are_numbered
 from tabwright.io.values.marks import NO_AMOUNT, unmarked
-from tabwright.io.values.missing import blanked, blanked_among_values, spread_sample
+from tabwright.io.values.missing import as_text, blanked, lost, spread_sample
 from tabwright.io.values.number_columns import is_mostly, plain_numbers, written_numbers
-from tabwright.io.values.numbers import (
-    WrittenNumbers,
-    are_whole,
-)
+from tabwright.io.values.numbers import WrittenNumbers, are_whole
 
 _VALUE_TYPES: dict[str, Kind] = {"number": "number", "date": "date", "time": "time", "boolean": "boolean"}
 _VALUE_TYPES |= dict.fromkeys(("duration", HOURS_FIRST, MINUTES_FIRST), "number")
@@ -38,7 +33,7 @@ _LIKELY_SERIALS = (10_000, 60_000)
 _POSTAL_NAME = re.compile(r"(?:^|[_ ])(?:zip|plz)$|(?:zip|post|postal)[_ ]?code$", re.IGNORECASE)
 
 
-def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> Typed:
+def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> TypedColumn:
     given = context.options.types.get(context.name)
     is_declared = context.name in context.cells.declared
     if given is None and (is_declared or (not is_target and _holds_postcodes(context.name, cells))):
@@ -66,20 +61,20 @@ def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> 
     return typed
 
 
-def _from_text(cells: pl.Series, context: ColumnContext, is_target: bool) -> Typed:
+def _from_text(cells: pl.Series, context: ColumnContext, is_target: bool) -> TypedColumn:
     name, words = context.name, context.missing_words
-    sample = blanked_among_values(blanked(spread_sample(cells), words)).drop_nulls()
+    sample = context.value_text(spread_sample(cells)).drop_nulls()
     if len(sample) < 20 and len(cells) > 1000:
-        sample = spread_sample(blanked_among_values(blanked(cells, words)))
+        sample = spread_sample(context.value_text(cells))
     if sample.is_empty() and not blanked(cells, words | {"NA"}).count():
-        return Typed(pl.Series(dtype=pl.Float64).clear(len(cells)), ColumnFormat(name, "number"))
+        return TypedColumn(pl.Series(dtype=pl.Float64).clear(len(cells)), ColumnFormat(name, "number"))
     # The sample only says what is worth trying. Each type is then judged on every cell.
-    typed: Typed | Finding | None = None
+    typed: TypedColumn | Finding | None = None
     has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}|{NO_DATE}").sum() * 3 >= len(sample) > 0
     are_telephones = sample.str.contains(r"^\+[0-9 ]{9,}$").all()
     if has_digits and not are_telephones and not are_numbered(name, cells):
         typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context, is_target)
-    if not isinstance(typed, Typed):
+    if not isinstance(typed, TypedColumn):
         as_words = infer_words(cells, context, is_target)
         return replace(as_words, findings=(typed, *as_words.findings)) if typed else as_words
     # Programs differ on 3 and 3.0, and the table should not. A target's classes keep their spelling.
@@ -94,11 +89,11 @@ def _holds_postcodes(name: str, cells: pl.Series) -> bool:
     return bool(as_text(spread_sample(cells)).str.contains(r"^\s*[0-9]{3,}\s*$").any())
 
 
-def _as_told(cells: pl.Series, kind: str, context: ColumnContext) -> Typed:
+def _as_told(cells: pl.Series, kind: str, context: ColumnContext) -> TypedColumn:
     name = context.name
     typed = conversion.convert(cells, ColumnFormat(name, _VALUE_TYPES[kind]), context, trained=False)
     if typed.format.kind == "number" and not cells.dtype.is_numeric():
-        text = blanked_among_values(blanked(as_text(cells), context.missing_words))
+        text = context.value_text(cells)
         if kind != "number" or (typed.unreadable is not None and are_durations(name, text, is_target=False)):
             typed = to_durations(name, text, kind if ":" in kind else None)
     if typed.unreadable is not None and not typed.values.count():
@@ -131,11 +126,11 @@ def _date_form(name: str, values: pl.Series) -> str | None:
 
 def _written_values(
     cells: pl.Series, sample: pl.Series, context: ColumnContext, is_target: bool
-) -> Typed | Finding | None:
+) -> TypedColumn | Finding | None:
     """Dates, durations, times or numbers. A finding says why numbers must stay as they are written."""
     name = context.name
-    if iso_moments(sample) and (moments := iso_moments(cells)):
-        return from_moments(moments, ColumnFormat(name, "date"), trained=False)
+    if iso_times(sample) and (iso := iso_times(cells)):
+        return from_local_times(iso, ColumnFormat(name, "date"), trained=False)
     few = spread_sample(sample, 100)
     could_be_date = few.str.contains(r"[-/. ][0-9_ ]+[-/.]|[0-9][-/][0-9]|\p{L}|[0-9]{8}[ _]").any()
     dates = WrittenDates(few).readable().sum() if could_be_date else 0
@@ -144,7 +139,7 @@ def _written_values(
     numbers = WrittenNumbers(unmarked(few, ColumnFormat(name, "number", negative_side="DR")).text).readable
     if max(dates, times, lengths, numbers) * 3 < len(few):
         return None
-    text = blanked_among_values(blanked(cells, context.missing_words))
+    text = context.value_text(cells)
     if lengths * 3 >= len(few) and are_durations(name, text, is_target):
         typed = to_durations(name, text)
         if is_mostly(text, typed.values.is_not_null()):
@@ -153,9 +148,9 @@ def _written_values(
     elif times > dates and times >= numbers:
         values = times_of_day(text)
         if is_mostly(text, values.is_not_null()):
-            return Typed(values, ColumnFormat(name, "time"), lost(text, values))
+            return TypedColumn(values, ColumnFormat(name, "time"), lost(text, values))
     elif dates and dates >= numbers:
-        written = context.written_dates(text)
+        written = WrittenDates.of_column(context.name, text)
         if is_mostly(text, written.readable()):
             return from_written_dates(written, ColumnFormat(name, "date"), context, trained=False)
     return written_numbers(text, context, is_target) if numbers else None

@@ -49,4 +49,4 @@ def first_list(text: pl.Series, context: ColumnContext) -> str | None:
     if (items.list.len() > 2).any() or lists.str.contains(" ").any():
         return lists[0]
     like_decimals = text.str.contains(",[0-9]{2}$").all() or lists.str.starts_with("0").any()
-    return lists[0] if not like_decimals and context.habits.shows_point else None
+    return lists[0] if not like_decimals and context.locale.shows_point else None

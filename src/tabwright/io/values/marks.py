@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from tabwright.io.format import ColumnFormat
-from tabwright.io.values.context import Change, Typed
+from tabwright.io.values.context import Change, TypedColumn
 from tabwright.io.values.missing import blanked_among_values
 from tabwright.io.values.numbers import CURRENCY, WrittenNumbers, is_money
 
@@ -33,7 +33,7 @@ class Unmarked:
     beyond: pl.Series | None = None
     negative_side: str | None = None
 
-    def onto(self, typed: Typed, trained: bool) -> Typed:
+    def onto(self, typed: TypedColumn, trained: bool) -> TypedColumn:
         """Add what the marks said to the numbers that were read without them."""
         column, read = typed.format, typed.values.is_not_null()
         if not trained:

@@ -1,4 +1,4 @@
-"""The ways in which people and programs write that a value is missing."""
+"""Cells as text, and the ways in which people and programs write that a value is missing."""
 
 from collections.abc import Collection
 
@@ -47,3 +47,19 @@ def spread_sample(values: pl.Series, size: int = 1000) -> pl.Series:
     """Filled cells from all along a column."""
     filled = values.drop_nulls() if values.has_nulls() else values
     return filled.gather_every(len(filled) // size + 1)
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    usable = numbers.is_finite()
+    return numbers if usable.all() else numbers.zip_with(usable.fill_null(False), numbers.clear(1))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():  # pandas holds whole numbers as floats once there is a gap.
+        return finite(cells).cast(pl.String).str.strip_suffix(".0")
+    return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
+
+
+def lost(text: pl.Series, values: pl.Series) -> pl.Series | None:
+    """Which cells held something and gave no value."""
+    return text.is_not_null() & values.is_null() if values.null_count() > text.null_count() else None

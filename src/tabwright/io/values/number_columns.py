@@ -9,25 +9,17 @@ from tabwright.core.target import MOST_NUMBERED_CLASSES
 from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
 from tabwright.io.values import conversion
-from tabwright.io.values.cell_text import lost
-from tabwright.io.values.context import ColumnContext, Typed
+from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.lookalikes import are_keys, first_list
 from tabwright.io.values.marks import unmarked
-from tabwright.io.values.missing import blanked, blanked_among_values
-from tabwright.io.values.numbers import (
-    are_whole,
-    finite,
-    is_money,
-    loses_digits,
-    shows_decimal_point,
-    to_numbers,
-)
+from tabwright.io.values.missing import finite, lost
+from tabwright.io.values.numbers import are_whole, is_money, loses_digits, shows_decimal_point, to_numbers
 
 _PADDED = r"^0[0-9]"
 _MOST_UNITS = 8
 
 
-def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -> Typed | None:
+def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -> TypedColumn | None:
     """The quick way, for numbers as programs write them. None leaves the column to the thorough way."""
     name = context.name
     if sample.cast(pl.Float64, strict=False).has_nulls() or sample.str.contains(_PADDED).any():
@@ -40,7 +32,7 @@ def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -
     numbers = cells.cast(pl.Int64 if whole else pl.Float64, strict=False)
     if numbers.null_count() > cells.null_count():
         others = cells.filter(numbers.is_null()).drop_nulls().unique()
-        if blanked_among_values(blanked(others, context.missing_words)).count():
+        if context.value_text(others).count():
             return None
     if whole:
         zeros = cells.filter(cells.str.starts_with("0"))
@@ -49,10 +41,12 @@ def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -
     elif loses_digits(cells, numbers := finite(numbers)):
         return None
     column = ColumnFormat(name, "number", whole=whole, decimal=None if whole else ".")
-    return Typed(conversion.without_given_numbers(numbers, context), column)
+    return TypedColumn(conversion.without_given_numbers(numbers, context), column)
 
 
-def written_numbers(cells: pl.Series, context: ColumnContext, is_target: bool) -> Typed | Finding | None:
+def written_numbers(
+    cells: pl.Series, context: ColumnContext, is_target: bool
+) -> TypedColumn | Finding | None:
     """Numbers as people write them; or why they must stay text; or None if they are no numbers."""
     name, marks = context.name, unmarked(cells)
     text = marks.text
@@ -112,7 +106,7 @@ def written_numbers(cells: pl.Series, context: ColumnContext, is_target: bool) -
         decimal=decimal if written.votes() or written.ambiguous else None,
         multipliers=written.multipliers,
     )
-    typed = Typed(conversion.without_given_numbers(numbers, context), column, lost(text, numbers))
+    typed = TypedColumn(conversion.without_given_numbers(numbers, context), column, lost(text, numbers))
     typed = replace(typed, findings=conversion.assumed_thousands(written, decimal, context))
     return marks.onto(conversion.with_unit(typed, written, next(iter(units), "")), trained=False)
 

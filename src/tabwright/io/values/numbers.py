@@ -12,6 +12,8 @@ from functools import lru_cache
 
 import polars as pl
 
+from tabwright.io.values.missing import finite
+
 LONGEST_NUMBER = 400
 LARGEST_EXACT = 2**53
 LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -196,11 +198,6 @@ def to_numbers(plain: pl.Series) -> pl.Series:
     """Whole numbers if all are written so, and otherwise floats."""
     whole = plain.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == plain.null_count() else finite(plain.cast(pl.Float64, strict=False))
-
-
-def finite(numbers: pl.Series) -> pl.Series:
-    usable = numbers.is_finite()
-    return numbers if usable.all() else numbers.zip_with(usable.fill_null(False), numbers.clear(1))
 
 
 def ends(numbers: pl.Series) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import product
 from xml.etree import ElementTree
 
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.formats.workbooks.markup import DURATION, PER_CENT, Markup, part
 
 _TAG = re.compile(rb"<table:(?:covered-)?table(|-row|-cell|-column)(?=[\s/>])([^<>]*)>")
@@ -56,8 +56,8 @@ def ods_markup(name: str, archive: zipfile.ZipFile, size: int) -> dict[str, Mark
                         markup.merges.append(((rows.start, column), (rows.start + down - 1, column)))
                 column += repeats
         spanned += height * width
-    limits.check_unpacked(name, filled * _BYTES_PER_CELL, size)
-    limits.check_empty_cells(name, spanned - filled)
+    errors.check_unpacked(name, filled * _BYTES_PER_CELL, size)
+    errors.check_empty_cells(name, spanned - filled)
     for markup, rows, columns, shown_as in runs:
         markup.shown_as.update(dict.fromkeys(product(rows, columns), shown_as))
     return markups

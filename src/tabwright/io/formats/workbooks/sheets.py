@@ -20,8 +20,7 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError, Shee
 
 from tabwright.core.errors import TabwrightError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
-from tabwright.io import errors as faults
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import TableFormat
 from tabwright.io.formats.workbooks.markup import DURATION, PER_CENT, Markup
@@ -103,7 +102,7 @@ def _opening(name: str) -> Iterator[None]:
         # A panic in Rust arrives as a class that cannot be imported.
         if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
             raise
-        raise faults.damaged(name, error) from None
+        raise errors.damaged(name, error) from None
 
 
 def _chosen(name: str, titles: list[str], sheet: str | int) -> str:
@@ -126,7 +125,7 @@ def _merit(grid: CellGrid, expected: TableFormat | None) -> tuple[int, int, int]
 def _grid(name: str, book: CalamineWorkbook, title: str, markup: Markup) -> CellGrid:
     sheet = book.get_sheet_by_name(title, load_merged_cells=markup.merges is None)
     top, left = sheet.start or (0, 0)
-    limits.check_columns(name, sheet.width)
+    errors.check_columns(name, sheet.width)
     rows: list[list[Any]] = sheet.to_python()
     formats: dict[int, dict[int, str]] = {}
     for (row, column), shown_as in markup.shown_as.items():

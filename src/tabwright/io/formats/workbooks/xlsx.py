@@ -4,7 +4,7 @@ import re
 import zipfile
 from functools import cache
 
-from tabwright.io import limits
+from tabwright.io import errors
 from tabwright.io.formats.workbooks.markup import (
     BUILT_IN_FORMATS,
     Markup,
@@ -55,7 +55,7 @@ def _markup(name: str, sheet: bytes, styles: dict[bytes, str], from_1904: bool) 
         rows = [int(row) for row in {row for _, row in places}]
         columns = [_column_index(letters) for letters in {letters for letters, _ in places}]
         spanned = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
-        limits.check_empty_cells(name, spanned - len(places))
+        errors.check_empty_cells(name, spanned - len(places))
     shown_as = {}
     if styles:
         styled = re.findall(_STYLED_CELL % b"|".join(styles), sheet)
