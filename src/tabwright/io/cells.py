@@ -13,6 +13,9 @@ from tabwright.core.target import label_of
 from tabwright.io.format import Layout, TableFormat
 from tabwright.io.frames import unnamed_columns
 
+BadRow = tuple[str, str]
+"""What is wrong with a row, and its text."""
+
 
 class Declared(NamedTuple):
     """A column that its source declares to be a category."""
@@ -48,7 +51,7 @@ class Cells:
     position_noun: str = "row"
     files: pl.Series | None = None
     """The file that each row came from, where there are several."""
-    bad_rows: dict[int, str] = field(default_factory=dict)
+    bad_rows: dict[int, BadRow] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     separator: str | None = None
     """None unless the source is delimited text."""
@@ -129,9 +132,12 @@ def name_key(name: str) -> str:
     return "".join(name.casefold().replace("_", "").split())
 
 
-def wrong_width(fields: int, width: int, written: object) -> str:
-    """The note on a ragged row."""
-    return f"has {counted(fields, 'field')} in place of {width}: {Quote.of(written, 1000)}"
+def bad_row(problem: str, written: object, longest: int = 1000) -> BadRow:
+    return problem, Quote.of(written, longest).text
+
+
+def wrong_width(fields: int, width: int, written: object) -> BadRow:
+    return bad_row(f"has {counted(fields, 'field')} in place of {width}", written)
 
 
 def column_named(name: str, cells: Cells) -> str:

@@ -10,6 +10,7 @@ import pytest
 import xlwt
 from odf import number, opendocument, style, table
 
+from tabwright.io.formats.workbooks import sheets
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
 
@@ -184,3 +185,13 @@ def test_counts_of_days_follow_each_workbooks_calendar(sheet):
     assert reading.frame["order_date"].to_list() == [date(2024, 1, 31)] * 2
     assert read_table(late).frame["order_date"][0] == date(2024, 1, 31)
     assert read_like(late, reading.format, needed=[]).frame["order_date"][0] == date(2024, 1, 31)
+
+
+def test_a_far_stray_cell_does_not_widen_the_grid(tmp_path, monkeypatch):
+    rows = [["name", "size"], ["Al", 1], ["Bo", 2], ["Cy", 3, *[None] * 16_000, "stray"]]
+    xlsx(tmp_path / "wide.xlsx", rows, None, False)
+    grids, find_table = [], sheets.find_table
+    monkeypatch.setattr(sheets, "find_table", lambda grid, *how: find_table(grids.append(grid) or grid, *how))
+    frame = read_table(tmp_path / "wide.xlsx").frame
+    assert frame.rows() == [("Al", 1, None), ("Bo", 2, None), ("Cy", 3, "stray")]
+    assert grids[0].cells.width < 50

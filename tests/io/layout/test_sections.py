@@ -259,3 +259,17 @@ def test_new_rows_with_no_title_are_read_with_a_warning(read, saved, form):
 def test_a_row_that_lost_a_separator_is_bad(read, row):
     sound = "".join(f"n{i},{i}.5,{i % 7},{i % 5},{'xy'[i % 2]}\n" for i in range(60))
     assert read(f"name,a,b,c,kind\n{sound}{row}\n").bad_rows.arg_true().to_list() == [60]
+
+
+@pytest.mark.parametrize("total", ["Total for {},,{}\n", ""], ids=["with totals", "without"])
+@pytest.mark.parametrize("first", [45364, 2021, 100234])
+def test_consecutive_numbers_are_no_subtotals(read, first, total):
+    acme = f"Acme,,\n,{first},10.5\n,{first + 1},20.25\n" + total.format("Acme", 30.75)
+    birch = f"Birch,,\n,{first + 2},7.5\n,{first + 3},8.5\n" + total.format("Birch", 16)
+    assert read("Account,When,Amount\n" + acme + birch).frame["Amount"].to_list() == [10.5, 20.25, 7.5, 8.5]
+
+
+def test_a_section_with_a_labelled_total_has_no_other(read):
+    section = "{0},,\n,7,12.5\n,7,12.5\nTotal for {0},,25\n"
+    reading = read("Account,Desk,Amount\n" + "".join(map(section.format, ["Acme", "Birch", "Cole"])))
+    assert reading.frame["Amount"].to_list() == [12.5] * 6

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, folded
-from tabwright.io.cells import Cells, name_key
+from tabwright.io.cells import BadRow, Cells, name_key
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.formats.typed_columns import stacked
 from tabwright.io.layout.grid import is_value
@@ -100,7 +100,7 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
     if len(parts) == 1 and "=" not in first_file:
         return first
     spelling = {name_key(column): column for column in first.frame.columns}
-    frames, bad_rows, start = [], dict[int, str](), 0
+    frames, bad_rows, start = [], dict[int, BadRow](), 0
     for file, part in parts.items():
         frame = part.frame
         if set(frame.columns) != set(first.frame.columns):

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, suggestion
-from tabwright.core.findings import Finding, Quote, Tally, quotes
+from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.io import errors
-from tabwright.io.cells import Cells, wrong_width
+from tabwright.io.cells import BadRow, Cells, bad_row, wrong_width
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.frames import series_of
 
@@ -36,13 +36,13 @@ def from_json(name: str, data: bytes, key: str | None, by_line: bool) -> Cells:
         ) from None
 
 
-def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, str]]:
+def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, BadRow]]:
     """Each top-level value and its line. In JSON Lines, a broken line is a bad row and not a bad file."""
     # A whole number stays text until its column is typed: Python refuses very long ones.
     decoder = json.JSONDecoder(
         strict=False, parse_int=lambda digits: int(digits) if len(digits) < 19 else digits
     )
-    documents, lines, broken = list[Any](), list[int](), dict[int, str]()
+    documents, lines, broken = list[Any](), list[int](), dict[int, BadRow]()
     stripped = (row.strip().removesuffix(",") for row in text.split("\n"))
     rows = [(n, row) for n, row in enumerate(stripped, start=1) if row and not row.startswith(_COMMENTS)]
     whole = sum(row[0] == "{" and row[-1] == "}" for _, row in rows)
@@ -51,7 +51,7 @@ def _documents(name: str, text: str) -> tuple[list[Any], list[int], dict[int, st
             try:
                 documents.append(decoder.decode(row))
             except json.JSONDecodeError:
-                broken[len(documents)] = f"is not valid JSON: {Quote.of(row, 1000)}"
+                broken[len(documents)] = bad_row("is not valid JSON", row)
                 documents.append({})
             lines.append(number)
         return documents, lines, broken
@@ -141,7 +141,7 @@ def _from_records(name: str, records: list[Any]) -> Cells:
         if isinstance(record, dict):
             add(record, (), row)
         else:
-            bad_rows[row] = f"is not an object: {Quote.of(record)}"
+            bad_rows[row] = bad_row("is not an object", record, 60)
     # A null in place of a nested object is a gap in that object's columns, and no column of its own.
     parents = {path[:depth] for path in columns for depth in range(1, len(path))}
     columns = {p: each for p, each in columns.items() if p not in parents or each.count(None) < len(each)}

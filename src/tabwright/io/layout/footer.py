@@ -75,6 +75,8 @@ def sum_evidence(grid: CellGrid, body: Body) -> int:
         return 0
     evidence = []
     for above, last in _numbers(grid, index, body):
+        if len(above) == 1 and above[0] != last:
+            return 0  # The next date or invoice number is close to the one above it, and no rounded sum.
         if last and np.isclose(above.sum(), last, rtol=0.002, atol=0):
             is_exact = np.isclose(above.sum(), last, rtol=1e-9, atol=0)
             digits = len(f"{abs(last):.9e}".partition("e")[0].replace(".", "").rstrip("0"))

@@ -69,6 +69,9 @@ def closing_totals(grid: CellGrid, body: Body, titles: Titles, own_columns: int 
     if len(rows) < max(2, len(starts) / 2):  # "Total Oil" may be the last record of one section.
         rows = [row for row in rows if _is_plain_total(grid, row, names[row] or "", own_columns)]
     ends = np.append(starts[1:], height)
+    # The last section's labelled total may be the whole table's. The others' totals are their own.
+    if len(ends) > 1 and np.isin(ends[:-1] - 1, rows).all():
+        return np.array(sorted(rows))
     while (is_closed := np.isin(ends - 1, rows)).any():
         ends -= is_closed
     return np.union1d(rows, _bare_totals(grid, body, starts, ends)).astype(int)

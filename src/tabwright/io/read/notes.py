@@ -6,7 +6,7 @@ import polars as pl
 
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding, Quote, Tally, quotes
-from tabwright.io.cells import Cells
+from tabwright.io.cells import BadRow, Cells
 from tabwright.io.values.context import Change, TypedColumn
 from tabwright.io.values.missing import as_text
 
@@ -41,14 +41,15 @@ class Notes:
         note = pl.lit(text) if isinstance(text, str) else text
         self._parts.append(rows.cast(pl.Int64).to_frame("row").with_columns(note=note))
 
-    def add_bad_rows(self, bad_rows: dict[int, str], consequence: str) -> pl.Series:
+    def add_bad_rows(self, bad_rows: dict[int, BadRow], consequence: str) -> pl.Series:
         """Note the rows that are ragged or shifted, and return them as a mask."""
         mask = pl.repeat(False, self.cells.frame.height, eager=True).alias("bad_rows")
         if not bad_rows:
             return mask
         rows = sorted(bad_rows)
-        self.add(pl.Series(rows), pl.Series([f"{self.cells.place(row)} {bad_rows[row]}" for row in rows]))
-        problem = bad_rows[rows[0]].partition(":")[0]
+        notes = [f"{self.cells.place(row)} {': '.join(bad_rows[row])}" for row in rows]
+        self.add(pl.Series(rows), pl.Series(notes))
+        problem, _ = bad_rows[rows[0]]
         self.findings.append(
             Finding.of(
                 "bad_rows",

@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from tabwright.core.findings import Quote
-from tabwright.io.cells import Cells
+from tabwright.io.cells import BadRow, Cells, bad_row
 from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.missing import ALWAYS_MISSING, as_text, blanked, blanked_among_values, spread_sample
 from tabwright.io.values.numbers import WrittenNumbers
@@ -15,12 +14,11 @@ from tabwright.io.values.words import to_booleans
 _TWO_NUMBERS = r"^[-+]?[0-9.,]+[ ;\t]+[-+]?[0-9.,]+$"
 
 
-def shifted_notes(cells: Cells, columns: list[TypedColumn]) -> dict[int, str]:
-    return {
-        row: "has its cells shifted: "
-        + str(Quote.of(",".join("" if c is None else str(c) for c in cells.frame.row(row)), 1000))
-        for row in _shifted_rows(cells, columns)
-    }
+def shifted_notes(cells: Cells, columns: list[TypedColumn]) -> dict[int, BadRow]:
+    def written(row: int) -> str:
+        return ",".join("" if cell is None else str(cell) for cell in cells.frame.row(row))
+
+    return {row: bad_row("has its cells shifted", written(row)) for row in _shifted_rows(cells, columns)}
 
 
 def _shifted_rows(cells: Cells, columns: list[TypedColumn]) -> list[int]:

@@ -10,7 +10,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding, folded
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, namer
-from tabwright.io.cells import Cells
+from tabwright.io.cells import BadRow, Cells
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import DEFAULTS as DEFAULTS
 from tabwright.io.options import ReadOptions
@@ -80,10 +80,10 @@ def _folded_by_kind(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
 
 def _type_sound_rows(
     cells: Cells, options: ReadOptions, target: str | None
-) -> tuple[dict[int, str], list[TypedColumn]]:
+) -> tuple[dict[int, BadRow], list[TypedColumn]]:
     """Type the columns without the bad rows, whose misplaced cells would turn numbers into text."""
 
-    def type_without(bad_rows: dict[int, str]) -> tuple[Cells, np.ndarray, list[TypedColumn]]:
+    def type_without(bad_rows: dict[int, BadRow]) -> tuple[Cells, np.ndarray, list[TypedColumn]]:
         kept = np.ones(cells.frame.height, dtype=bool)
         kept[list(bad_rows)] = False
         sound = cells.only_rows(pl.Series(kept)) if bad_rows else cells

@@ -37,6 +37,8 @@ _DAMAGE = (
     *(CalamineError, OSError, EOFError, KeyError, ValueError),
     *(ElementTree.ParseError, struct.error, zipfile.BadZipFile, zlib.error),
 )
+_MOST_BLANK_COLUMNS = 20
+"""A longer run says no more about the layout, and one stray cell can make it thousands long."""
 _ISO_DURATION = re.compile(r"(-?)P(?:([0-9]+)D)?T?(?:([0-9]+)H)?(?:([0-9]+)M)?(?:([0-9]+(?:\.[0-9]+)?)S)?")
 
 
@@ -139,9 +141,12 @@ def _grid(name: str, book: CalamineWorkbook, title: str, markup: Markup) -> Cell
         if 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
             for row in range(first - top + 1, min(last - top + 1, len(rows))):
                 rows[row][column - left] = rows[first - top][column - left]
-    columns, stored = {}, set[str]()
-    for index, cells in enumerate(zip(*rows, strict=True)):
-        columns[f"column_{index}"] = text = pl.Series(list(map(_text, cells)), dtype=pl.String)
+    columns, stored, blanks = dict[str, pl.Series](), set[str](), 0
+    for cells in zip(*rows, strict=True):
+        blanks = blanks + 1 if all(cell == "" for cell in cells) else 0
+        if blanks > _MOST_BLANK_COLUMNS:
+            continue
+        columns[f"column_{len(columns)}"] = text = pl.Series(list(map(_text, cells)), dtype=pl.String)
         doubtful = text.str.contains(LIKE_THOUSANDS).arg_true()
         stored.update(repr(cells[row]) for row in doubtful if isinstance(cells[row], float))
     positions = np.arange(top + 1, top + 1 + len(rows))
