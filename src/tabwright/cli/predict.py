@@ -20,11 +20,11 @@ def predict(
     """Predict for new rows: one row out for each row in."""
     from tabwright.api.load import load
     from tabwright.api.run import SavedRun
-    from tabwright.engines.partitioned.source import open_in_parts
+    from tabwright.engines.choose import open_partitioned
 
     output = Output(out, out_table, overwrite, data, options)
     model = load(saved, SavedRun).model
-    source = open_in_parts(data, output.reading, options.engine, options.master, model.assembly.format)
+    source = open_partitioned(data, output.reading, options.engine, options.master, model.assembly.format)
     predictions, findings = model.predict(source or data, output.reading, numbered=True)
     show_findings(findings)
     output.write(predictions)

@@ -48,13 +48,13 @@ def apply(
 ) -> None:
     """Run a fitted recipe on new rows."""
     from tabwright.api.load import load_recipe
-    from tabwright.engines.partitioned.source import open_in_parts
+    from tabwright.engines.choose import open_partitioned
     from tabwright.recipe.new_rows import take_in
 
     output = Output(out, out_table, overwrite, data, options)
     recipe = load_recipe(saved)
     recipe = recipe.keeping(options.keep) if options.keep else recipe
-    source = open_in_parts(data, output.reading, options.engine, options.master, recipe.format) or data
+    source = open_partitioned(data, output.reading, options.engine, options.master, recipe.format) or data
     rows = take_in(recipe, source, output.reading, options.tables)
     show_findings(rows.findings)
     output.write(rows.prepared())

@@ -74,6 +74,8 @@ class Options:
                 raise OptionError(name, f"{shown} is wrong: it {' or '.join(reasons)}.", prefix) from None
         try:
             self.validate()
+        except OptionError as error:
+            raise OptionError(error.option, error.problem, prefix) from None
         except UsageError as error:
             raise UsageError(f"{prefix}{error}") from None
 

@@ -9,8 +9,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, quoted
 from tabwright.core.findings import Finding, Quote, Tally, quotes
-from tabwright.io.values.cell_text import as_text
-from tabwright.io.values.missing import blanked
+from tabwright.io.values.missing import as_text, blanked
 from tabwright.labels.answers import UNKNOWN, Answers, Codes
 
 MOST_LABELS = 1000

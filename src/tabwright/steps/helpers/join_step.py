@@ -6,7 +6,7 @@ from dataclasses import field
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.findings import Tally
 from tabwright.core.options import Names
 from tabwright.core.record import Record
@@ -88,8 +88,8 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
             theirs = self.other(context, key)
             where = f"{key!r} of the table {self.table!r}"
             if missing := theirs.null_count():
-                parts = (f"{where} has ", Tally(missing, "missing value"), ", matched by nothing.")
-                context.note("missing_keys", parts, name)
+                message = f"{where} has {counted(missing, 'missing value')}, matched by nothing."
+                context.note("missing_keys", message, name, count=missing)
             if (context.schema[name].kind == "number") != (kind_of(theirs) == "number"):
                 message = f"only one of {name!r} and {where} holds numbers, so both were compared as numbers."
                 context.note("key_types", message, name)

@@ -13,7 +13,7 @@ from pydantic import Field
 from tabwright.algorithms import cuts
 from tabwright.core import stats
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import OptionError, TabwrightError, UsageError
 from tabwright.core.expr import Expr, col, where
 from tabwright.core.findings import Tally
 from tabwright.core.options import Positive, Share
@@ -94,7 +94,7 @@ class Bin(ColumnStep[Bins]):
             raise UsageError("give one of bins, size and edges.")
         ascending = all(a < b for a, b in pairwise(self.edges))
         if self.method == "edges" and not (ascending and any(map(math.isfinite, self.edges))):
-            raise UsageError("method='edges' needs edges in ascending order, such as edges=[18, 65].")
+            raise OptionError("method", "'edges' needs edges in ascending order, such as edges=[18, 65].")
 
     def suits(self, column: Column) -> bool:
         return super().suits(column) and column.one_hot_of is None
