@@ -71,7 +71,7 @@ def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
 
     def recording(*given):
         chosen = choose(*given)
-        models = [[fit.model for fit in entry.fits] for entry in chosen.entries]
+        models = [trial.models for trial in chosen.trials]
         archive.save((models, chosen.blend, chosen.held_out.decision), tmp_path / "learned", overwrite=True)
         with zipfile.ZipFile(tmp_path / "learned") as zipped:
             learned.append([zipped.read(name) for name in zipped.namelist()])

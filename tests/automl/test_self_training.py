@@ -6,7 +6,7 @@ import pytest
 
 import tabwright as tw
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.cross_validation import FoldCache
+from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.splits import KFold
 from tabwright.evaluation.stricter_splits import Structure
 from tabwright.models import Linear

@@ -1,7 +1,7 @@
-"""Why a model scores as it does: what it leans on, and whether more rows or another setting would help."""
+"""Permutation importance, and learning and validation curves, for one cross-validated candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,9 @@ from tabwright.core.schema import series
 from tabwright.core.threads import parallel_map
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
-from tabwright.evaluation.cross_validation import Fit, FoldCache, held_out_outcomes
-from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
+from tabwright.evaluation.cross_validation import CrossValidation, Trial
+from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.splits import Fold
 from tabwright.models.learner import FitOptions, OutOfTime
 
 _PERMUTED_ROWS = 24_000
@@ -50,124 +49,102 @@ class Diagnosis(Result):
     advice: str
 
 
-@dataclass(frozen=True)
-class Examination:
-    """One candidate, as fitted on some folds."""
+def permutation_importance(trial: Trial, clock: Clock) -> tuple[Importance, ...]:
+    cv = trial.cv
+    sources = {name for model in trial.models for c in model.recipe.outputs.features for name in c.sources}
+    names = [name for name in cv.data.schema.names if name in sources]
+    affordable = _PERMUTED_ROWS * np.clip(clock.left / 3, 0.2, 1)
+    rows = int(np.clip(affordable / max(len(names), 1), 40, 1500)) // len(cv.folds) + 1
+    by_fold = parallel_map(lambda k: _rises(trial, k, names, rows), range(len(cv.folds)), cv.threads)
+    rises = np.mean(by_fold, axis=0)
+    total = np.maximum(rises, 0).sum() or 1.0
+    order = np.argsort(-rises, kind="stable")
+    return tuple(Importance(names[i], float(rises[i]), float(max(rises[i], 0) / total)) for i in order)
 
-    candidate: Candidate
-    benches: Sequence[FoldCache]
-    fits: Sequence[Fit]
-    clock: Clock
-    threads: int
 
-    @property
-    def metric(self) -> Metric:
-        return metric_named(None, self.benches[0].data.classes)
+def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
+    """How much the loss on one fold rises when each column is shuffled."""
+    data, held_out, random = trial.cv.data, trial.cv.caches[fold].held_out, np.random.default_rng(fold)
+    # Rows repeat in a small fold, each time with another donor, which steadies the result.
+    rows = held_out.take(np.resize(random.permutation(len(held_out)), min(most, 8 * len(held_out))))
+    donors = data.frame[random.integers(len(data), size=len(rows))]
+    truth = Outcomes(rows.y, np.empty(0), rows.weight, rows.units)
+    losses = []
+    for start in range(-1, len(names), 40):
+        frames = [
+            rows.frame if i < 0 else rows.frame.with_columns(donors.get_column(names[i]))
+            for i in range(start, min(start + 40, len(names)))
+        ]
+        predicted = trial.models[fold].predict(pl.concat(frames, rechunk=True))
+        losses += [_loss(truth.with_predictions(each)) for each in np.split(predicted, len(frames))]
+    return [loss - losses[0] for loss in losses[1:]]
 
-    def outcomes(self, fits: Sequence[Fit] | None) -> Outcomes:
-        """For None, the baseline's."""
-        predicted = np.concatenate([fit.predicted for fit in fits]) if fits else None
-        return held_out_outcomes(self.benches[0].data, [bench.fold for bench in self.benches], predicted)
 
-    def importance(self) -> tuple[Importance, ...]:
-        sources = {name for fit in self.fits for c in fit.model.recipe.outputs.features for name in c.sources}
-        names = [name for name in self.benches[0].data.schema.names if name in sources]
-        affordable = _PERMUTED_ROWS * np.clip(self.clock.left / 3, 0.2, 1)
-        rows = int(np.clip(affordable / max(len(names), 1), 40, 1500)) // len(self.benches) + 1
-        rises = np.mean(
-            parallel_map(lambda k: self._rises(k, names, rows), range(len(self.fits)), self.threads), axis=0
-        )
-        total = np.maximum(rises, 0).sum() or 1.0
-        order = np.argsort(-rises, kind="stable")
-        return tuple(Importance(names[i], float(rises[i]), float(max(rises[i], 0) / total)) for i in order)
+def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None:
+    """The outcomes without a column, if that loses much of the gain over the baseline."""
+    cv, name = trial.cv, importance.column
+    own, baseline = mean_loss(trial.outcomes), mean_loss(cv.baseline)
+    if importance.share < 0.15 or own > 0.95 * baseline:
+        return None
+    if compare(metric_named(None, cv.data.classes), trial.outcomes, cv.baseline, "baseline").gain.low <= 0:
+        return None  # There is no sure gain to lose.
+    # Shuffling a column takes away what it knows, and leaves any recipe that names it working.
+    frame = cv.data.frame.with_columns(series(cv.data.frame, name).shuffle(0).alias(name))
+    blind = replace(cv, data=replace(cv.data, frame=frame), caches=())
+    without = blind.run(trial.candidate, tune_on_held_out=True)[0].outcomes
+    return without if mean_loss(without) - own >= _DOMINANT * (baseline - own) else None
 
-    def _rises(self, fold: int, names: list[str], most: int) -> list[float]:
-        bench, random = self.benches[fold], np.random.default_rng(fold)
-        # Rows repeat in a small fold, each time with another donor, which steadies the result.
-        rows = bench.held_out.take(
-            np.resize(random.permutation(len(bench.held_out)), min(most, 8 * len(bench.held_out)))
-        )
-        donors = bench.data.frame[random.integers(len(bench.data), size=len(rows))]
-        truth = Outcomes(rows.y, np.empty(0), rows.weight, rows.units)
-        losses = []
-        for start in range(-1, len(names), 40):
-            frames = [
-                rows.frame if i < 0 else rows.frame.with_columns(donors.get_column(names[i]))
-                for i in range(start, min(start + 40, len(names)))
-            ]
-            predicted = self.fits[fold].model.predict(pl.concat(frames, rechunk=True))
-            losses += [self.metric(truth.with_predictions(part)) for part in np.split(predicted, len(frames))]
-        return [loss - losses[0] for loss in losses[1:]]
 
-    def without_if_dominant(self, importance: Importance) -> Outcomes | None:
-        """The outcomes without a column, if that loses much of the gain over the baseline."""
-        own, baseline = (mean_loss(self.outcomes(fits)) for fits in (self.fits, None))
-        if importance.share < 0.15 or own > 0.95 * baseline:
-            return None
-        if compare(self.metric, self.outcomes(self.fits), self.outcomes(None), "baseline").gain.low <= 0:
-            return None  # There is no sure gain to lose.
-        # Shuffling a column takes away what it knows, and leaves any recipe that names it working.
-        data = self.benches[0].data
-        blind = replace(
-            data,
-            frame=data.frame.with_columns(
-                series(data.frame, importance.column).shuffle(0).alias(importance.column)
-            ),
-        )
+def diagnosis_of(
+    trial: Trial,
+    importance: tuple[Importance, ...],
+    clock: Clock,
+    vary: tuple[str, Sequence[float]] | None = None,
+) -> Diagnosis:
+    """Points of the curves are left out if the time runs out."""
+    cv, candidate = trial.cv, trial.candidate
+    option, values = vary or candidate.learner.flexibility or (None, ())
+    jobs = [(share, candidate) for share in (0.5, 0.25, 0.125)]
+    if option:
+        settled = candidate.learner.settled([fit.tuned for fit in trial.fits])
+        jobs += [(1.0, replace(candidate, learner=settled.replace(**{option: value}))) for value in values]
+    points = parallel_map(lambda job: _refitted_point(cv, clock, *job), jobs, cv.threads)
+    full = _point(trial)
+    learning = tuple(point for point in (*reversed(points[:3]), full) if point)
+    validation = tuple(
+        replace(point, at=value) for point, value in zip(points[3:], values, strict=True) if point
+    )
+    verdicts = _verdicts(full, points[0], _loss(cv.baseline))
+    advice = " ".join(_ADVICE[verdict] for verdict in verdicts) or _BALANCED
+    metric = metric_named(None, cv.data.classes).name
+    return Diagnosis(candidate.name, metric, importance, learning, option, validation, verdicts, advice)
 
-        def refit(bench: FoldCache) -> Fit:
-            return FoldCache(blind, bench.fold, bench.seed).fit(
-                self.candidate, FitOptions(bench.seed), tune_on_held_out=True
-            )
 
-        without = self.outcomes(parallel_map(refit, self.benches, self.threads))
-        return without if mean_loss(without) - own >= _DOMINANT * (baseline - own) else None
+def _refitted_point(
+    cv: CrossValidation, clock: Clock, share: float, candidate: Candidate
+) -> CurvePoint | None:
+    if share < 1:
+        cv = cv.subsampled(lambda rows: max(int(share * rows), 2), 0).keeping()
+    fit_options = FitOptions(cv.seed, deadline=clock.deadline, stop=clock.stop)
+    try:
+        (trial,) = cv.run(candidate, fit_options=fit_options, tune_on_held_out=True)
+    except (TabwrightError, OutOfTime):  # Some steps need more rows than this.
+        return None
+    return _point(trial) if clock.left else None
 
-    def diagnose(
-        self, importance: tuple[Importance, ...], vary: tuple[str, Sequence[float]] | None = None
-    ) -> Diagnosis:
-        """Curves are left out if the time runs out."""
-        learner = self.candidate.learner
-        option, values = vary or learner.flexibility or (None, ())
-        jobs = [(share, self.candidate) for share in (0.5, 0.25, 0.125)]
-        if option:
-            settled = learner.settled([fit.tuned for fit in self.fits])
-            jobs += [
-                (1.0, replace(self.candidate, learner=settled.replace(**{option: value}))) for value in values
-            ]
-        points = parallel_map(lambda job: self._point(*job), jobs, self.threads)
-        full = self._errors(self.benches, self.fits)
-        learning = tuple(point for point in (*reversed(points[:3]), full) if point)
-        validation = tuple(
-            replace(point, at=value) for point, value in zip(points[3:], values, strict=True) if point
-        )
-        verdicts = _verdicts(full, points[0], self.metric(self.outcomes(None)))
-        advice = " ".join(_ADVICE[verdict] for verdict in verdicts) or _BALANCED
-        return Diagnosis(
-            self.candidate.name, self.metric.name, importance, learning, option, validation, verdicts, advice
-        )
 
-    def _point(self, share: float, candidate: Candidate) -> CurvePoint | None:
-        benches, fits = [], []
-        for bench in self.benches:
-            if not self.clock.left:
-                return None
-            if share < 1:
-                training = np.random.default_rng(0).permutation(bench.fold.training)
-                fold = Fold(np.sort(training[: max(int(share * len(training)), 2)]), bench.fold.held_out)
-                bench = FoldCache(bench.data, fold, bench.seed)
-            fit_options = FitOptions(bench.seed, deadline=self.clock.deadline, stop=self.clock.stop)
-            try:
-                fits.append(bench.fit(candidate, fit_options, tune_on_held_out=True))
-            except (TabwrightError, OutOfTime):  # Some steps need more rows than this.
-                return None
-            benches.append(bench)
-        return self._errors(benches, fits) if self.clock.left else None
+def _point(trial: Trial) -> CurvePoint:
+    cache = trial.cv.caches[0]
+    seen = cache.prepare(trial.candidate).training.at_most(2000, 0)
+    own = Outcomes(
+        seen.y, trial.models[0].predict_matrix(seen.x, seen.index), seen.weight, np.arange(len(seen.y))
+    )
+    return CurvePoint(len(cache.fold.training), _loss(own), _loss(trial.outcomes))
 
-    def _errors(self, benches: Sequence[FoldCache], fits: Sequence[Fit]) -> CurvePoint:
-        seen = benches[0].prepare(self.candidate.steps).training.at_most(2000, 0)
-        own = Outcomes(seen.y, fits[0].model.predict_matrix(seen.x), seen.weight, np.arange(len(seen.y)))
-        return CurvePoint(len(benches[0].fold.training), self.metric(own), self.metric(self.outcomes(fits)))
+
+def _loss(outcomes: Outcomes) -> float:
+    """Log loss or RMSE."""
+    return metric_named(None, outcomes.classes)(outcomes)
 
 
 def _verdicts(full: CurvePoint, half: CurvePoint | None, baseline: float) -> tuple[str, ...]:

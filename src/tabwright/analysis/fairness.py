@@ -1,20 +1,22 @@
 """How a model treats the groups of a sensitive column, and which columns stand in for it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.analysis.errors import mean_within, row_errors
-from tabwright.core.errors import quoted
-from tabwright.core.findings import Finding
+from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
+from tabwright.core.findings import Finding, Quote
 from tabwright.core.formatting import figure, percent
 from tabwright.core.result import Result
+from tabwright.core.schema import Schema
 from tabwright.core.stats import Floats
 from tabwright.evaluation.confidence_intervals import Estimate
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.profiling.columns import ColumnProfile
+from tabwright.profiling.columns import ColumnProfile, describe
 from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, Relations
 
@@ -36,6 +38,23 @@ class Fairness(Result):
     measures: tuple[str, ...]
     groups: tuple[GroupRates, ...]
     proxies: tuple[Association, ...]
+
+
+def sensitive_column(name: str, frame: pl.DataFrame, schema: Schema, source: str) -> ColumnProfile:
+    if name not in schema:
+        raise TabwrightError(
+            f"--sensitive: {source} has no column {name!r}. {suggestion(name, schema.names)}"
+        )
+    column = schema[name]
+    if column.role == "target":
+        raise UsageError(f"--sensitive names the target, {name!r}. Name a column of groups, such as sex.")
+    found = describe(frame.get_column(name), replace(column, role="feature"))
+    if column.role == "identifier" or found.withheld or not (found.levels or found.numbers):
+        raise TabwrightError(
+            f"--sensitive: {name!r} in {source} has no groups to compare: it is empty, or holds "
+            "identifiers or free text. Name a column of categories or numbers."
+        )
+    return found
 
 
 def fairness_of(
@@ -92,20 +111,19 @@ def _measures(outcomes: Outcomes, classes: Sequence[str]) -> dict[str, tuple[Flo
 
 
 def fairness_findings(fairness: Fairness, *, are_shares: bool) -> Iterator[Finding]:
-    written, name, gaps = percent if are_shares else figure, fairness.column, []
+    written, name = percent if are_shares else figure, fairness.column
+    differences: list[object] = []
     for measure in fairness.measures:
         rates = {group.group: group.rates[measure] for group in fairness.groups if measure in group.rates}
         if not rates or measure == "actual rate":
             continue
         top, bottom = max(rates, key=lambda g: rates[g].low), min(rates, key=lambda g: rates[g].high)
         if rates[top].low > rates[bottom].high:
-            gaps.append(
-                f"{measure} {written(rates[top].value)} for {top!r} against {written(rates[bottom].value)} "
-                f"for {bottom!r}"
-            )
-    if gaps:
-        message = f"The groups of {name!r} fare differently, beyond their intervals: {'; '.join(gaps)}."
-        yield Finding("disparity", message, (name,), serious=True)
+            differences += ["; ", f"{measure} {written(rates[top].value)} for ", Quote(repr(top), top)]
+            differences += [f" against {written(rates[bottom].value)} for ", Quote(repr(bottom), bottom)]
+    if differences:
+        opening = f"The groups of {name!r} fare differently, beyond their intervals: "
+        yield Finding.of("disparity", opening, *differences[1:], ".", columns=(name,), serious=True)
     if proxies := tuple(each.second for each in fairness.proxies):
         effect = "leaving it out would not hide it" if fairness.is_used else "it is not hidden"
         message = f"{quoted(proxies)} can stand in for {name!r}, so {effect} from the model."

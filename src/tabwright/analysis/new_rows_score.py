@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, counted
-from tabwright.core.findings import Finding, warn_of
+from tabwright.core.findings import Finding, Tally, warn_of
 from tabwright.core.frames import level_numbers
 from tabwright.core.result import Result
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.confidence_intervals import Estimate, estimates, first_scores
-from tabwright.evaluation.metrics import metric_named, reported_metrics
+from tabwright.evaluation.confidence_intervals import Estimate, first_scores, scores_beside_baseline
+from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import NewRowOptions
 from tabwright.prediction.model import SupervisedModel
@@ -40,16 +40,16 @@ def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Eval
     sound = ~new.bad_rows if options.without_history else ~(new.bad_rows | new.lacks_history)
     frame, findings = new.frame.filter(sound), new.findings
     if early := int((~new.bad_rows & ~sound).sum()):
-        message = f"Set aside {counted(early, 'row')} whose earlier rows are absent."
-        findings.append(Finding("no_history", message))
+        findings.append(
+            Finding.of("no_history", "Set aside ", Tally(early, "row"), " whose earlier rows are absent.")
+        )
     unlabelled = series(frame, model.target.name).null_count()
     frame = frame.filter(LocalTable(frame).values(model.target.as_number()).is_not_null())
     if unlabelled:
-        findings.append(
-            Finding("unlabelled", f"Set aside {counted(unlabelled, 'row')} with no {model.target.name!r}.")
-        )
-    if strays := int(sound.sum()) - unlabelled - frame.height:
-        findings.append(unknown_classes(strays, new.name))
+        lack = f" with no {model.target.name!r}."
+        findings.append(Finding.of("unlabelled", "Set aside ", Tally(unlabelled, "row"), lack))
+    if unknown := int(sound.sum()) - unlabelled - frame.height:
+        findings.append(unknown_classes(unknown, new.name))
     if not frame.height:
         raise TabwrightError(
             f"No row of {new.name} has a value of {model.target.name!r} that the model knows, so there is "
@@ -58,16 +58,9 @@ def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Eval
     findings += model.drift(frame, model.target.name)
     outcomes = _outcomes(model, frame, new.name, findings)
     warn_of(findings)
-    metrics = reported_metrics(metric_named(model.metric, outcomes.classes), outcomes)
     baseline = outcomes.with_predictions(np.tile(model.baseline, (frame.height, 1)))
-    coverage = (
-        model.intervals.coverage(outcomes.truth, outcomes.predicted[:, 0], outcomes.weight)
-        if model.intervals
-        else None
-    )
-    return Evaluation(
-        frame.height, estimates(metrics, outcomes), estimates(metrics, baseline), coverage, findings
-    )
+    test, theirs, _ = scores_beside_baseline(metric_named(model.metric, outcomes.classes), outcomes, baseline)
+    return Evaluation(frame.height, test, theirs, outcomes.coverage(model.intervals), findings)
 
 
 def _outcomes(model: SupervisedModel, frame: pl.DataFrame, name: str, findings: list[Finding]) -> Outcomes:
@@ -97,9 +90,7 @@ def _weights(frame: pl.DataFrame, column: str, name: str, findings: list[Finding
         findings.append(Finding("unweighted", message, (column,), serious=True))
         return np.ones(frame.height)
     if lacking := given.null_count():
-        message = (
-            f"The weight {column!r} is missing or negative in {counted(lacking, 'row')} of {name}. Each is "
-            "given the mean weight of the others."
-        )
-        findings.append(Finding("unweighted", message, (column,), serious=True))
+        fault = f"The weight {column!r} is missing or negative in ", Tally(lacking, "row")
+        rest = f" of {name}. Each is given the mean weight of the others."
+        findings.append(Finding.of("unweighted", *fault, rest, columns=(column,), serious=True))
     return given.fill_null(strategy="mean").to_numpy()

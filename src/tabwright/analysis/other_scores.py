@@ -1,171 +1,115 @@
 """Scores beside the headline: under a stricter split, and without a column that dominates."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
 
-from tabwright.analysis.diagnosis import Diagnosis, Examination
-from tabwright.analysis.headline_score import Scored, score_strictly, strict_folds
-from tabwright.analysis.summary import OtherScore
+from tabwright.analysis.diagnosis import Diagnosis, diagnosis_of, permutation_importance, without_if_dominant
+from tabwright.analysis.headline_score import score_strictly
+from tabwright.analysis.summarise import SummaryBuilder
 from tabwright.automl.budget import Clock
-from tabwright.automl.selection import Chosen, Screened
+from tabwright.automl.selection import Selection
 from tabwright.core.findings import Finding
-from tabwright.core.formatting import figure
-from tabwright.evaluation.confidence_intervals import estimates
-from tabwright.evaluation.cross_validation import held_out_outcomes
-from tabwright.evaluation.dataset import Dataset
-from tabwright.evaluation.metrics import METRICS, Metric, mean_loss, metric_named
+from tabwright.evaluation.cross_validation import OutOfFold
+from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.stricter_splits import Trial, try_stricter_splits
-from tabwright.options import TrainOptions
-from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.evaluation.stricter_splits import SplitComparison, Structure, strictest
 
 _FITS_TO_DIAGNOSE = 7
 _GAIN_TO_SPARE = 0.12
 """The share of the best gain over the baseline that a candidate may lack, and still stand for the run."""
 
 
-@dataclass
-class Diagnostics:
-    options: TrainOptions
-    trials: list[Trial]
-    findings: list[Finding] = field(default_factory=list)
-    scores: list[OtherScore] = field(default_factory=list)
-    bands: PredictionIntervals | None = None
-    """From the rows of a stricter split, if that gave the headline."""
-    diagnosis: Diagnosis | None = None
-
-    @classmethod
-    def before_choosing(cls, screened: Screened, training: Dataset, options: TrainOptions) -> "Diagnostics":
-        """Try stricter splits with a quick model, unless the user has said how rows are to be held out."""
-        if training.times is not None or training.grouped or options.independent or options.test is not None:
-            return cls(options, [])
-        probe, threads = screened.designer.probe(), options.thread_count
-        return cls(options, try_stricter_splits(screened.data, training, probe, options.seed, threads))
-
-    @cached_property
-    def _strictest(self) -> Trial | None:
-        """The split that is clearly worse than shuffling, and by most."""
-        worse = (trial for trial in self.trials if not trial.recurs and trial.worsening > 1)
-        return max(worse, key=lambda trial: trial.worsening, default=None)
-
-    def fits_needed(self, data: Dataset) -> int:
-        """How often `headline` will fit the best member."""
-        trial = self._strictest
-        return len(strict_folds(trial.structure.imposed_on(data, data), self.options.seed)) if trial else 0
-
-    def headline(self, shuffled: Scored, chosen: Chosen, clock: Clock) -> Scored:
-        """The score under the strictest split, if that is worse."""
-        scored, metric = shuffled, metric_named(None, shuffled.data.classes)
-        if trial := self._strictest:
-            # If the time runs out, the quick model's score stands in: the shuffled one is known to flatter.
-            strict = score_strictly(chosen, shuffled.data, trial.structure, self.options, clock) or Scored(
-                trial.data,
-                trial.folds,
-                replace(trial.strict, decision=chosen.held_out.decision),
-                f"a split by {trial.structure.by}, with a quick model",
-            )
-            if metric(strict.outcomes) > metric(shuffled.outcomes):
-                self._on_headline(trial, shuffled, strict)
-                scored, self.bands = (
-                    strict,
-                    chosen.bands
-                    and PredictionIntervals.of(strict.outcomes.truth, strict.outcomes.predicted[:, 0]),
-                )
-        for other in self.trials:
-            if other is not trial or scored is shuffled:
-                self._on_trial(other)
-        return scored
-
-    def _add(self, kind: str, description: str, column: str, outcomes: Outcomes) -> str:
-        """Record a score, and give it in words."""
-        metrics: list[Metric] = [
-            metric_named(None, outcomes.classes),
-            METRICS["roc_auc" if outcomes.classes else "r2"],
-        ]
-        found = estimates(metrics, outcomes)
-        self.scores.append(OtherScore(kind, description, column, found))
-        return " and ".join(f"{METRICS[name].label} {figure(each.value)}" for name, each in found.items())
-
-    def _on_trial(self, trial: Trial) -> None:
-        """A stricter split that did not become the headline."""
-        name, by = trial.structure.column.name, trial.structure.by
-        how = f"by time ({name!r})" if by == "time" else f"by group ({name!r})"
-        shuffled = self._add(
-            "shuffled",
-            f"A quick model on shuffled rows, to compare with the split {how}",
-            name,
-            trial.shuffled,
-        )
-        strict = self._add(f"by_{by}", f"A quick model, split {how}", name, trial.strict)
-        if by == "group" and trial.structure.column.kind == "number" and trial.worsening == 1:
-            return  # It is most likely a measurement, and no entity at all.
-        if trial.recurs:
-            verdict = f"Each {name!r} is seen throughout the period, so the headline is for known ones"
-        else:
-            verdict = "That is worse" if trial.worsening > 1 else "That is not clearly worse"
-        message = (
-            f"Also scored {how}: on {'the latest quarter of the' if by == 'time' else 'the'} training rows, "
-            f"a quick model has {strict}, against {shuffled} for the same rows under a shuffled split. "
-            f"{verdict}. {_remedy(trial)}"
-        )
-        self.findings.append(
-            Finding(f"{by}_split", message, (name,), trial.worsening > 1 and not trial.recurs)
-        )
-
-    def _on_headline(self, trial: Trial, shuffled: Scored, strict: Scored) -> None:
-        name, by = trial.structure.column.name, trial.structure.by
-        flattering = self._add("shuffled", f"On {shuffled.method}", name, shuffled.outcomes)
-        honest = self._add(f"by_{by}", f"On {strict.method}", name, strict.outcomes)
-        cause = (
-            "Later rows are harder than shuffled ones"
-            if by == "time"
-            else f"Rows with the same {name!r} are alike"
-        )
-        message = (
-            f"{cause}, so the headline score is by {by}: {honest} on {strict.method}, against {flattering} "
-            f"on shuffled rows. {_remedy(trial)} If new rows will be mixed in just as these are, pass "
-            "--independent."
-        )
-        self.findings.append(Finding(f"{by}_split", message, (name,), serious=True))
-
-    def diagnose(self, chosen: Chosen, clock: Clock) -> None:
-        """Examine the best candidate that there is time for."""
-        able = [entry for entry in chosen.ranked if entry.candidate.learner.name != "baseline"]
-        if not able or clock.stop.is_set():
-            return
-        # Few held-out rows make noisy curves, and are cheap, so small tables use every fold.
-        data, threads = chosen.screened.data, self.options.thread_count
-        folds = len(chosen.benches) if len(data) < 1000 else 2
-        losses = {entry: mean_loss(chosen.held_out.with_predictions(entry.predicted)) for entry in able}
-        best, floor = (
-            min(losses.values()),
-            mean_loss(held_out_outcomes(data, [b.fold for b in chosen.benches])),
-        )
-        sound = [entry for entry in able if losses[entry] <= best + _GAIN_TO_SPARE * abs(floor - best)]
-        allowance = clock.left * min(threads, folds) / folds / _FITS_TO_DIAGNOSE
-        affordable = (entry for entry in able if entry.seconds_per_fit <= allowance)
-        entry = next(
-            (each for each in affordable if each in sound), min(sound, key=lambda e: e.seconds_per_fit)
-        )
-        exam = Examination(entry.candidate, chosen.benches[:folds], entry.fits[:folds], clock, threads)
-        importance = exam.importance()
-        for each in importance[:2] if len(importance) > 1 else ():
-            if without := exam.without_if_dominant(each):
-                self._on_dominant(each.column, exam.outcomes(exam.fits), without)
-        self.diagnosis = exam.diagnose(importance)
-
-    def _on_dominant(self, name: str, with_it: Outcomes, without: Outcomes) -> None:
-        present = self._add("with_column", f"Cross-validated with {name!r}", name, with_it)
-        absent = self._add("without_column", f"Cross-validated without {name!r}", name, without)
-        message = (
-            f"Much of the score rests on {name!r}: cross-validation gives {present} with it, and {absent} "
-            f"without. Is it known at prediction time? If not, train again with --drop {name!r}."
-        )
-        self.findings.append(Finding("dominant_column", message, (name,), serious=True))
+def headline_score(
+    shuffled: OutOfFold,
+    splits: Sequence[SplitComparison],
+    selection: Selection,
+    clock: Clock,
+    summary: SummaryBuilder,
+) -> OutOfFold:
+    """The score under the strictest split, if that is worse. The others are added to the summary."""
+    scored, metric = shuffled, metric_named(None, shuffled.outcomes.classes)
+    if worst := strictest(splits):
+        strict = score_strictly(selection, shuffled.cv.data, worst, clock)
+        if metric(strict.outcomes) > metric(shuffled.outcomes):
+            _add_headline_split(summary, worst.structure, shuffled, strict)
+            scored = strict
+    for split in splits:
+        if split is not worst or scored is shuffled:
+            _add_other_split(summary, split)
+    return scored
 
 
-def _remedy(trial: Trial) -> str:
-    name = trial.structure.column.name
-    if trial.structure.by == "time":
-        return f"To choose the model for the future, pass --time {name!r}."
-    return f"To choose the model for new ones, pass --group {name!r}."
+def _add_other_split(summary: SummaryBuilder, split: SplitComparison) -> None:
+    name, by = split.structure.column.name, split.structure.by
+    how = f"by {by} ({name!r})"
+    description = f"A quick model on shuffled rows, to compare with the split {how}"
+    shuffled = summary.add_score("shuffled", description, name, split.shuffled)
+    strict = summary.add_score(f"by_{by}", f"A quick model, split {how}", name, split.strict.outcomes)
+    if by == "group" and split.structure.column.kind == "number" and split.worsening == 1:
+        return  # It is most likely a measurement, and no entity at all.
+    if split.recurs:
+        verdict = f"Each {name!r} is seen throughout the period, so the headline is for known ones"
+    else:
+        verdict = "That is worse" if split.worsening > 1 else "That is not clearly worse"
+    message = (
+        f"Also scored {how}: on {'the latest quarter of the' if by == 'time' else 'the'} training rows, "
+        f"a quick model has {strict}, against {shuffled} for the same rows under a shuffled split. "
+        f"{verdict}. {_remedy(split.structure)}"
+    )
+    is_serious = split.worsening > 1 and not split.recurs
+    summary.findings.append(Finding(f"{by}_split", message, (name,), is_serious, options=(by,)))
+
+
+def _add_headline_split(
+    summary: SummaryBuilder, structure: Structure, shuffled: OutOfFold, strict: OutOfFold
+) -> None:
+    name, by = structure.column.name, structure.by
+    optimistic = summary.add_score("shuffled", f"On {shuffled.method}", name, shuffled.outcomes)
+    honest = summary.add_score(f"by_{by}", f"On {strict.method}", name, strict.outcomes)
+    cause = (
+        "Later rows are harder than shuffled ones"
+        if by == "time"
+        else f"Rows with the same {name!r} are alike"
+    )
+    message = (
+        f"{cause}, so the headline score is by {by}: {honest} on {strict.method}, against {optimistic} on "
+        f"shuffled rows. {_remedy(structure)} If new rows will be mixed in just as these are, pass "
+        "--independent."
+    )
+    summary.findings.append(Finding(f"{by}_split", message, (name,), True, options=(by, "independent")))
+
+
+def _remedy(structure: Structure) -> str:
+    purpose = "the future" if structure.by == "time" else "new ones"
+    return f"To choose the model for {purpose}, pass --{structure.by} {structure.column.name!r}."
+
+
+def diagnose_best(selection: Selection, clock: Clock, summary: SummaryBuilder) -> Diagnosis | None:
+    """Of the best candidate that there is time for. A dominant column is added to the summary."""
+    cv = selection.cv
+    losses = {
+        trial: mean_loss(trial.outcomes) for trial in selection.ranked if not trial.candidate.is_baseline
+    }
+    if not losses or clock.stop.is_set():
+        return None
+    # Few held-out rows make noisy curves, and are cheap, so small tables use every fold.
+    folds = len(cv.folds) if len(cv.data) < 1000 else 2
+    best, floor = min(losses.values()), mean_loss(cv.baseline)
+    good = [trial for trial in losses if losses[trial] <= best + _GAIN_TO_SPARE * abs(floor - best)]
+    allowance = clock.left * min(cv.threads, folds) / folds / _FITS_TO_DIAGNOSE
+    quickest = min(good, key=lambda each: each.seconds_per_fit)
+    trial = next((each for each in good if each.seconds_per_fit <= allowance), quickest).first(folds)
+    importance = permutation_importance(trial, clock)
+    for each in importance[:2] if len(importance) > 1 else ():
+        if without := without_if_dominant(trial, each):
+            _add_dominant_column(summary, each.column, trial.outcomes, without)
+    return diagnosis_of(trial, importance, clock)
+
+
+def _add_dominant_column(summary: SummaryBuilder, name: str, with_it: Outcomes, without: Outcomes) -> None:
+    present = summary.add_score("with_column", f"Cross-validated with {name!r}", name, with_it)
+    absent = summary.add_score("without_column", f"Cross-validated without {name!r}", name, without)
+    message = (
+        f"Much of the score rests on {name!r}: cross-validation gives {present} with it, and {absent} "
+        f"without. Is it known at prediction time? If not, train again with --drop {name!r}."
+    )
+    summary.findings.append(Finding("dominant_column", message, (name,), serious=True, options=("drop",)))

@@ -1,127 +1,204 @@
-"""Gathering the facts of a run."""
+"""Building the summary of a run. Nothing here takes part in any choice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from time import monotonic
+from typing import Any
 
 import numpy as np
 
-from tabwright.analysis.headline_score import Scored
-from tabwright.analysis.other_scores import Diagnostics
-from tabwright.analysis.summary import Reason, Standing, Summary
-from tabwright.automl.racing import Entry
-from tabwright.automl.selection import Chosen, score_of
+from tabwright.analysis.ai_act import IntendedUse
+from tabwright.analysis.diagnosis import Diagnosis
+from tabwright.analysis.errors import residuals_of, worst_segments
+from tabwright.analysis.fairness import fairness_findings, fairness_of, sensitive_column
+from tabwright.analysis.partial_dependence import effects_of
+from tabwright.analysis.provenance import RowCount, provenance_of
+from tabwright.analysis.run_findings import about_gain, about_use
+from tabwright.analysis.step_accounts import accounts_of
+from tabwright.analysis.summary import LeaderboardRow, OtherScore, StepReason, Summary
+from tabwright.automl.budget import Clock
+from tabwright.automl.selection import Selection, metric_and_decision, score_of
 from tabwright.core.findings import Finding
 from tabwright.core.formatting import figure
-from tabwright.evaluation.confidence_intervals import Comparison, compare, estimates
+from tabwright.core.frames import only
+from tabwright.evaluation.confidence_intervals import Comparison, compare, estimates, scores_beside_baseline
+from tabwright.evaluation.cross_validation import OutOfFold
 from tabwright.evaluation.curves import curves_of
+from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.leaks import with_remedy
-from tabwright.evaluation.metrics import METRICS, Metric, metric_named, reported_metrics
+from tabwright.evaluation.metrics import METRICS, metric_named
+from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import TrainOptions
-from tabwright.preparation.problem import Problem
+from tabwright.prediction.model import SupervisedModel
+from tabwright.preparation.problem import Problem, usable_rows
+from tabwright.preparation.sharing import Disclosure
+from tabwright.profiling.advice import advised
+from tabwright.profiling.relations import Relations
+from tabwright.profiling.table import CELLS_IN_PASSING, for_pairs, profile_of
+from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 
-_FEW_ROWS = 5
+SECONDS_TO_SUMMARISE = 0.8
+"""To keep in hand for `SummaryBuilder.build` and the report."""
+_SET_ASIDE = {"undated": "with no time", "weightless": "of no weight", "unlabelled": "with no target"}
 
 
-def summarise(
-    problem: Problem,
-    options: TrainOptions,
-    chosen: Chosen,
-    scored: Scored,
-    opinions: Diagnostics,
-    inputs: Sequence[str],
-    recipe: Recipe,
-    findings: Sequence[Finding],
-) -> Summary:
-    outcomes, baseline, decision = scored.outcomes, scored.baseline, chosen.held_out.decision
-    metric = metric_named(options.metric, outcomes.classes)
-    metrics = reported_metrics(metric, outcomes)
-    comparisons = [
-        compare(metric, outcomes, baseline, "the baseline", scored.widening),
-        *_with_runner_up(chosen, metric),
-    ]
-    features, left_out = problem.assembled.file_columns(inputs), chosen.screened.left_out
-    # Bands that were made from the scored rows cannot be checked on them.
-    bands = None if opinions.bands else chosen.bands
-    return Summary(
-        source=problem.assembled.reading.name,
-        task=problem.data.target.task,
-        target=problem.data.target.name,
-        classes=tuple(problem.labels),
-        positive=None if decision.positive is None else problem.labels[decision.positive],
-        threshold=None if decision.positive is None else decision.threshold,
-        costs=decision.costs,
-        metric=metric.name,
-        rows=problem.rows | {"training": len(chosen.screened.data), "test": len(outcomes.truth)},
-        features=tuple(features),
-        excluded=_excluded(problem, features, left_out),
-        scored_on=scored.method,
-        test=estimates(metrics, outcomes, scored.widening),
-        baseline=estimates(metrics, baseline, scored.widening),
-        comparisons=tuple(comparisons),
-        other_scores=tuple(opinions.scores),
-        interval_coverage=bands.coverage(outcomes.truth, outcomes.predicted[:, 0], outcomes.weight)
-        if bands
-        else None,
-        findings=tuple(
-            dict.fromkeys([*map(with_remedy, left_out), *findings, *_about_the_gain(comparisons[0], scored)])
-        ),
-        model=chosen.lead.candidate.name if len(chosen.members) == 1 else "blend",
-        best_single=chosen.ranked[0].candidate.name,
-        simplest=chosen.simplest.candidate.name,
-        leaderboard=_leaderboard(chosen, metric, options),
-        folds=len(chosen.benches),
-        recipe=tuple(
-            Reason(step.title, step.columns if isinstance(step.columns, tuple) else (), reason)
-            for step, reason in zip(recipe.steps, recipe.reasons, strict=True)
-        ),
-        curves=curves_of(outcomes),
-        diagnosis=opinions.diagnosis,
-        lead=chosen.lead.candidate.name,
-        seconds=0.0,
-        is_nested=scored.is_nested,
-    )
+class SummaryBuilder:
+    """It is made before the search, so that the clock counts the profile and bad options fail early.
 
+    The stages of training then add their findings and scores.
+    """
 
-def _with_runner_up(chosen: Chosen, metric: Metric) -> list[Comparison]:
-    """On the folds: scoring a second model on the sealed rows would invite choosing by them."""
-    rivals = [entry for entry in chosen.ranked if [entry] != list(chosen.members)]
-    if not rivals or rivals[0].candidate.learner.name == "baseline":
-        return []
-    theirs = chosen.held_out.with_predictions(rivals[0].predicted)
-    rival = "the runner-up" if rivals[0] is not chosen.ranked[0] else "the best single model"
-    return [compare(metric, chosen.held_out, theirs, f"{rival}, {rivals[0].candidate.name}")]
+    def __init__(self, source: Any, problem: Problem, options: TrainOptions, use: IntendedUse | None) -> None:
+        self.problem, self.options, self.use = problem, options, use
+        reading, fitting = problem.assembled.reading, problem.assembled.fitting
+        frame = usable_rows(fitting.table.frame, fitting.schema, reading.name, {}, [])[0]
+        names = list(dict.fromkeys(options.sensitive))
+        self.sensitive = [sensitive_column(name, frame, fitting.schema, reading.name) for name in names]
+        self.sensitive_values = only(frame, names) if names else None
+        self.metric = metric_and_decision(problem, options)[0]
+        has_classes = bool(problem.data.classes)
+        profile = profile_of(
+            frame, fitting.schema, reading.name, has_classes=has_classes, cells=CELLS_IN_PASSING
+        )
+        self.profile, self.sample = advised(profile), for_pairs(frame)
+        self.provenance = provenance_of(source, reading.frame, options, options.seed)
+        self.findings = list(problem.findings)
+        self.other_scores: list[OtherScore] = []
 
+    def add_score(self, kind: str, description: str, column: str, outcomes: Outcomes) -> str:
+        """Record a score beside the headline, and give it in words."""
+        metrics = [metric_named(None, outcomes.classes), METRICS["roc_auc" if outcomes.classes else "r2"]]
+        found = estimates(metrics, outcomes)
+        self.other_scores.append(OtherScore(kind, description, column, found))
+        return " and ".join(f"{METRICS[name].label} {figure(each.value)}" for name, each in found.items())
 
-def _about_the_gain(against_baseline: Comparison, scored: Scored) -> list[Finding]:
-    few = _few_large_errors(scored)
-    if against_baseline.gain.low > 0:
-        return few
-    if few and compare(METRICS["mae"], scored.outcomes, scored.baseline, "", scored.widening).gain.low > 0:
-        return [replace(finding, serious=True) for finding in few]
-    verdict = "is worse than" if against_baseline.gain.high < 0 else "cannot be told apart from"
-    message = (
-        f"On these rows the model {verdict} a constant guess. It needs more rows, or more telling columns."
-    )
-    return [*few, Finding("no_gain", message, serious=True)]
+    def build(
+        self,
+        model: SupervisedModel,
+        design: Recipe,
+        rows: Dataset,
+        selection: Selection,
+        scored: OutOfFold,
+        *,
+        left_out: Sequence[Finding],
+        diagnosis: Diagnosis | None,
+        coverage: float | None,
+        disclosure: Disclosure,
+        clock: Clock,
+    ) -> Summary:
+        """`rows` are those that the `model` learned from, and `design` is its recipe before fitting."""
+        problem, outcomes, decision, labels = self.problem, scored.outcomes, model.decision, model.labels
+        test, baseline, gain = scores_beside_baseline(
+            self.metric, outcomes, scored.baseline, scored.cv.widening
+        )
+        features, profile = (
+            problem.assembled.file_columns(model.inputs),
+            self.profile.withholding(disclosure.unused),
+        )
 
+        lead, held_out = selection.lead_of(model.ensemble), scored.cv.data.take(scored.cv.rows)
+        used = {source for column in lead.recipe.outputs.features for source in column.sources}
+        ranked = [each.column for each in diagnosis.importance] if diagnosis else []
+        ranked = list(dict.fromkeys([*ranked, *(each.second for each in profile.with_target)]))
+        columns = [profile.by_name[name] for name in ranked if name in profile.by_name and name in rows.frame]
+        varied = [column for column in columns if column.name in used]
+        relations = Relations(self.sample, [*profile.columns, *self.sensitive])
+        fairness = [
+            fairness_of(held_out.aside.get_column(c.name), c, outcomes, labels, relations, {*used, *features})
+            for c in self.sensitive
+            if held_out.aside is not None
+        ]
 
-def _few_large_errors(scored: Scored) -> list[Finding]:
-    """Whether a handful of rows makes half of the squared error."""
-    outcomes = scored.outcomes
-    if outcomes.classes or not outcomes.errors.any():
-        return []
-    shares = np.sort(outcomes.weight * outcomes.errors**2)[::-1].cumsum()
-    shares /= shares[-1]
-    if (few := int(np.searchsorted(shares, 0.5)) + 1) > min(len(shares) / 100, _FEW_ROWS):
-        return []
-    own, guess = (figure(METRICS["mae"](each)) for each in (outcomes, scored.baseline))
-    message = (
-        f"{few} of the {len(shares):,} scored rows made {shares[few - 1]:.0%} of the squared error, so RMSE "
-        f"and R² say little. The mean absolute error is steadier: {own}, against {guess} for a constant "
-        "guess. wrong_labels.csv ranks the rows that stray most."
-    )
-    return [Finding("few_large_errors", message)]
+        learners = [trial.candidate.learner for trial in selection.members]
+        findings = [*about_use(self.use), *map(with_remedy, left_out)]
+        findings += [*disclosure.findings(self.findings, learners), *about_gain(gain, scored)]
+        findings += [found for each in fairness for found in fairness_findings(each, are_shares=bool(labels))]
+        return Summary(
+            source=problem.assembled.reading.name,
+            task=model.target.task,
+            target=model.target.name,
+            classes=labels,
+            positive=None if decision.positive is None else labels[decision.positive],
+            threshold=None if decision.positive is None else decision.threshold,
+            costs=decision.costs,
+            metric=model.metric,
+            rows=problem.rows
+            | {"used": len(rows), "training": len(selection.cv.data), "test": len(held_out)},
+            features=tuple(features),
+            excluded=_excluded(problem, features, left_out),
+            scored_on=scored.method,
+            is_nested=scored.is_nested,
+            test=test,
+            baseline=baseline,
+            comparisons=(gain, *self._against_runner_up(selection)),
+            other_scores=tuple(self.other_scores),
+            interval_coverage=coverage,
+            findings=tuple(dict.fromkeys(findings)),
+            model=selection.lead.candidate.name if len(selection.members) == 1 else "blend",
+            best_single=selection.ranked[0].candidate.name,
+            simplest=selection.simplest.candidate.name,
+            lead=selection.lead.candidate.name,
+            leaderboard=tuple(self._leaderboard(selection)),
+            folds=len(selection.cv.folds),
+            recipe=tuple(
+                StepReason(step.title, step.columns if isinstance(step.columns, tuple) else (), reason)
+                for step, reason in zip(design.steps, design.reasons, strict=True)
+            ),
+            curves=curves_of(outcomes),
+            diagnosis=diagnosis,
+            profile=profile,
+            provenance=replace(self.provenance, row_counts=tuple(self._row_counts(len(rows), model.recipe))),
+            preparation=accounts_of(design, model.recipe, lead.recipe, rows.frame, profile, ranked),
+            effects=effects_of(lead.predict, rows.frame, varied, _shown_outputs(model, rows)),
+            segments=worst_segments(held_out.frame, columns, outcomes),
+            residuals=None if outcomes.classes else residuals_of(outcomes),
+            fairness=tuple(fairness),
+            use=self.use,
+            seconds=round(monotonic() - clock.started, 1),  # Last, so that it counts the work above.
+        )
+
+    def _against_runner_up(self, selection: Selection) -> list[Comparison]:
+        """On the folds: scoring a second model on the test set would invite choosing by it."""
+        rival = next((trial for trial in selection.ranked if [trial] != list(selection.members)), None)
+        if rival is None or rival.candidate.is_baseline:
+            return []
+        theirs = selection.held_out.with_predictions(rival.predicted)
+        role = "the best single model" if rival is selection.ranked[0] else "the runner-up"
+        return [compare(self.metric, selection.held_out, theirs, f"{role}, {rival.candidate.name}")]
+
+    def _leaderboard(self, selection: Selection) -> Iterator[LeaderboardRow]:
+        for trial in dict.fromkeys([*selection.ranked, *selection.trials]):
+            outcomes = (
+                selection.held_out.with_predictions(trial.predicted) if trial in selection.ranked else None
+            )
+            yield LeaderboardRow(
+                name=trial.candidate.name,
+                learner=repr(trial.candidate.learner),
+                steps=tuple(step.title for step in trial.candidate.steps),
+                status=trial.status.described(trial.error),
+                score=None if outcomes is None else score_of(self.metric, outcomes, self.options),
+                seconds=round(sum(fit.seconds for fit in trial.fits), 2),
+                weight=selection.weights.get(trial, 0.0),
+            )
+
+    def _row_counts(self, learned_from: int, recipe: FittedRecipe) -> Iterator[RowCount]:
+        counts = self.problem.rows
+        yield RowCount("Read", rows := counts["read"])
+        if (held := self.problem.assembled.reading.frame.height) < rows:
+            yield RowCount("Sampled while reading", rows := held)
+        if counts["bad"]:
+            yield RowCount("Without ragged or shifted rows", rows := rows - counts["bad"])
+        assembly = self.problem.assembled.assembly.stages
+        for stage in assembly:
+            yield RowCount(stage.step.title, rows := stage.rows or rows)
+        for kind, lack in _SET_ASIDE.items():
+            if kind in counts:
+                yield RowCount(f"Without rows {lack}", rows := rows - counts[kind])
+        if learned_from < rows:
+            yield RowCount("Sampled, to keep the budget", rows := learned_from)
+        for stage in recipe.stages[len(assembly) :]:
+            yield RowCount(stage.step.title, rows := stage.rows or rows)
 
 
 def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Finding]) -> dict[str, str]:
@@ -135,17 +212,10 @@ def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Find
     return excluded
 
 
-def _leaderboard(chosen: Chosen, metric: Metric, options: TrainOptions) -> tuple[Standing, ...]:
-    def standing(entry: Entry) -> Standing:
-        outcomes = chosen.held_out.with_predictions(entry.predicted) if entry in chosen.ranked else None
-        return Standing(
-            name=entry.candidate.name,
-            learner=repr(entry.candidate.learner),
-            steps=tuple(step.title for step in entry.candidate.steps),
-            status=entry.status,
-            score=None if outcomes is None else score_of(metric, outcomes, options),
-            seconds=round(sum(fit.seconds for fit in entry.fits), 2),
-            weight=chosen.weights.get(entry, 0.0),
-        )
-
-    return tuple(map(standing, dict.fromkeys([*chosen.ranked, *chosen.entries])))
+def _shown_outputs(model: SupervisedModel, rows: Dataset) -> dict[str, int]:
+    """The predictions that effects are shown for: the value, the positive class, or the commonest classes."""
+    if not model.labels:
+        return {model.target.name: 0}
+    if (positive := model.decision.positive) is not None:
+        return {model.labels[positive]: positive}
+    return {model.labels[k]: int(k) for k in np.argsort(-np.bincount(rows.y), kind="stable")[:5]}

@@ -15,15 +15,13 @@ from tabwright.evaluation.curves import Curves
 from tabwright.profiling.table import Profile
 
 
-class Standing(Result):
-    """One line of the leaderboard."""
-
+class LeaderboardRow(Result):
     name: str
     learner: str
     steps: tuple[str, ...]
     status: str
     score: float | None
-    """Cross-validated on the training rows. These scores chose the model, so they flatter it a little."""
+    """Cross-validated on the training rows. These scores chose the model, so they are optimistic."""
     seconds: float
     weight: float
 
@@ -37,7 +35,7 @@ class OtherScore(Result):
     scores: dict[str, Estimate]
 
 
-class Reason(Result):
+class StepReason(Result):
     step: str
     columns: tuple[str, ...]
     reason: str
@@ -66,9 +64,9 @@ class Summary(Result):
     model: str
     best_single: str
     simplest: str
-    leaderboard: tuple[Standing, ...]
+    leaderboard: tuple[LeaderboardRow, ...]
     folds: int
-    recipe: tuple[Reason, ...]
+    recipe: tuple[StepReason, ...]
     curves: Curves
     diagnosis: Diagnosis | None
     seconds: float
@@ -86,6 +84,12 @@ class Summary(Result):
     use: IntendedUse | None = None
     is_nested: bool = False
     """Whether the scores are from nested cross-validation, in place of a test set."""
+
+    @property
+    def public(self) -> set[str]:
+        """The levels and groups that it lists, which its findings may therefore quote."""
+        groups = {group.group for each in self.fairness for group in each.groups}
+        return {*self.classes, *groups, *(self.profile.public if self.profile else ())}
 
     @property
     def notes(self) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,32 @@ import polars as pl
 from pydantic import InstanceOf
 from threadpoolctl import threadpool_limits
 
-from tabwright.analysis.diagnosis import Diagnosis, Examination
-from tabwright.analysis.headline_score import Scored
+from tabwright.analysis.diagnosis import Diagnosis, diagnosis_of, permutation_importance
 from tabwright.automl.budget import Clock
-from tabwright.automl.experiment import Experiment, Trials
+from tabwright.automl.experiment import Experiment
 from tabwright.automl.methods import Grid, Halving, Method, Narrowing, Point, Random, Range
-from tabwright.automl.selection import judging_of
+from tabwright.automl.selection import metric_and_decision
 from tabwright.core.errors import UsageError, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.result import Result
 from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
-from tabwright.core.threads import parallel_map
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.confidence_intervals import Comparison, Estimate, compare, estimates, first_scores
-from tabwright.evaluation.cross_validation import FoldCache, held_out_outcomes
+from tabwright.evaluation.confidence_intervals import (
+    Comparison,
+    Estimate,
+    first_scores,
+    scores_beside_baseline,
+)
+from tabwright.evaluation.cross_validation import CrossValidation
 from tabwright.evaluation.curves import Curves, curves_of
-from tabwright.evaluation.metrics import reported_metrics
+from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.splits import Fold, HoldOut, KFold, Split
+from tabwright.evaluation.splits import HoldOut, KFold, Split
 from tabwright.models import Learner
 from tabwright.models.learner import FitOptions
 from tabwright.options import ENGINE, ModelOptions
+from tabwright.prediction.decision import Decision
 from tabwright.preparation.problem import Problem, frame_problem
 from tabwright.recipe.recipe import Recipe
 
@@ -61,7 +66,7 @@ class SearchResult(Result, eq=False):
     recipe: Recipe
     model: Learner
     leaderboard: pl.DataFrame
-    """Its scores made the choice, so the best of them is flattered. Report `test`."""
+    """Its scores made the choice, so the best of them is optimistic. Report `test`."""
     test: Assessment | None
 
 
@@ -86,12 +91,7 @@ class SearchOptions(AssessOptions):
 @taking(AssessOptions, without=("vary", *ENGINE))
 def assess(table: Any, options: AssessOptions) -> Assessment:
     """Score one design on held-out rows."""
-    return _held_out(
-        frame_problem(table, options),
-        options,
-        options.split,
-        lambda experiment: experiment.candidate(options.model),
-    )
+    return _assessed(frame_problem(table, options), options, options.split, Experiment.candidate)
 
 
 @taking(SearchOptions, without=("vary", *ENGINE))
@@ -109,23 +109,21 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
         for name, values in options.space.items()
     }
     problem = frame_problem(table, options)
-    searches: list[Trials] = []
+    searches: list[Experiment] = []
 
     def run(experiment: Experiment) -> Candidate:
-        searches.append(found := Trials(experiment, options.model, options.split))
+        searches.append(experiment)
         (_METHODS[method] if isinstance(method, str) else method).run(
-            space, found.judge, np.random.default_rng(options.seed)
+            space, partial(experiment.try_points, options.split), np.random.default_rng(options.seed)
         )
-        return experiment.candidate(options.model, found.best())
+        return experiment.candidate(experiment.best())
 
-    scored = _held_out(problem, options, test, run) if test else None
+    scored = _assessed(problem, options, test, run) if test else None
     with threadpool_limits(1):
         # With one test split, the winner is the one that was scored. Otherwise all rows choose it.
-        winner = (
-            searches[0].experiment.candidate(options.model, searches[0].best())
-            if len(searches) == 1
-            else run(Experiment(problem, options, problem.data))
-        )
+        if len(searches) != 1:
+            run(Experiment(problem, options, problem.data))
+        winner = searches[-1].candidate(searches[-1].best())
     given, done = problem.assembled.recipe or Recipe(), problem.assembled.steps_done
     recipe = given.with_steps([*given.steps[:done], *winner.steps], [*given.reasons[:done], *winner.reasons])
     return SearchResult(searches[-1].best(), recipe, winner.learner, searches[-1].leaderboard(), scored)
@@ -134,22 +132,14 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
 @taking(AssessOptions, without=ENGINE)
 def diagnose(table: Any, options: AssessOptions) -> Diagnosis:
     """Learning and validation curves with a verdict, and importance by column, on held-out rows."""
-    problem, seed = frame_problem(table, options), options.seed
-    folds = options.split.folds_of(problem.data, seed)
-    experiment = Experiment(problem, options, problem.data.take(folds[0].training))
+    problem = frame_problem(table, options)
+    cv = CrossValidation.of(problem.data, options.split, options)
+    experiment = Experiment(problem, options, problem.data.take(cv.folds[0].training))
     with threadpool_limits(1):
-        candidate, data = (
-            experiment.candidate(options.model),
-            problem.data.without(experiment.screened.data.removed),
-        )
-        benches = [FoldCache(data, fold, seed) for fold in folds]
-        fits = parallel_map(
-            lambda bench: bench.fit(candidate, FitOptions(seed), tune_on_held_out=True),
-            benches,
-            options.thread_count,
-        )
-        exam = Examination(candidate, benches, fits, Clock(), options.thread_count)
-        return exam.diagnose(exam.importance(), next(iter((options.vary or {}).items()), None))
+        cv = replace(cv, data=problem.data.without(experiment.screened.data.removed)).keeping()
+        (trial,) = cv.run(experiment.candidate(), tune_on_held_out=True)
+        vary = next(iter((options.vary or {}).items()), None)
+        return diagnosis_of(trial, permutation_importance(trial, Clock()), Clock(), vary)
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -159,44 +149,29 @@ def _listed(name: str, values: Any) -> list[Any]:
     return list(listed)
 
 
-def _held_out(
+def _assessed(
     problem: Problem, options: ModelOptions, split: Split, design: Callable[[Experiment], Candidate]
 ) -> Assessment:
-    """Everything, the audit and the plan too, is redone on each fold's training rows."""
-    data, seed = problem.data, options.seed
-    folds = split.folds_of(data, seed)
+    """Everything, the leak checks and the plan too, is redone on each fold's training rows."""
+    cv = CrossValidation.of(problem.data, split, options)
+    metric, decision = metric_and_decision(problem, options)
     left_out: list[Finding] = []
 
-    def predict(fold: Fold) -> tuple[Floats, Any]:
-        experiment = Experiment(problem, options, data.take(fold.training))
+    def predict(cache: FoldCache) -> tuple[Floats, Decision]:
+        experiment = Experiment(problem, options, cache.training)
         candidate = design(experiment)
         left_out.extend(experiment.screened.left_out)
-        predicted = (
-            FoldCache(data.without(experiment.screened.data.removed), fold, seed)
-            .fit(candidate, FitOptions(seed))
-            .predicted
-        )
-        return predicted, experiment.decision(candidate)
+        cache = FoldCache(cv.data.without(experiment.screened.data.removed), cache.fold, cv.seed)
+        return cache.fit(candidate, FitOptions(cv.seed)).predicted, experiment.decision(candidate)
 
-    metric, decision = judging_of(problem, options)
     with threadpool_limits(1):
-        results = parallel_map(predict, folds, options.thread_count)
-    made = np.concatenate([rule.classes_of(predicted) for predicted, rule in results])
-    decision = replace(decision, threshold=float(np.median([rule.threshold for _, rule in results])))
-    outcomes = replace(
-        held_out_outcomes(data, folds, np.concatenate([each[0] for each in results])),
-        decision=decision,
-        made=made,
-    )
-    scored, metrics = Scored(data, folds, outcomes, ""), reported_metrics(metric, outcomes)
+        scored = cv.predict(predict)
     return Assessment(
-        estimates(metrics, outcomes, scored.widening),
-        estimates(metrics, scored.baseline, scored.widening),
-        compare(metric, outcomes, scored.baseline, "the baseline", scored.widening),
-        curves_of(outcomes),
+        *scores_beside_baseline(metric, scored.outcomes, scored.baseline, cv.widening),
+        curves_of(scored.outcomes),
         problem.labels,
         None if decision.positive is None else problem.labels[decision.positive],
         [*{finding.columns: finding for finding in left_out}.values(), *problem.findings],
-        outcomes,
-        np.concatenate([fold.held_out for fold in folds]),
+        scored.outcomes,
+        cv.rows,
     )

@@ -1,4 +1,4 @@
-"""The train job: seal, choose, score once, refit."""
+"""The train job: read, hold out a test set, check for leaks, search, refit, score and summarise."""
 
 import math
 from dataclasses import replace
@@ -10,27 +10,25 @@ import numpy as np
 import sklearn.ensemble  # noqa: F401
 from threadpoolctl import threadpool_limits
 
-from tabwright.analysis.description import SECONDS_TO_DESCRIBE, Description, use_of
-from tabwright.analysis.headline_score import (
-    OUTER_FOLDS,
-    score_nested,
-    score_sealed,
-)
-from tabwright.analysis.other_scores import Diagnostics
-from tabwright.analysis.summarise import summarise
+from tabwright.analysis.ai_act import intended_use
+from tabwright.analysis.headline_score import OUTER_FOLDS, score_nested, score_test_set, strict_folds
+from tabwright.analysis.other_scores import diagnose_best, headline_score
+from tabwright.analysis.run_findings import about_search
+from tabwright.analysis.summarise import SECONDS_TO_SUMMARISE, SummaryBuilder
 from tabwright.api.run import Run
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
-from tabwright.automl.racing import Entry
-from tabwright.automl.selection import Chosen, choose, judging_of, screen
+from tabwright.automl.selection import choose, screen
 from tabwright.automl.self_training import about_self_training
-from tabwright.core.findings import Finding, warn_of
+from tabwright.core.findings import warn_of
 from tabwright.core.signatures import taking
+from tabwright.evaluation.stricter_splits import strictest, try_stricter_splits
 from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models.learner import Samples
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import choose_test_set
+from tabwright.preparation.problem import Problem
 from tabwright.preparation.sampling import affordable_problem, affordable_rows
 from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
@@ -50,102 +48,84 @@ def train(table: Any, options: TrainOptions) -> Run:
             options.progress(activity, (monotonic() - started) / options.budget)
 
     announce("Reading the table")
-    use = use_of(options)
-    description = Description.of(table, affordable_problem(table, options), options, use)
+    use = None if options.use is None else intended_use(options.use, compares_groups=bool(options.sensitive))
+    problem = affordable_problem(table, options)
+    summary = SummaryBuilder(table, problem, options, use)
     clock = Clock(math.inf if options.candidates else options.budget, started, announce=announce)
     # Folds run side by side, which is quicker than spreading each matrix product over the cores.
     with threadpool_limits(1), clock.stopping_on_interrupt():
-        run = _train(description, options, clock)
+        run = _train(problem, options, clock, summary)
     warn_of(run.summary.findings)
     return run
 
 
-def _train(description: Description, options: TrainOptions, clock: Clock) -> Run:
-    problem, threads, seed = description.problem, options.thread_count, options.seed
-    judging = judging_of(problem, options)
-    labelled, sampled = affordable_rows(problem.data, options)
-    data, fold, about_test = choose_test_set(problem, labelled, options)
+def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: SummaryBuilder) -> Run:
+    # Hold out the test set. A small table has none, and is scored by nested cross-validation.
+    labelled, sampled = affordable_rows(replace(problem.data, aside=summary.sensitive_values), options)
+    data, test, about_test = choose_test_set(problem, labelled, options)
     data = replace(data, shareable=not options.keep_rows)
-    training = data if fold is None else data.take(fold.training)
+    training = data if test is None else data.take(test.training)
+    summary.findings += [*sampled, *about_test]
 
     clock.announce("Looking for leaks")
-    screened = screen(training, problem.assembled, seed)
-    opinions = Diagnostics.before_choosing(screened, training, options)
+    screened = screen(training, problem.assembled, options.seed)
+    splits = try_stricter_splits(screened.data, training, screened.designer.probe, options)
 
-    # The fixed work at the end weighs more on a short budget.
-    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_DESCRIBE / options.budget, 0.2)
-    own_clock = clock.part(search_share / (OUTER_FOLDS + 1 if fold is None else 1))
-    refits = 1.0 + (training.times is not None)
-    chosen = choose(screened, options, judging, own_clock, refits, opinions.fits_needed(data))
+    # Search. The fixed work at the end weighs more on a short budget.
+    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_SUMMARISE / options.budget, 0.2)
+    search_clock = clock.part(search_share / (OUTER_FOLDS + 1 if test is None else 1))
+    refits, strict = 1.0 + (training.times is not None), strictest(splits)
+    lead_refits = len(strict_folds(strict.structure.imposed_on(data, data), options.seed)) if strict else 0
+    selection = choose(problem, screened, options, search_clock, refits, lead_refits)
+    summary.findings += about_self_training(labelled, selection.trials, selection.weights)
 
     clock.announce("Fitting the final model")
-    ensemble, late = chosen.refit(labelled, clock.with_grace(), threads, seed)
+    ensemble, late = selection.refit(labelled, clock.with_grace())
 
     clock.announce("Scoring")
-    if fold is None:
-        shuffled = score_nested(problem, data, chosen, options, judging, clock.part(search_share))
+    if test is None:
+        shuffled = score_nested(problem, data, selection, options, clock.part(search_share))
     else:
-        shuffled = score_sealed(chosen, data, fold, options, clock.with_grace())
-    wrong_labels, doubted = found_in_training(problem, chosen, shuffled)
-    scored = opinions.headline(shuffled, chosen, clock.with_grace())
+        shuffled = score_test_set(selection, data, test, options, clock.with_grace())
+    wrong_labels, about_labels = found_in_training(problem, selection, shuffled)
+    summary.findings += about_labels
+    scored = headline_score(shuffled, splits, selection, clock.with_grace(), summary)
+    # If a stricter split gave the headline, the intervals are from its rows, so those cannot check them.
+    intervals = (selection.held_out if scored is shuffled else scored.outcomes).prediction_intervals()
+    coverage = scored.outcomes.coverage(intervals and intervals.for_target(training.y))
 
     clock.announce("Finding what the model relies on")
-    opinions.diagnose(chosen, replace(clock, seconds=clock.seconds - SECONDS_TO_DESCRIBE))
+    diagnosis = diagnose_best(
+        selection, replace(clock, seconds=clock.seconds - SECONDS_TO_SUMMARISE), summary
+    )
 
-    lead = ensemble.members[chosen.members.index(chosen.lead)][0]
-    recipe, fitted = whole_recipe(problem.assembled, screened.left_out, chosen.lead.candidate, lead.recipe)
+    # Put the model together, and summarise.
+    assembled, lead = problem.assembled, selection.lead_of(ensemble)
+    summary.findings += [*lead.recipe.findings, *about_search(selection.trials, late, clock)]
+    recipe, fitted = whole_recipe(assembled, screened.left_out, selection.lead.candidate, lead.recipe)
     inputs = tuple(name for name in labelled.schema.names if name in ensemble.inputs)
-    findings = [*problem.findings, *sampled, *about_test]
-    findings += [*about_self_training(labelled, chosen.entries, chosen.weights), *doubted]
-    findings += [*opinions.findings, *lead.recipe.findings, *_about_the_search(chosen, late, clock)]
-    recipes = [model.recipe for member in ensemble.members for model in member]
-    disclosure = Disclosure(problem.assembled, inputs, recipes, data.shareable)
-    findings = list(disclosure.findings(findings, [entry.candidate.learner for entry in chosen.members]))
-    summary = summarise(problem, options, chosen, scored, opinions, inputs, recipe, findings)
-    summary = description.added_to(summary, scored, labelled, lead, recipe, fitted, disclosure.unused)
-    bands = opinions.bands or chosen.bands
-    assert summary.profile
-    profile, assembled = summary.profile, problem.assembled
+    disclosure = Disclosure(assembled, inputs, [each.recipe for each in ensemble.models], data.shareable)
     model = SupervisedModel(
-        **model_fields(assembled, inputs, fitted, profile),
+        **model_fields(assembled, inputs, fitted, summary.profile.withholding(disclosure.unused)),
         target=labelled.target,
         classes=problem.classes.to_frame(),
-        labels=summary.classes,
+        labels=tuple(problem.labels),
         ensemble=ensemble,
-        decision=chosen.held_out.decision,
-        intervals=bands and bands.for_target(labelled.y),
+        decision=selection.held_out.decision,
+        intervals=intervals and intervals.for_target(labelled.y),
         baseline=Samples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
-        metric=summary.metric,
+        metric=summary.metric.name,
     )
-    summary = replace(summary, seconds=round(monotonic() - clock.started, 1))
-    return Run(*disclosure.applied_to((model, summary), profile.public), recipe.to_toml(), wrong_labels)
-
-
-def _about_the_search(chosen: Chosen, late: list[str], clock: Clock) -> list[Finding]:
-    failed = [entry for entry in chosen.entries if entry.status.startswith("failed")]
-    findings = [
-        Finding("failed_candidate", f"The candidate {e.candidate.name} {e.status.rstrip('.')}.")
-        for e in failed
-    ]
-    if clock.stop.is_set():
-        findings.append(
-            Finding("interrupted", "Training was interrupted, so this is the best model up to then.")
-        )
-    elif hurried := [e.candidate.name for e in chosen.entries if _was_hurried(e)]:
-        message = (
-            f"The budget was too short for {' and '.join(hurried)} to finish learning. A longer --budget is "
-            "likely to give a better model."
-        )
-        findings.append(Finding("short_budget", message))
-    if late:
-        message = (
-            f"There was no time to refit {', '.join(late)} on all rows, so the models of the folds are used."
-        )
-        findings.append(Finding("not_refitted", message))
-    return findings
-
-
-def _was_hurried(entry: Entry) -> bool:
-    """Only the first learners count: the search is meant to run out of time on its later ones."""
-    is_learner = entry.candidate.learner.name != "baseline"
-    return entry.required and is_learner and bool(entry.fits) and all(fit.was_cut_short for fit in entry.fits)
+    built = summary.build(
+        model,
+        recipe,
+        labelled,
+        selection,
+        scored,
+        left_out=screened.left_out,
+        diagnosis=diagnosis,
+        coverage=coverage if scored is shuffled else None,
+        disclosure=disclosure,
+        clock=clock,
+    )
+    return Run(*disclosure.applied_to((model, built), built.public), recipe.to_toml(), wrong_labels)

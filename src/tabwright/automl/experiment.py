@@ -1,9 +1,8 @@
-"""One recipe and one learner, fitted and judged on rows of a problem, as `assess` and `search` need."""
+"""The user's own recipe and learner on one set of training rows, as `assess` and `search` need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,23 +11,21 @@ import polars as pl
 from tabwright.automl.methods import Point
 from tabwright.automl.portfolio import usual_style
 from tabwright.automl.proposals import Designer
-from tabwright.automl.selection import Screened, judging_of, score_of, screen, tuned_decision
+from tabwright.automl.selection import Screened, metric_and_decision, score_of, screen, tuned_decision
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.step import Step
-from tabwright.core.threads import parallel_map
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.cross_validation import FoldCache, cross_validate, held_out_outcomes
+from tabwright.evaluation.cross_validation import CrossValidation, Status
 from tabwright.evaluation.dataset import Dataset
-from tabwright.evaluation.metrics import Metric
-from tabwright.evaluation.splits import Fold, KFold, Split
+from tabwright.evaluation.metrics import Metric, metric_named
+from tabwright.evaluation.splits import KFold, Split
 from tabwright.models import as_learner
-from tabwright.models.learner import FitOptions
 from tabwright.options import ModelOptions
 from tabwright.prediction.decision import Decision
 from tabwright.preparation.problem import Problem
 from tabwright.recipe.recipe import Recipe
 
-_LEAST_ROWS_TO_JUDGE = 60
+_LEAST_TRAINING_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -36,20 +33,23 @@ class Experiment:
     problem: Problem
     options: ModelOptions
     training: Dataset
-    """The rows from which leaks are judged and the recipe is planned."""
+    """The rows from which leaks are found and the recipe is planned."""
+    tried: list[tuple[Point, float, float, Exception | None]] = field(default_factory=list)
+    """Each point of a search, with its share of the rows, its score and its error."""
+    _designers: dict[str, Designer] = field(default_factory=dict)
 
     @cached_property
     def screened(self) -> Screened:
         return screen(self.training, self.problem.assembled, self.options.seed)
 
     @cached_property
-    def judging(self) -> tuple[Metric, Decision]:
-        return judging_of(self.problem, self.options)
+    def metric(self) -> Metric:
+        return metric_named(self.options.metric, self.training.classes)
 
-    def candidate(self, model: Any, point: Mapping[str, Any] | None = None) -> Candidate:
+    def candidate(self, point: Mapping[str, Any] | None = None) -> Candidate:
         """The design at one point of a search space."""
         point = dict(point or {})
-        learner = as_learner(point.pop("model", model))
+        learner = as_learner(point.pop("model", self.options.model))
         designer = self._designer(point.pop("steps")) if "steps" in point else self.screened.designer
         candidate = designer.candidate(learner.name, usual_style(learner), learner)
         steps = list(candidate.steps)
@@ -77,79 +77,52 @@ class Experiment:
             )
         return self._designers[key]
 
-    @cached_property
-    def _designers(self) -> dict[str, Designer]:
-        return {}
-
     def decision(self, candidate: Candidate) -> Decision:
         """A threshold is tuned by cross-validation within the training rows, never on those that score it."""
-        (metric, decision), data, seed = self.judging, self.screened.data, self.options.seed
-        if self.options.threshold is not None or not (metric.needs_decision or self.options.cost):
+        options, decision = self.options, metric_and_decision(self.problem, self.options)[1]
+        if options.threshold is not None or not (self.metric.needs_decision or options.cost):
             return decision
-        inner = cross_validate(
-            data, KFold(folds=3).folds_of(data, seed), candidate, seed, self.options.thread_count
-        )
-        return tuned_decision(metric, replace(inner, decision=decision), self.options)
+        (trial,) = CrossValidation.of(self.screened.data, KFold(folds=3), options).run(candidate)
+        return tuned_decision(self.metric, replace(trial.outcomes, decision=decision), options)
 
-
-class Trials:
-    """The points that one search has tried on one set of training rows."""
-
-    def __init__(self, experiment: Experiment, model: Any, split: Split) -> None:
-        self.experiment, self.model = experiment, model
-        self.data = experiment.screened.data
-        self.folds = split.folds_of(self.data, experiment.options.seed)
-        self.tried: list[tuple[Point, float, float, str]] = []
-
-    def judge(self, points: Sequence[Point], share: float) -> list[float]:
-        experiment, options = self.experiment, self.experiment.options
-        (metric, decision), seed, threads = experiment.judging, options.seed, options.thread_count
-        candidates = [experiment.candidate(self.model, point) for point in points]
+    def try_points(self, split: Split, points: Sequence[Point], share: float) -> list[float]:
+        """How bad each point is, when fitted on this share of each fold's training rows."""
+        options, decision = self.options, metric_and_decision(self.problem, self.options)[1]
+        cv = CrossValidation.of(self.screened.data, split, options)
+        cv = cv.subsampled(lambda rows: max(round(share * rows), _LEAST_TRAINING_ROWS), options.seed)
+        candidates = [self.candidate(point) for point in points]
         # In this order, neighbours share the longest start of their recipes.
         order = sorted(range(len(points)), key=lambda i: repr(candidates[i].steps))
+        trials = dict(zip(order, cv.run(*(candidates[i] for i in order), keep_going=True), strict=True))
+        scores = []
+        for position, point in enumerate(points):
+            trial, score = trials[position], np.nan
+            if not trial.error and np.isfinite(trial.predicted).all():
+                score = score_of(self.metric, replace(trial.outcomes, decision=decision), options)
+            if not trial.error and not np.isfinite(score):
+                trial.fail(TabwrightError("its score is not a number"))
+            self.tried.append((point, share, score, trial.error))
+            scores.append(score)
+        return [self.metric.badness(score) for score in scores]
 
-        def bench_of(fold: Fold) -> FoldCache:
-            kept = max(round(share * len(fold.training)), _LEAST_ROWS_TO_JUDGE)
-            training = np.sort(np.random.default_rng(seed).permutation(fold.training)[:kept])
-            return FoldCache(self.data, Fold(training, fold.held_out), seed)
-
-        def attempt(job: tuple[int, FoldCache]) -> Any:
-            try:
-                return job[1].fit(candidates[job[0]], FitOptions(seed)).predicted
-            except Exception as error:  # A learner may raise anything, and the others must go on.
-                return error
-
-        by_point: list[list[Any]] = [[] for _ in points]
-        # A fold for each thread at a time bounds the memory. Threads share the folds that are left over.
-        for start in range(0, len(self.folds), threads):
-            jobs = list(product(order, map(bench_of, self.folds[start : start + threads])))
-            for (i, _), result in zip(jobs, parallel_map(attempt, jobs, threads), strict=True):
-                by_point[i].append(result)
-        rows = replace(held_out_outcomes(self.data, self.folds), decision=decision)
-        for point, parts in zip(points, by_point, strict=True):
-            error, score = next((part for part in parts if isinstance(part, Exception)), None), np.nan
-            if error is None and np.isfinite(predicted := np.concatenate(parts)).all():
-                score = score_of(metric, rows.with_predictions(predicted), options)
-            status = "scored" if np.isfinite(score) else f"failed: {error or 'its score is not a number'}"
-            self.tried.append((point, share, score, status))
-        return [metric.badness(score) for _, _, score, _ in self.tried[len(self.tried) - len(points) :]]
-
-    def ranked(self) -> list[tuple[Point, float, float, str]]:
-        badness = self.experiment.judging[0].badness
-        return sorted(self.tried, key=lambda trial: (trial[3] != "scored", -trial[1], badness(trial[2])))
+    def _ranked(self) -> list[tuple[Point, float, float, Exception | None]]:
+        return sorted(self.tried, key=lambda each: (bool(each[3]), -each[1], self.metric.badness(each[2])))
 
     def best(self) -> Point:
-        point, _, _, status = self.ranked()[0]
-        if status != "scored":
-            raise TabwrightError(f"No candidate could be scored, so there is no winner. The first {status}")
+        point, _, _, error = self._ranked()[0]
+        if error:
+            raise TabwrightError(
+                f"No candidate could be scored, so there is no winner. The first failed: {error}"
+            )
         return point
 
     def leaderboard(self) -> pl.DataFrame:
-        name, lines = self.experiment.judging[0].name, []
-        for point, share, score, status in self.ranked():
-            shown = {key: v if isinstance(v, str | float | int) else repr(v) for key, v in point.items()}
-            lines.append(
-                shown
-                | {name: None if np.isnan(score) else score, "share_of_rows": float(share), "status": status}
-            )
+        lines = []
+        for point, share, score, error in self._ranked():
+            line: Point = {
+                key: v if isinstance(v, str | float | int) else repr(v) for key, v in point.items()
+            }
+            line[self.metric.name] = None if np.isnan(score) else score
+            status = (Status.FAILED if error else Status.SCORED).described(error)
+            lines.append(line | {"share_of_rows": float(share), "status": status})
         return pl.DataFrame({key: [line[key] for line in lines] for key in lines[0]}, strict=False)

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from tabwright.evaluation.dataset import Dataset
-from tabwright.models import Boosting, Discriminant, ExtraTrees, Kernel, Learner, Linear, Neighbours, Network
+from tabwright.models import (
+    Baseline,
+    Boosting,
+    Discriminant,
+    ExtraTrees,
+    Kernel,
+    Learner,
+    Linear,
+    Neighbours,
+    Network,
+)
 from tabwright.models.learner import TargetScale
 from tabwright.preparation.planner import PreprocessingOptions
 
@@ -19,11 +29,13 @@ CATEGORIES = PreprocessingOptions(flags_up_to=60, complete=False)
 DENSE = PreprocessingOptions()
 COMPACT = PreprocessingOptions(flags_up_to=4)
 Design = tuple[PreprocessingOptions, Learner]
+BASELINES = (Baseline,)
+"""The learners whose candidates have the role of a baseline."""
 _LEAST_ROWS_TO_COMBINE = 300
 
 
 def usual_style(learner: Learner) -> PreprocessingOptions:
-    return TREES if learner.takes_missing or learner.name == "adaboost" else DENSE
+    return TREES if learner.takes_missing or learner.is_tree_based else DENSE
 
 
 def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
@@ -115,49 +127,10 @@ def _target_scale(data: Dataset) -> TargetScale:
     return min(skews, key=lambda name: skews[name] + (0 if name == "plain" else 0.3))
 
 
-_RANGES: dict[str, dict[str, Sequence[Any]]] = {
-    "boosting": {
-        "learning_rate": (0.015, 0.025, 0.04, 0.06, 0.1),
-        "leaves": (3, 5, 8, 16, 32, 64, 128),
-        "min_leaf": (2, 5, 10, 20, 50),
-        "column_share": (0.15, 0.3, 0.45, 0.6, 0.9),
-        "row_share": (0.5, 0.8, 1.0),
-        "bins": (31, 63, 255, 1023),
-        "l2": (0.1, 1.0, 5.0, 25.0),
-        "random_splits": (False, True),
-        "linear_leaves": (False, True),
-        "whole_categories": (False, True),
-    },
-    "network": {
-        "layers": ((64,), (128, 64), (128, 128, 128), (256, 256)),
-        "knots": (0, 3, 7, 15),
-        "dropout": (0.0, 0.1, 0.2, 0.35),
-        "decay": (0.05, 0.3, 1.0),
-        "learning_rate": (0.003, 0.006, 0.01, 0.016),
-    },
-    "kernel": {
-        "shape": ("rough", "smooth", "gaussian"),
-        "rotates": (False, True),
-        "knots": (0, 2, 5),
-        "steps": (25, 50, 100),
-        "smoothing": (0.3, 1.0, 3.0),
-    },
-    "linear": {"knots": (0, 2, 5, 10, 20)},
-    "discriminant": {"knots": (0, 1, 3, 6, 10)},
-    "extra_trees": {"min_leaf": (2, 4, 10), "column_share": (0.3, 0.6, 1.0)},
-    "random_forest": {"min_leaf": (1, 2, 4, 10), "column_share": (0.2, 0.4, 0.8)},
-    "knn": {"k": (3, 7, 15, 30, 60), "distance": ("euclidean", "manhattan"), "by_distance": (False, True)},
-    "tree": {"depth": (2, 3, 4, 6, 9), "min_leaf": (2, 5, 20, 60)},
-    "adaboost": {"depth": (1, 2, 3, 5), "learning_rate": (0.1, 0.5, 1.0)},
-    "svm": {"cost": (0.3, 1.0, 3.0, 10.0, 30.0)},
-    "naive_bayes": {"smoothing": (0.3, 1.0, 3.0)},
-}
-
-
 def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design:
     """A design near this one: a few options move a notch, and sometimes the preparation changes."""
     style, learner = design
-    ranges = dict(_RANGES.get(learner.name, {}))
+    ranges = dict(learner.search_space)
     if not data.classes and data.y.min() >= 0:
         ranges["target_scale"] = ("plain", "sqrt", "log")
     for option, values in ranges.items():

@@ -1,7 +1,8 @@
 """Candidates for one set of training rows: the portfolio's or the user's, each with a whole recipe."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -9,11 +10,11 @@ import numpy as np
 
 from tabwright.automl import portfolio
 from tabwright.automl.portfolio import Design
-from tabwright.automl.racing import Entry
-from tabwright.automl.self_training import self_training_trial
+from tabwright.automl.racing import Weights
+from tabwright.automl.self_training import self_training_pair
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset
-from tabwright.models import Baseline, Boosting, Learner, as_learner
+from tabwright.models import Boosting, Learner, as_learner
 from tabwright.preparation.assembly import Assembled
 from tabwright.preparation.planner import Choice, Planner, PreprocessingOptions, many_levelled
 from tabwright.recipe.order import check_order
@@ -57,58 +58,59 @@ class Designer:
 
 
 class Proposals:
-    """Called by the tournament for each next candidate."""
+    """Gives the race its next candidate: the portfolio's first, and then variations of those that help."""
 
     def __init__(self, designer: Designer, models: object, most: int | None) -> None:
         self.designer, self.data = designer, designer.data
         listed = [] if models is None else list(models) if isinstance(models, list | tuple) else [models]
         self.named = [as_learner(each) for each in listed]
-        # Learners given as objects are taken at their word. Those given by name are tuned.
+        # Learners given as objects are used as they are. Those given by name are tuned.
         self.fixed = [
             learner for learner, given in zip(self.named, listed, strict=True) if not isinstance(given, str)
         ]
-        # Each further candidate is another chance to fit the folds' luck, so few rows allow few candidates.
+        # Each further candidate is another chance to overfit the folds, so few rows allow few candidates.
         self.most = most or 14 + len(self.data) // 12
         self.random = np.random.default_rng(designer.seed)
         self.designs: dict[str, Design] = {}
         self.seen: set[str] = set()
         self.names: Counter[str] = Counter()
-        trial = self_training_trial(self.data, self.named, self.fixed)
-        self.most += len(trial) - (bool(trial) and bool(self.named))
+        self.count = 0
+        pair = self_training_pair(self.data, self.named, self.fixed)
+        self.most += len(pair) - (bool(pair) and bool(self.named))
         self.opening = chain(
-            (((portfolio.usual_style(learner), learner), True) for learner in trial), self._opening()
+            (((portfolio.usual_style(learner), learner), True) for learner in pair), self._opening()
         )
 
     def _opening(self) -> Iterator[tuple[Design, bool]]:
         if self.named:
             yield from (((portfolio.usual_style(learner), learner), True) for learner in self.named)
             return
-        yield (portfolio.DENSE, Baseline()), True
+        yield from (((portfolio.DENSE, baseline()), True) for baseline in portfolio.BASELINES)
         planner = self.designer.planner
         for place, design in enumerate(
             portfolio.opening(self.data, len(self.data.schema.features), bool(planner.groupings))
         ):
             yield design, place < min(2, self.most)
 
-    def __call__(self, entries: Sequence[Entry]) -> tuple[Candidate, bool] | None:
-        parents = [e for e in entries if e.promise and self.designs[e.candidate.name][1] not in self.fixed]
+    def __call__(self, weights: Weights) -> Candidate | None:
+        parents = [t for t in weights if weights[t] and self.designs[t.candidate.name][1] not in self.fixed]
         for _ in range(_REPEATS_TO_GIVE_UP):
             design, required = next(self.opening, (None, False))
-            if not required and self.names.total() - self.names["baseline"] >= self.most:
+            if not required and self.count >= self.most:
                 return None
             if design is None and not parents:
                 return None
             if design is None:
-                chances = np.array([parent.promise for parent in parents])
+                chances = np.array([weights[parent] for parent in parents])
                 parent = parents[self.random.choice(len(parents), p=chances / chances.sum())]
                 design = portfolio.varied(self.designs[parent.candidate.name], self.data, self.random)
             if candidate := self._if_new(design):
-                return candidate, required
+                return replace(candidate, is_required=required)
         return None
 
     def _if_new(self, design: Design) -> Candidate | None:
-        family = design[1].name
-        if family == "baseline" and self.names[family]:
+        family, is_baseline = design[1].name, isinstance(design[1], portfolio.BASELINES)
+        if is_baseline and self.names[family]:
             return None
         name = f"{family}_{self.names[family] + 1}" if self.names[family] else family
         candidate = self.designer.candidate(name, *design)
@@ -116,5 +118,6 @@ class Proposals:
             return None
         self.seen.add(key)
         self.names[family] += 1
+        self.count += not is_baseline
         self.designs[name] = design
-        return candidate
+        return replace(candidate, is_baseline=is_baseline)

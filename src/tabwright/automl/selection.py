@@ -1,21 +1,21 @@
-"""Every choice that training makes. Only training rows are passed in, so no other row can sway one."""
+"""Model selection. Only training rows are passed in, so no other row can affect a choice."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from tabwright.automl.budget import Clock
 from tabwright.automl.ensembling import MOST_MEMBERS, fit_blend
 from tabwright.automl.proposals import Designer, Proposals
-from tabwright.automl.racing import SCORED, CandidateSearch, Entry
-from tabwright.automl.self_training import pass_over_idle_self_training
+from tabwright.automl.racing import Race, Weights
+from tabwright.automl.self_training import reject_unhelpful_self_training
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.threads import parallel_map
-from tabwright.evaluation.cross_validation import FoldCache, held_out_outcomes
+from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial
 from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.leaks import find_leaks
 from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
@@ -26,7 +26,6 @@ from tabwright.options import ModelOptions, TrainOptions
 from tabwright.prediction.blend import Blend
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.ensemble import Ensemble, Pipeline
-from tabwright.prediction.intervals import PredictionIntervals
 from tabwright.preparation.assembly import Assembled
 from tabwright.preparation.planner import only_rare, unusable
 from tabwright.preparation.problem import Problem
@@ -35,8 +34,8 @@ _ENOUGH_HELD_OUT_ROWS = 2800
 _NEARLY_AS_GOOD = 0.05
 """The share of the best single model's gain over the baseline that the simplest may give up."""
 _MOST_SEEDS = 3
-_SHORT = 2500
-"""A table with fewer held-out rows than this is short."""
+_SMALL = 2500
+"""A table with fewer held-out rows than this is small."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: 
     return Screened(data, left_out, Designer(data, assembled, seed))
 
 
-def judging_of(problem: Problem, options: ModelOptions) -> tuple[Metric, Decision]:
+def metric_and_decision(problem: Problem, options: ModelOptions) -> tuple[Metric, Decision]:
     """The metric, and the decision rule before any tuning."""
     classes = problem.data.classes
     if classes != 2 and (options.cost or options.threshold is not None):
@@ -83,151 +82,136 @@ def tuned_decision(metric: Metric, held_out: Outcomes, options: ModelOptions) ->
 
 
 @dataclass(frozen=True)
-class Chosen:
-    screened: Screened
-    benches: Sequence[FoldCache]
-    entries: Sequence[Entry]
-    ranked: Sequence[Entry]
+class Selection:
+    """What the search tried, and the ensemble that it chose."""
+
+    cv: CrossValidation
+    trials: Sequence[Trial]
+    ranked: Sequence[Trial]
     """Those that were scored on every fold, best first."""
-    simplest: Entry
-    members: Sequence[Entry]
+    simplest: Trial
+    members: Sequence[Trial]
     blend: Blend
     held_out: Outcomes
-    """The blend's cross-validated predictions, with the tuned decision rule."""
-
-    @cached_property
-    def bands(self) -> PredictionIntervals | None:
-        return (
-            None
-            if self.held_out.classes
-            else PredictionIntervals.of(self.held_out.truth, self.held_out.predicted[:, 0]).for_target(
-                self.screened.data.y
-            )
-        )
+    """The ensemble's cross-validated predictions, with the tuned decision rule."""
 
     @property
-    def lead(self) -> Entry:
+    def lead(self) -> Trial:
         """The best single member, whose recipe stands for the run."""
-        return next(entry for entry in self.ranked if entry in self.members)
+        return next(trial for trial in self.ranked if trial in self.members)
+
+    def lead_of(self, ensemble: Ensemble) -> Pipeline:
+        return ensemble.members[self.members.index(self.lead)][0]
 
     @property
-    def weights(self) -> dict[Entry, float]:
+    def weights(self) -> dict[Trial, float]:
         return dict(zip(self.members, self.blend.weights.tolist(), strict=True))
 
-    def only(self, entry: Entry) -> "Chosen":
-        """One candidate, calibrated, in place of the blend."""
-        return replace(self, members=[entry], blend=fit_blend([entry.predicted], self.held_out)[1])
+    def only(self, trial: Trial) -> "Selection":
+        """One candidate, calibrated, in place of the ensemble."""
+        return replace(self, members=[trial], blend=fit_blend([trial.predicted], self.held_out)[1])
 
     def bagged(self) -> Ensemble:
         """The models that were fitted on the folds."""
-        return Ensemble(tuple(tuple(fit.model for fit in entry.fits) for entry in self.members), self.blend)
+        return Ensemble(tuple(trial.models for trial in self.members), self.blend)
 
-    def refit(
-        self, rows: Dataset, clock: Clock, threads: int, seed: int, seeds: int = _MOST_SEEDS
-    ) -> tuple[Ensemble, list[str]]:
+    def refit(self, rows: Dataset, clock: Clock, seeds: int = _MOST_SEEDS) -> tuple[Ensemble, list[str]]:
         """The members fitted anew on other rows, and the names of those for which the time ran out."""
-        bench = FoldCache.on_all(rows.without(self.screened.data.removed), seed)
-        growth = len(rows) / np.mean([len(each.fold.training) for each in self.benches])
+        cache = FoldCache.on_all(rows.without(self.cv.data.removed), self.cv.seed)
+        growth = len(rows) / self.cv.training_size
 
-        def fit(job: tuple[Entry, int]) -> Pipeline | None:
-            entry, repeat = job
-            learner = entry.candidate.learner.settled([each.tuned for each in entry.fits], float(growth))
+        def fit(job: tuple[Trial, int]) -> Pipeline | None:
+            trial, repeat = job
+            learner = trial.candidate.learner.settled([each.tuned for each in trial.fits], growth)
             if rows.y.min() < 0:  # Rows that took no part in the choice can have no logarithm or root.
                 learner = learner.replace(target_scale="plain")
-            fit_options = FitOptions(seed + repeat, deadline=clock.deadline, stop=clock.stop)
+            fit_options = FitOptions(self.cv.seed + repeat, deadline=clock.deadline, stop=clock.stop)
             try:
-                fitted = clock.left and bench.fit(replace(entry.candidate, learner=learner), fit_options)
+                fitted = clock.left and cache.fit(replace(trial.candidate, learner=learner), fit_options)
             except OutOfTime:
                 return None
             return fitted.model if fitted and not fit_options.is_spent else None
 
         weights = self.weights
-        slowest_first = sorted(self.members, key=lambda entry: -entry.seconds_per_fit)
+        slowest_first = sorted(self.members, key=lambda trial: -trial.seconds_per_fit)
         jobs = [
-            (e, repeat) for repeat in range(seeds) for e in slowest_first if repeat < _fits_of(e, weights[e])
+            (t, repeat)
+            for repeat in range(seeds)
+            for t in slowest_first
+            if repeat < _seeds_for(t, weights[t])
         ]
-        models = dict(zip(jobs, parallel_map(fit, jobs, threads), strict=True))
-        fresh = [tuple(m for r in range(seeds) if (m := models.get((e, r)))) for e in self.members]
+        models = dict(zip(jobs, parallel_map(fit, jobs, self.cv.threads), strict=True))
+        fresh = [tuple(m for r in range(seeds) if (m := models.get((t, r)))) for t in self.members]
         members = tuple(new or old for new, old in zip(fresh, self.bagged().members, strict=True))
-        late = [entry.candidate.name for entry, new in zip(self.members, fresh, strict=True) if not new]
+        late = [trial.candidate.name for trial, new in zip(self.members, fresh, strict=True) if not new]
         return Ensemble(members, self.blend), late
 
 
-def _fits_of(entry: Entry, weight: float) -> int:
-    """Networks depend much on their seed, and so do boosted trees on few rows, so several are averaged."""
-    family, is_short = entry.candidate.learner.name, len(entry.predicted) < _SHORT
-    wanted = {"network": 2 + is_short, "boosting": 1 + is_short}.get(family, 1)
-    return min(wanted, 1 + int(weight / (0.08 if is_short else 0.15)))
+def _seeds_for(trial: Trial, weight: float) -> int:
+    """How many fits of a member are averaged. A small weight does not repay many."""
+    is_small = len(trial.predicted) < _SMALL
+    return min(trial.candidate.learner.seeds[is_small], 1 + int(weight / (0.08 if is_small else 0.15)))
 
 
 def choose(
+    problem: Problem,
     screened: Screened,
     options: TrainOptions,
-    judging: tuple[Metric, Decision],
     clock: Clock,
     refits: float,
     lead_refits: int = 0,
-) -> Chosen:
+) -> Selection:
     """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
-    data, threads, (metric, decision) = screened.data, options.thread_count, judging
-    folds = _folds(data, options)
-    benches = [FoldCache(data, fold, options.seed) for fold in folds]
-    growth = 1.35 * len(data) / np.mean([len(fold.training) for fold in folds])
+    data, threads, (metric, decision) = (
+        screened.data,
+        options.thread_count,
+        metric_and_decision(problem, options),
+    )
+    cv = CrossValidation(data, _folds(data, options), options.seed, threads).keeping()
+    growth = 1.35 * len(data) / cv.training_size
 
-    def reserve(likely: Mapping[Entry, float]) -> float:
-        top = sorted(likely, key=lambda entry: -likely[entry])[:MOST_MEMBERS]
-        seconds = [entry.seconds_per_fit for entry in top for _ in range(_fits_of(entry, likely[entry]))]
+    def reserve(likely: Weights) -> float:
+        top = sorted(likely, key=lambda trial: -likely[trial])[:MOST_MEMBERS]
+        seconds = [trial.seconds_per_fit for trial in top for _ in range(_seeds_for(trial, likely[trial]))]
         lead = top[0].seconds_per_fit * lead_refits / min(threads, lead_refits) if top and lead_refits else 0
-        return float(growth) * (refits * max(sum(seconds) / threads, *seconds, 0) + 0.8 * lead)
+        return growth * (refits * max(sum(seconds) / threads, *seconds, 0) + 0.8 * lead)
 
-    proposals = Proposals(screened.designer, options.model, options.candidates)
-    entries = CandidateSearch(benches, clock, threads, reserve).run(proposals)
-    baseline = replace(held_out_outcomes(data, folds), decision=decision)
-    pass_over_idle_self_training(entries, baseline)
-    scored = {
-        entry: baseline.with_predictions(entry.predicted) for entry in entries if entry.status == SCORED
-    }
-    if all(entry.candidate.learner.name == "baseline" for entry in scored) and len(scored) < len(entries):
-        failures = "; ".join(f"{e.candidate.name} {e.status}" for e in entries if e.status != SCORED)
-        raise TabwrightError(f"No model could be trained: {failures[:600]}")
+    trials = Race(cv, clock, reserve).run(Proposals(screened.designer, options.model, options.candidates))
+    reject_unhelpful_self_training(trials)
+    baseline = replace(cv.baseline, decision=decision)
+    scored = {t: baseline.with_predictions(t.predicted) for t in trials if t.status is Status.SCORED}
+    if all(trial.candidate.is_baseline for trial in scored) and len(scored) < len(trials):
+        failures = (f"{t.candidate.name} {t.status.described(t.error)}" for t in trials if t not in scored)
+        raise TabwrightError(f"No model could be trained: {'; '.join(failures)[:600]}")
 
-    ranked = sorted(
-        scored,
-        key=lambda entry: (
-            metric.badness(score_of(metric, scored[entry], options)),
-            mean_loss(scored[entry]),
-        ),
-    )
-    best, floor = mean_loss(scored[ranked[0]]), mean_loss(baseline)
-    near = [e for e in ranked if mean_loss(scored[e]) <= best + _NEARLY_AS_GOOD * max(floor - best, 0)]
-    simplest = min(near, key=lambda entry: entry.candidate.learner.simplicity)
-    # The baseline joins the blend only where the others gain next to nothing.
-    eligible = [e for e in ranked if e.candidate.learner.name != "baseline" or best > 0.98 * floor]
+    losses = {trial: mean_loss(outcomes) for trial, outcomes in scored.items()}
+    ranked = sorted(scored, key=lambda t: (metric.badness(score_of(metric, scored[t], options)), losses[t]))
+    best, floor = losses[ranked[0]], mean_loss(baseline)
+    near = [trial for trial in ranked if losses[trial] <= best + _NEARLY_AS_GOOD * max(floor - best, 0)]
+    simplest = min(near, key=lambda trial: trial.candidate.learner.simplicity)
+    # The baseline joins the ensemble only where the others gain next to nothing.
+    eligible = [t for t in ranked if not t.candidate.is_baseline or best > 0.98 * floor]
     if options.member:
-        eligible = [_named(options.member, ranked, simplest, entries)]
-    positions, blend = fit_blend(
-        [entry.predicted for entry in eligible],
-        baseline,
-        absolute=metric.name == "mae",
-        anchors=_anchors(eligible, scored),
-    )
+        eligible = [_named(options.member, ranked, simplest, trials)]
+    predictions, anchors = [trial.predicted for trial in eligible], _anchors(eligible, losses)
+    positions, blend = fit_blend(predictions, baseline, absolute=metric.is_absolute, anchors=anchors)
     members = [eligible[position] for position in positions]
-    held_out = baseline.with_predictions(blend.combine([entry.predicted for entry in members]))
+    held_out = baseline.with_predictions(blend.combine([trial.predicted for trial in members]))
     held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))
-    return Chosen(screened, benches, entries, ranked, simplest, members, blend, held_out)
+    return Selection(cv, trials, ranked, simplest, members, blend, held_out)
 
 
-def _anchors(ranked: Sequence[Entry], scored: Mapping[Entry, Outcomes]) -> list[int]:
-    """For an amount in a short table: the first boosted trees that were tried, if they are near the best.
+def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:
+    """For a numeric target in a small table: the first boosted trees that were tried, if near the best.
 
-    There a few far-out rows make much of the squared error, and a long search fits their luck. These
-    candidates were not picked by the folds, and trees stay sane where other learners overshoot.
+    There a few outliers make much of the squared error, and a long search overfits them. These candidates
+    were not picked by the folds, and trees stay in range where other learners overshoot.
     """
-    best = scored[ranked[0]]
-    if best.classes or len(best.truth) >= _SHORT:
+    best = ranked[0]
+    if best.cv.data.classes or len(best.cv.rows) >= _SMALL:
         return []
-    trees = [entry for entry in scored if entry in ranked and entry.candidate.learner.name == "boosting"]
-    return [ranked.index(entry) for entry in trees[:3] if mean_loss(scored[entry]) <= 1.35 * mean_loss(best)]
+    trees = [trial for trial in losses if trial in ranked and trial.candidate.learner.anchors_ensemble]
+    return [ranked.index(trial) for trial in trees[:3] if losses[trial] <= 1.35 * losses[best]]
 
 
 def score_of(metric: Metric, held_out: Outcomes, options: ModelOptions) -> float:
@@ -238,7 +222,7 @@ def score_of(metric: Metric, held_out: Outcomes, options: ModelOptions) -> float
 
 
 def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
-    """More folds teach from more rows. Large tables need only some of them to judge a candidate."""
+    """More folds leave more rows to train on. Large tables need only some of them to score a candidate."""
     count = 4 if data.times is not None or len(data) < 400 or options.budget < 20 else 6
     folds = KFold(folds=count).folds_of(data, options.seed)
     enough = 2 * int(np.ceil(_ENOUGH_HELD_OUT_ROWS / len(folds[0].held_out) / 2))
@@ -246,9 +230,9 @@ def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     return folds if rarest < 300 else folds[:enough]
 
 
-def _named(name: str, ranked: Sequence[Entry], simplest: Entry, entries: Sequence[Entry]) -> Entry:
-    known = {"best": ranked[0], "simplest": simplest} | {entry.candidate.name: entry for entry in ranked}
+def _named(name: str, ranked: Sequence[Trial], simplest: Trial, trials: Sequence[Trial]) -> Trial:
+    known = {"best": ranked[0], "simplest": simplest} | {trial.candidate.name: trial for trial in ranked}
     if name not in known:
-        status = next((f" ({e.status})" for e in entries if e.candidate.name == name), "")
+        status = next((f" ({t.status.described(t.error)})" for t in trials if t.candidate.name == name), "")
         raise UsageError(f"No candidate named {name!r} was scored{status}. {suggestion(name, known)}")
     return known[name]

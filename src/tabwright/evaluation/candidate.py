@@ -15,3 +15,7 @@ class Candidate:
     learner: Learner
     reasons: Sequence[str] = ()
     """Why each step is there."""
+    is_baseline: bool = False
+    """Its role: a baseline is there to be beaten, and does not count among the candidates asked for."""
+    is_required: bool = False
+    """Whether it runs on every fold, whatever its first scores and the time."""

@@ -8,14 +8,11 @@ from scipy.special import stdtrit
 from tabwright.core.formatting import figure
 from tabwright.core.result import Result
 from tabwright.core.stats import Floats
-from tabwright.evaluation.metrics import Metric
+from tabwright.evaluation.metrics import Metric, reported_metrics
 from tabwright.evaluation.outcomes import Outcomes
 
 _CELLS = 600_000
 """Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
-
-CROSS_VALIDATION_WIDENING = 1.15
-"""Folds share training rows, so their errors vary more than independent rows' would."""
 
 
 class Estimate(Result):
@@ -47,16 +44,16 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
     for metric in metrics:
         if np.isnan(value := metric(outcomes)):
             continue
-        if metric.losses and not metric.is_share:
+        if metric.losses and not metric.trials:
             low, high = metric.finish(resamples.studentised(metric.losses(outcomes), widening))
-        elif metric.name == "r2":  # What is left unexplained is a ratio, so it varies on the log scale.
+        elif metric.is_explained_share:
             draws = np.log(np.maximum(1 - metric.under(outcomes, resamples.weights), 1e-300))
             high, low = 1 - np.exp(resamples.interval(np.log(max(1 - value, 1e-300)), draws, widening))
         else:
             low, high = resamples.interval(value, metric.under(outcomes, resamples.weights), widening)
             high = min(high, 1.0)
-        if metric.is_share:
-            least, most = wilson(value, _trials(metric, outcomes) / widening**2)
+        if metric.trials:  # It matters where resampling sees no error at all.
+            least, most = wilson(value, metric.trials(outcomes) / widening**2)
             low, high = max(min(low, least), 0.0), max(high, most)
         found[metric.name] = Estimate(value, float(min(low, value)), float(max(high, value)))
     return found
@@ -70,6 +67,15 @@ def compare(
     gain = float(np.nan_to_num(sign * (metric(outcomes) - metric(other))))
     gains = sign * (metric.under(outcomes, resamples.weights) - metric.under(other, resamples.weights))
     return Comparison(name, Estimate(gain, *resamples.interval(gain, gains, widening)))
+
+
+def scores_beside_baseline(
+    metric: Metric, outcomes: Outcomes, baseline: Outcomes, widening: float = 1.0
+) -> tuple[dict[str, Estimate], dict[str, Estimate], Comparison]:
+    """The model's scores, the baseline's, and the paired comparison of the two on the main `metric`."""
+    metrics = reported_metrics(metric, outcomes)
+    own, theirs = (estimates(metrics, each, widening) for each in (outcomes, baseline))
+    return own, theirs, compare(metric, outcomes, baseline, "the baseline", widening)
 
 
 class _Resamples:
@@ -117,19 +123,6 @@ class _Resamples:
         return np.array(
             [max(mean - down, mean * np.exp(-2 * down / (mean or 1))), mean + widening * error * above]
         )
-
-
-def _trials(metric: Metric, outcomes: Outcomes) -> float:
-    """About how many independent rows a share rests on. It matters where resampling sees no error at all."""
-    positive, counts = outcomes.decision.positive, np.bincount(outcomes.truth, minlength=outcomes.classes)
-    if metric.name == "accuracy":
-        return float(counts.sum())
-    if positive is None or metric.name in ("roc_auc", "balanced_accuracy"):
-        present = counts[counts > 0]
-        return float(len(present) ** 2 / (1 / present).sum())
-    claimed = (outcomes.decided == positive).sum()
-    by_name = {"precision": claimed, "recall": counts[positive]}
-    return float(max(by_name.get(metric.name, claimed + counts[positive]), 1))
 
 
 def wilson(share: float, trials: float, quantile: float = 1.96) -> tuple[float, float]:

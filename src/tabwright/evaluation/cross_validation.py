@@ -1,177 +1,222 @@
-"""One set of training rows, on which many candidates are fitted. Recipes that start alike share the work."""
+"""Cross-validation: the one loop that fits on each fold and gathers the held-out predictions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from threading import RLock
-from time import monotonic
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property, partial
+from itertools import product
+from typing import Self, TypeVar
 
 import numpy as np
 
-from tabwright.core.context import Context
-from tabwright.core.expr import col
-from tabwright.core.frames import only
-from tabwright.core.operations import Keep, Resample
 from tabwright.core.stats import Floats
-from tabwright.core.step import Step
 from tabwright.core.threads import parallel_map
-from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.dataset import Dataset, Positions
+from tabwright.evaluation.fold_cache import FoldCache, FoldFit
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.splits import Fold
-from tabwright.models.learner import Baseline, FitOptions, Samples, Tuned
-from tabwright.models.self_training import SelfTraining
-from tabwright.prediction.ensemble import Pipeline, matrix_of
-from tabwright.recipe.fitted import FittedRecipe
-from tabwright.recipe.runner import Fitting
+from tabwright.evaluation.splits import Fold, Split
+from tabwright.models.learner import Baseline, FitOptions, OutOfTime, Samples
+from tabwright.options import ModelOptions
+from tabwright.prediction.decision import Decision
+from tabwright.prediction.ensemble import Pipeline
 
-_KEPT_RECIPES = 8
-
-
-@dataclass(frozen=True)
-class Fit:
-    model: Pipeline
-    predicted: Floats
-    """For the held-out rows."""
-    tuned: Tuned
-    seconds: float
-    """For the learner alone."""
-    preparing_seconds: float
-    was_cut_short: bool
+T = TypeVar("T")
+_WIDENING = 1.15
+"""Folds share training rows, so their errors vary more than independent rows' would."""
 
 
-@dataclass(frozen=True)
-class _Prefix:
-    fitting: Fitting[LocalTable]
-    held_out: LocalTable
-    seconds: float = 0.0
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    recipe: FittedRecipe
-    training: Samples
-    held_out: Samples
-    class_correction: Floats | None
-    seconds: float
-
-
-class FoldCache:
-    def __init__(self, data: Dataset, fold: Fold, seed: int) -> None:
-        self.data, self.fold, self.seed = data, fold, seed
-        self._prefixes: dict[tuple[str, ...], _Prefix] = {}
-        self._prepared: dict[tuple[str, ...], _Prepared] = {}
-        self._lock = RLock()
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    data: Dataset
+    folds: Sequence[Fold]
+    seed: int
+    threads: int
+    caches: Sequence[FoldCache] = ()
+    """Set by `keeping`. Without them, a fold's fitted recipes and models are freed once it is predicted."""
 
     @classmethod
-    def on_all(cls, data: Dataset, seed: int) -> "FoldCache":
-        return cls(data, Fold(np.arange(len(data)), np.arange(0)), seed)
+    def of(cls, data: Dataset, split: Split, options: ModelOptions) -> Self:
+        return cls(data, split.folds_of(data, options.seed), options.seed, options.thread_count)
 
-    @cached_property
-    def training(self) -> Dataset:
-        return self.data.take(self.fold.training)
+    def keeping(self) -> Self:
+        return replace(self, caches=[FoldCache(self.data, fold, self.seed) for fold in self.folds])
 
-    @cached_property
-    def held_out(self) -> Dataset:
-        return self.data.take(self.fold.held_out)
+    def first(self, count: int) -> Self:
+        return replace(self, folds=self.folds[:count], caches=self.caches[:count])
 
-    def fit(self, candidate: Candidate, fit_options: FitOptions, *, tune_on_held_out: bool = False) -> Fit:
-        """Tuning on the held-out rows is quicker, but flatters their score: use it only to choose."""
-        ready = self.prepare(candidate.steps)
-        started = monotonic()
-        validation = ready.held_out if tune_on_held_out else None
-        if validation and ready.class_correction is not None:
-            weight = validation.weight / ready.class_correction[validation.y]
-            validation = replace(validation, weight=weight)
-        learner, fit_options = candidate.learner, replace(fit_options, validation=validation)
-        if isinstance(learner, SelfTraining):
-            predictor, tuned = learner.fit_beside(ready.training, self._unlabelled(ready), fit_options)
-        else:
-            predictor, tuned = learner.fit(ready.training, fit_options)
-        model = Pipeline(ready.recipe, predictor, ready.class_correction)
-        was_cut_short, predicted = fit_options.is_spent, model.predict_matrix(ready.held_out.x)
-        return Fit(model, predicted, tuned, monotonic() - started, ready.seconds, was_cut_short)
+    def subsampled(self, size: Callable[[int], int], seed: int) -> Self:
+        """With fewer training rows in each fold. `size` gives their number from the full one."""
+        folds = [
+            Fold(np.sort(np.random.default_rng(seed).permutation(training)[: size(len(training))]), held_out)
+            for training, held_out in self.folds
+        ]
+        return replace(self, folds=folds, caches=())
 
-    def _unlabelled(self, ready: _Prepared) -> Floats:
-        """Prepared as new rows are: the recipe has learned nothing from them."""
-        if self.training.unlabelled is None:
-            return ready.training.x[:0]
-        rows = self.training.unlabelled.usable(self.data.schema)
-        rows = only(rows, [name for name in self.data.schema.names if name in rows])
-        return matrix_of(ready.recipe.apply(rows, {})[0], ready.recipe.outputs)
+    def run(
+        self,
+        *candidates: Candidate,
+        fit_options: FitOptions | None = None,
+        tune_on_held_out: bool = False,
+        keep_going: bool = False,
+    ) -> list["Trial"]:
+        """Fit each candidate on every fold. With `keep_going`, an error fails its trial and is not raised."""
+        options = fit_options or FitOptions(self.seed)
 
-    def prepare(self, steps: Sequence[Step[Any]]) -> _Prepared:
-        key = tuple(map(repr, steps))
-        with self._lock:
-            return _remembered(
-                self._prepared, key, lambda: self._finish(self._prefix(steps, key)), _KEPT_RECIPES
-            )
+        def fit(candidate: Candidate, cache: FoldCache) -> FoldFit:
+            if options.is_spent:
+                raise OutOfTime
+            fitted = cache.fit(candidate, options, tune_on_held_out=tune_on_held_out)
+            return fitted if self.caches else replace(fitted, model=None)
 
-    def _prefix(self, steps: Sequence[Step[Any]], key: tuple[str, ...]) -> _Prefix:
-        def extend() -> _Prefix:
-            if not steps:
-                return _Prefix(self.training.fitting(self.seed), LocalTable(self.held_out.frame))
-            before, started = self._prefix(steps[:-1], key[:-1]), monotonic()
-            fitting, held_out = before.fitting.then(steps[-1]), before.held_out
-            for stage in fitting.stages[len(before.fitting.stages) :]:
-                if not isinstance(stage.operation, Keep | Resample):
-                    held_out = held_out.run(stage.operation, Context(stage.step.title, stage.before))
-            return _Prefix(fitting, held_out, before.seconds + monotonic() - started)
+        jobs = [partial(fit, candidate) for candidate in candidates]
+        by_job = self._each_fold([partial(_attempt, job) for job in jobs] if keep_going else jobs)
+        trials = [Trial(candidate, self) for candidate in candidates]
+        for trial, results in zip(trials, by_job, strict=True):
+            trial.add(results)
+        return trials
 
-        return _remembered(self._prefixes, key, extend, 8 * _KEPT_RECIPES)
+    def submit(
+        self, pool: Executor, fit: Callable[[FoldCache], FoldFit], folds: slice
+    ) -> list[Future[FoldFit | Exception]]:
+        """Start on some of the kept folds without waiting. The results are for `Trial.add`."""
+        return [pool.submit(_attempt, fit, cache) for cache in self.caches[folds]]
 
-    def _finish(self, prefix: _Prefix) -> _Prepared:
-        fitting, source, held = prefix.fitting, self.training, self.held_out
-        y, weight, correction = source.y, source.weight, None
-        if any(isinstance(stage.operation, Keep | Resample) for stage in fitting.stages):
-            y = fitting.table.values(source.target.as_number()).to_numpy().astype(source.y.dtype)
-            column = fitting.schema.with_role("weight")
-            weight = fitting.table.values(col(column)).to_numpy() if column else np.ones(len(y))
-        groups = [column.one_hot_of for column in fitting.schema.features]
-        x = matrix_of(fitting.table.frame, fitting.schema)
-        training = Samples(x, y, weight / weight.mean(), source.classes, groups)
-        if source.classes and any(stage.step.rebalances for stage in fitting.stages):
-            true_shares = replace(training, y=source.y, weight=source.weight).constant()
-            correction = (true_shares + 1e-12) / (training.constant() + 1e-12)
-        held_out = Samples(
-            matrix_of(prefix.held_out.frame, fitting.schema), held.y, held.weight, held.classes, groups
-        )
-        return _Prepared(
-            FittedRecipe.of(source.schema, fitting), training, held_out, correction, prefix.seconds
+    def predict(
+        self, method: Callable[[FoldCache], tuple[Floats, Decision]], decision: Decision | None = None
+    ) -> "OutOfFold":
+        """For a `method` that makes choices of its own in each fold, and gives predictions and their rule.
+
+        `decision` is the rule to report. By default it has the median of the folds' thresholds.
+        """
+        (results,) = self._each_fold([method])
+        predictions, rules = zip(*results, strict=True)
+        threshold = float(np.median([rule.threshold for rule in rules]))
+        decision = decision or replace(rules[0], threshold=threshold, balance=None)
+        made = np.concatenate([rule.classes_of(predicted) for predicted, rule in results])
+        return OutOfFold(
+            self, replace(self.outcomes(np.concatenate(predictions)), decision=decision, made=made)
         )
 
+    def _each_fold(self, jobs: Sequence[Callable[[FoldCache], T]]) -> list[list[T]]:
+        """Each job's result on each fold. The jobs share the fold's cache."""
+        results: list[list[T]] = [[] for _ in jobs]
+        # A fold for each thread at a time bounds the memory. Threads share the folds that are left over.
+        for start in range(0, len(self.folds), self.threads):
+            some = slice(start, start + self.threads)
+            caches = self.caches[some] or [FoldCache(self.data, fold, self.seed) for fold in self.folds[some]]
+            done = parallel_map(lambda pair: pair[0](pair[1]), product(jobs, caches), self.threads)
+            for position, result in enumerate(done):
+                results[position // len(caches)].append(result)
+        return results
 
-def held_out_outcomes(data: Dataset, folds: Sequence[Fold], predicted: Floats | None = None) -> Outcomes:
-    """The folds' held-out rows, end to end. By default the predictions are the baseline's."""
-    rows = np.concatenate([fold.held_out for fold in folds])
-    if predicted is None:
-        guesses = []
-        for training, held_out in folds:
+    @cached_property
+    def rows(self) -> Positions:
+        """The held-out rows, fold after fold."""
+        return np.concatenate([fold.held_out for fold in self.folds])
+
+    @property
+    def training_size(self) -> float:
+        return float(np.mean([len(fold.training) for fold in self.folds]))
+
+    @property
+    def widening(self) -> float:
+        """The factor for the width of confidence intervals."""
+        return _WIDENING if len(self.folds) > 1 else 1.0
+
+    def outcomes(self, predicted: Floats) -> Outcomes:
+        data, rows = self.data, self.rows
+        return Outcomes(data.y[rows], predicted, data.weight[rows], data.independent_units(rows))
+
+    @cached_property
+    def baseline(self) -> Outcomes:
+        """Of predicting the mean, or the shares of the classes, of each fold's training rows."""
+        data, predictions = self.data, []
+        for training, held_out in self.folds:
             seen = Samples(
                 np.empty((len(training), 0)), data.y[training], data.weight[training], data.classes
             )
-            guesses.append(Baseline().fit(seen, FitOptions())[0].predict(np.empty((len(held_out), 0))))
-        predicted = np.concatenate(guesses)
-    return Outcomes(data.y[rows], predicted, data.weight[rows], data.independent_units(rows))
+            predictions.append(Baseline().fit(seen, FitOptions())[0].predict(np.empty((len(held_out), 0))))
+        return self.outcomes(np.concatenate(predictions))
 
 
-def _remembered(cache: dict[Any, Any], key: Any, make: Callable[[], Any], most: int) -> Any:
-    value = cache.pop(key) if key in cache else make()
-    cache[key] = value
-    if len(cache) > most:
-        del cache[next(iter(cache))]
-    return value
+def _attempt(fit: Callable[[FoldCache], FoldFit], cache: FoldCache) -> FoldFit | Exception:
+    try:
+        return fit(cache)
+    except Exception as error:  # A learner may raise anything, and the others must go on.
+        return error
 
 
-def cross_validate(
-    data: Dataset, folds: Sequence[Fold], candidate: Candidate, seed: int, threads: int
-) -> Outcomes:
-    """Predict each fold's held-out rows from a recipe and a learner that saw nothing of them."""
+class Status(StrEnum):
+    """The values are those that a leaderboard shows."""
 
-    def predict(fold: Fold) -> Floats:
-        return FoldCache(data, fold, seed).fit(candidate, FitOptions(seed)).predicted
+    RUNNING = "running"
+    SCORED = "scored"
+    STOPPED_EARLY = "stopped early"
+    OUT_OF_TIME = "out of time"
+    FAILED = "failed"
+    NO_GAIN_FROM_UNLABELLED = "no better than without the unlabelled rows"
 
-    predicted = np.concatenate(parallel_map(predict, folds, threads))
-    return held_out_outcomes(data, folds, predicted)
+    def described(self, error: object) -> str:
+        return f"{self}: {error}" if self is Status.FAILED else self.value
+
+
+@dataclass(eq=False)
+class Trial:
+    """One candidate in a cross-validation, with its fits on the folds so far."""
+
+    candidate: Candidate
+    cv: CrossValidation
+    fits: list[FoldFit] = field(default_factory=list)
+    status: Status = Status.RUNNING
+    error: Exception | None = None
+
+    def add(self, results: Iterable[FoldFit | Exception]) -> None:
+        """The results of the next folds. An error ends the trial."""
+        fits = []
+        for result in results:
+            if isinstance(result, Exception):
+                self.fail(result)
+                return
+            fits.append(result)
+        self.fits += fits
+        if len(self.fits) == len(self.cv.folds):
+            self.status = Status.SCORED
+
+    def fail(self, error: Exception) -> None:
+        self.status, self.error = Status.OUT_OF_TIME if isinstance(error, OutOfTime) else Status.FAILED, error
+
+    def first(self, count: int) -> Self:
+        return replace(self, cv=self.cv.first(count), fits=self.fits[:count])
+
+    @property
+    def predicted(self) -> Floats:
+        return np.concatenate([fit.predicted for fit in self.fits])
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.cv.outcomes(self.predicted)
+
+    @property
+    def models(self) -> tuple[Pipeline, ...]:
+        return tuple(fit.model for fit in self.fits if fit.model)
+
+    @property
+    def seconds_per_fit(self) -> float:
+        return float(np.mean([fit.seconds + fit.preparing_seconds for fit in self.fits]))
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Predictions for rows that took no part in fitting or in any choice: those that a score is from."""
+
+    cv: CrossValidation
+    outcomes: Outcomes
+    method: str = ""
+    """How the rows were held out, in words."""
+    is_nested: bool = False
+
+    @property
+    def baseline(self) -> Outcomes:
+        return replace(self.cv.baseline, decision=self.outcomes.decision)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,8 +26,17 @@ class Metric:
     losses: Callable[[Outcomes], Floats] | None = None
     """In place of `weighted`, for a metric that is a mean over the rows."""
     finish: Callable[[Floats], Floats] = np.asarray
-    is_share: bool = False
+    trials: Callable[[Outcomes], float] | None = None
+    """For a share from 0 to 1: about how many independent rows it rests on, for Wilson's interval."""
+    is_explained_share: bool = False
+    """Whether it is 1 less a ratio of errors, and so varies on the log scale."""
     needs_decision: bool = False
+    tunes_threshold: bool = True
+    """False where it alone would be best served by a useless threshold."""
+    balances_classes: bool = False
+    """Whether, with many classes, it is best served by taking each as equally common."""
+    is_absolute: bool = False
+    """Whether the ensemble should aim at the absolute error, and not the squared."""
 
     def under(self, outcomes: Outcomes, weights: Floats) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -62,6 +71,14 @@ def _log_losses(outcomes: Outcomes) -> Floats:
 def _brier_losses(outcomes: Outcomes) -> Floats:
     squares = ((outcomes.predicted - np.eye(outcomes.classes)[outcomes.truth]) ** 2).sum(axis=1)
     return squares / 2 if outcomes.classes == 2 else squares
+
+
+def _hits(outcomes: Outcomes) -> Floats:
+    return (outcomes.decided == outcomes.truth) * 1.0
+
+
+def _absolute_errors(outcomes: Outcomes) -> Floats:
+    return np.abs(outcomes.errors)
 
 
 def _costs(outcomes: Outcomes) -> Floats:
@@ -116,42 +133,56 @@ def _area(curve: Literal["roc", "precision"], outcomes: Outcomes, weights: Float
     return np.clip(np.mean(areas, axis=0), 0, 1)
 
 
-def _of_decisions(name: str, label: str, beta: float, every_class: bool = False) -> Metric:
-    weighted = partial(_f_score, beta, every_class=every_class)
-    return Metric(name, label, "classification", True, weighted, is_share=True, needs_decision=True)
+def _trials_by_class(outcomes: Outcomes) -> float:
+    """For a mean over the classes, in which the rarest weigh most."""
+    counts = np.unique(outcomes.truth, return_counts=True)[1]
+    return float(len(counts) ** 2 / (1 / counts).sum())
+
+
+def _trials_of_positives(beta: float, outcomes: Outcomes) -> float:
+    if (positive := outcomes.decision.positive) is None:
+        return _trials_by_class(outcomes)
+    claimed, actual = (outcomes.decided == positive).sum(), (outcomes.truth == positive).sum()
+    return float(max(claimed * (beta < np.inf) + actual * (beta > 0), 1))
+
+
+def _share(name: str, label: str, **fields: Any) -> Metric:
+    return Metric(name, label, "classification", True, **fields)
+
+
+def _f_metric(name: str, label: str, beta: float, **fields: Any) -> Metric:
+    weighted, trials = partial(_f_score, beta), partial(_trials_of_positives, beta)
+    return _share(name, label, weighted=weighted, trials=trials, needs_decision=True, **fields)
 
 
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("log_loss", "log loss", "classification", False, losses=_log_losses),
-        Metric(
-            "accuracy",
-            "accuracy",
-            "classification",
-            True,
-            losses=lambda o: (o.decided == o.truth) * 1.0,
-            is_share=True,
-            needs_decision=True,
-        ),
-        Metric("roc_auc", "ROC AUC", "classification", True, partial(_area, "roc"), is_share=True),
-        Metric(
+        _share("accuracy", "accuracy", losses=_hits, trials=lambda o: len(o.truth), needs_decision=True),
+        _share("roc_auc", "ROC AUC", weighted=partial(_area, "roc"), trials=_trials_by_class),
+        _share(
             "pr_auc",
             "precision-recall area",
-            "classification",
-            True,
-            partial(_area, "precision"),
-            is_share=True,
+            weighted=partial(_area, "precision"),
+            trials=partial(_trials_of_positives, 1),
         ),
-        _of_decisions("balanced_accuracy", "balanced accuracy", np.inf, every_class=True),
-        _of_decisions("precision", "precision", 0),
-        _of_decisions("recall", "recall", np.inf),
-        _of_decisions("f1", "F1", 1),
+        _share(
+            "balanced_accuracy",
+            "balanced accuracy",
+            weighted=partial(_f_score, np.inf, every_class=True),
+            trials=_trials_by_class,
+            needs_decision=True,
+            balances_classes=True,
+        ),
+        _f_metric("precision", "precision", 0, tunes_threshold=False),
+        _f_metric("recall", "recall", np.inf, tunes_threshold=False),
+        _f_metric("f1", "F1", 1),
         Metric("brier", "Brier score", "classification", False, losses=_brier_losses),
         Metric("cost", "cost per row", "binary", False, losses=_costs, needs_decision=True),
         Metric("rmse", "RMSE", "regression", False, losses=lambda o: o.errors**2, finish=np.sqrt),
-        Metric("mae", "mean absolute error", "regression", False, losses=lambda o: np.abs(o.errors)),
-        Metric("r2", "R²", "regression", True, _r2),
+        Metric("mae", "mean absolute error", "regression", False, losses=_absolute_errors, is_absolute=True),
+        Metric("r2", "R²", "regression", True, _r2, is_explained_share=True),
         Metric("mse", "mean squared error", "regression", False, losses=lambda o: o.errors**2),
     )
 }
@@ -173,7 +204,7 @@ def metric_named(name: str | None, classes: int) -> Metric:
     if key in METRICS:
         metric = METRICS[key]
     elif re.fullmatch(r"f\d+(\.\d+)?", key):
-        metric = _of_decisions(key, key.upper(), float(key[1:]))
+        metric = _f_metric(key, key.upper(), float(key[1:]))
     else:
         raise UsageError(f"There is no metric named {name!r}. {suggestion(name, suitable or METRICS)}")
     if not metric.suits(classes):
@@ -192,5 +223,5 @@ def reported_metrics(main: Metric, outcomes: Outcomes) -> list[Metric]:
 
 
 def mean_loss(rows: Outcomes) -> float:
-    """What blends and learners minimise: log loss, or squared error."""
+    """What ensembles and learners minimise: log loss, or squared error."""
     return METRICS["log_loss" if rows.classes else "mse"](rows)

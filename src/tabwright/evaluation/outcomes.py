@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tabwright.core.stats import Floats
 from tabwright.prediction.decision import Decision
+from tabwright.prediction.intervals import PredictionIntervals
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Outcomes:
     @property
     def errors(self) -> Floats:
         return self.predicted[:, 0] - self.truth
+
+    def prediction_intervals(self) -> PredictionIntervals | None:
+        return None if self.classes else PredictionIntervals.of(self.truth, self.predicted[:, 0])
+
+    def coverage(self, intervals: PredictionIntervals | None) -> float | None:
+        """The share of the rows whose truth is inside their prediction interval."""
+        return intervals.coverage(self.truth, self.predicted[:, 0], self.weight) if intervals else None
 
     def with_predictions(self, predicted: Floats) -> Self:
         return replace(self, predicted=predicted, made=None)

@@ -1,7 +1,8 @@
-"""Whether shuffled rows flatter the score, in a table that has times or repeated entities."""
+"""Whether a shuffled split overstates the score, in a table that has times or repeated entities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,12 +14,13 @@ from tabwright.core.stats import Floats
 from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
-from tabwright.evaluation.cross_validation import cross_validate
+from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
 from tabwright.evaluation.dataset import Dataset, Positions
 from tabwright.evaluation.duplicates import joined
 from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.evaluation.splits import Fold, HoldOut, KFold
+from tabwright.evaluation.splits import HoldOut, KFold
+from tabwright.options import TrainOptions
 
 _LEAST_ROWS = 60
 _MOST_ROWS = 8000
@@ -43,46 +45,49 @@ class Structure:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SplitComparison:
     """A quick model's predictions for the same rows, under a shuffled split and under the stricter one."""
 
     structure: Structure
-    data: Dataset
-    folds: list[Fold]
+    strict: OutOfFold
     shuffled: Outcomes
-    strict: Outcomes
     recurs: bool = False
     """For groups: each is seen throughout the period, so future rows will be of the same groups."""
 
-    @property
+    @cached_property
     def worsening(self) -> float:
         """How many times larger the stricter error is, if that is beyond chance; otherwise 1."""
-        metric = metric_named(None, self.strict.classes)
-        ratio = metric(self.strict) / max(metric(self.shuffled), 1e-300)
-        is_real = compare(metric, self.strict, self.shuffled, "shuffled").gain.high < 0
+        strict, metric = self.strict.outcomes, metric_named(None, self.shuffled.classes)
+        ratio = metric(strict) / max(metric(self.shuffled), 1e-300)
+        is_real = compare(metric, strict, self.shuffled, "shuffled").gain.high < 0
         return ratio if is_real and ratio >= _CLEARLY_WORSE else 1.0
 
 
+def strictest(comparisons: Iterable[SplitComparison]) -> SplitComparison | None:
+    """The split that is clearly worse than shuffling, and by most."""
+    worse = (each for each in comparisons if not each.recurs and each.worsening > 1)
+    return max(worse, key=lambda each: each.worsening, default=None)
+
+
 def try_stricter_splits(
-    data: Dataset, whole: Dataset, probe: Candidate, seed: int, threads: int
-) -> list[Trial]:
+    data: Dataset, whole: Dataset, probe: Callable[[], Candidate], options: TrainOptions
+) -> list[SplitComparison]:
     """`whole` is `data` before columns were left out: a column that is left out can still mark entities."""
+    if data.times is not None or data.grouped or options.independent or options.test is not None:
+        return []  # The user has said how rows are to be held out.
     if len(data) < _LEAST_ROWS or not (structures := [*_times(whole), *_entities(whole)]):
         return []
     if len(data) > _MOST_ROWS:
         # Sampling rows would thin the entities, and with them the leak. So take whole ones.
         entity = next((s.imposed_on(data, whole).units for s in structures if s.by == "group"), data.units)
-        luck = np.random.default_rng(seed).random(entity.max() + 1)[entity]
-        rows = np.flatnonzero(luck <= max(np.sort(luck)[_MOST_ROWS], np.unique(luck)[:20][-1]))[
-            : 4 * _MOST_ROWS
-        ]
+        draw = np.random.default_rng(options.seed).random(entity.max() + 1)[entity]
+        limit = max(np.sort(draw)[_MOST_ROWS], np.unique(draw)[:20][-1])
+        rows = np.flatnonzero(draw <= limit)[: 4 * _MOST_ROWS]
         data, whole = data.take(rows), whole.take(rows)
-    folds = KFold(folds=_FOLDS).folds_of(data, seed)
+    candidate, cv = probe(), CrossValidation.of(data, KFold(folds=_FOLDS), options)
     shuffled = np.empty((len(data), max(data.classes, 1)))
-    shuffled[np.concatenate([fold.held_out for fold in folds])] = cross_validate(
-        data, folds, probe, seed, threads
-    ).predicted
-    trials = []
+    shuffled[cv.rows] = cv.run(candidate)[0].predicted
+    comparisons = []
     for structure in structures:
         strict = structure.imposed_on(data, whole)
         dated = np.flatnonzero(
@@ -92,13 +97,15 @@ def try_stricter_splits(
         split = KFold(folds=_FOLDS) if structure.by == "group" else HoldOut(share=1 / _FOLDS)
         if len(np.unique(strict.units if strict.times is None else strict.times)) < _FOLDS:
             continue
-        outcomes = cross_validate(strict, folds := split.folds_of(strict, seed), probe, seed, threads)
-        same_rows = shuffled[dated[np.concatenate([fold.held_out for fold in folds])]]
+        cv = CrossValidation.of(strict, split, options)
+        outcomes = cv.run(candidate)[0].outcomes
+        scored = OutOfFold(cv, outcomes, f"a split by {structure.by}, with a quick model")
+        same_rows = outcomes.with_predictions(shuffled[dated[cv.rows]])
         recurs = structure.by == "group" and any(
             _is_panel(whole, structure, s) for s in structures if s.by == "time"
         )
-        trials.append(Trial(structure, strict, folds, outcomes.with_predictions(same_rows), outcomes, recurs))
-    return trials
+        comparisons.append(SplitComparison(structure, scored, same_rows, recurs))
+    return comparisons
 
 
 def _times(data: Dataset) -> Iterator[Structure]:

@@ -34,10 +34,10 @@ def positive_class(labels: list[str], counts: list[int], named: object = None) -
 def tune(metric: Metric, outcomes: Outcomes) -> Decision:
     """The decision rule that serves the metric best on these held-out predictions."""
     decision, classes = outcomes.decision, outcomes.classes
-    if not metric.needs_decision or metric.name in ("precision", "recall"):
-        return decision  # Either of those two alone is best served by a useless threshold.
+    if not (metric.needs_decision and metric.tunes_threshold):
+        return decision
     if decision.positive is None:
-        if metric.name != "balanced_accuracy":
+        if not metric.balances_classes:
             return decision
         return replace(decision, balance=tuple((1 / outcomes.predicted.mean(axis=0)).tolist()))
     # Each row counts half as its label and half as its calibrated probabilities. That steadies the choice

@@ -1,6 +1,7 @@
 """Naive Bayes for a mix of categories and numbers."""
 
 from collections import Counter
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from tabwright.core.options import NonNegative
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.link import softmax
 
 
@@ -35,6 +36,7 @@ class NaiveBayes(Learner):
     simplicity = 2
     tasks = ("classification",)
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
+    search_space: ClassVar[SearchSpace] = {"smoothing": (0.3, 1.0, 3.0)}
 
     def inputs(self, rows: Samples) -> Inputs:
         return learn_inputs(rows.x, rows.stats, standardize=False, fill=True)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
@@ -79,8 +79,21 @@ class Boosting(Learner):
     name = "boosting"
     simplicity = 6
     tunable = ("rounds",)
-    takes_missing = True
+    takes_missing = is_tree_based = anchors_ensemble = True
     flexibility = ("leaves", (2, 4, 16, 64))
+    search_space: ClassVar[SearchSpace] = {
+        "learning_rate": (0.015, 0.025, 0.04, 0.06, 0.1),
+        "leaves": (3, 5, 8, 16, 32, 64, 128),
+        "min_leaf": (2, 5, 10, 20, 50),
+        "column_share": (0.15, 0.3, 0.45, 0.6, 0.9),
+        "row_share": (0.5, 0.8, 1.0),
+        "bins": (31, 63, 255, 1023),
+        "l2": (0.1, 1.0, 5.0, 25.0),
+        "random_splits": (False, True),
+        "linear_leaves": (False, True),
+        "whole_categories": (False, True),
+    }
+    seeds = (1, 2)
 
     def validate(self) -> None:
         if self.linear_leaves and self.loss == "absolute":

@@ -7,7 +7,7 @@ import numpy as np
 from tabwright.algorithms.trees import Trees
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.link import softmax
 
 
@@ -42,8 +42,9 @@ class Tree(Learner):
 
     name = "tree"
     simplicity = 2
-    takes_missing = counts_votes = True
+    takes_missing = is_tree_based = counts_votes = True
     flexibility = ("depth", (1, 2, 4, 8, 16))
+    search_space: ClassVar[SearchSpace] = {"depth": (2, 3, 4, 6, 9), "min_leaf": (2, 5, 20, 60)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -64,9 +65,10 @@ class RandomForest(Learner):
     """The share of the columns that each split may use."""
 
     name = "random_forest"
-    takes_missing = counts_votes = True
+    takes_missing = is_tree_based = counts_votes = True
     flexibility = ("min_leaf", (50, 15, 4, 1))
     peer: ClassVar[str] = "RandomForest"
+    search_space: ClassVar[SearchSpace] = {"min_leaf": (1, 2, 4, 10), "column_share": (0.2, 0.4, 0.8)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn import ensemble
@@ -93,6 +95,7 @@ class ExtraTrees(RandomForest):
 
     name = "extra_trees"
     peer = "ExtraTrees"
+    search_space: ClassVar[SearchSpace] = {"min_leaf": (2, 4, 10), "column_share": (0.3, 0.6, 1.0)}
 
 
 class AdaBoost(Learner):
@@ -106,7 +109,9 @@ class AdaBoost(Learner):
     """Shrinks each tree's contribution."""
 
     name = "adaboost"
+    is_tree_based = True
     flexibility = ("depth", (1, 2, 4, 6))
+    search_space: ClassVar[SearchSpace] = {"depth": (1, 2, 3, 5), "learning_rate": (0.1, 0.5, 1.0)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor

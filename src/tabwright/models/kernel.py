@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import FitOptions, OutOfTime, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, OutOfTime, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import (
@@ -49,6 +49,13 @@ class Kernel(SplineLearner):
     name = "kernel"
     always_squashes = True
     flexibility = ("smoothing", (100.0, 10.0, 1.0, 0.1))
+    search_space: ClassVar[SearchSpace] = {
+        "shape": ("rough", "smooth", "gaussian"),
+        "rotates": (False, True),
+        "knots": (0, 2, 5),
+        "steps": (25, 50, 100),
+        "smoothing": (0.3, 1.0, 3.0),
+    }
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         classifies, targets = rows.classes > 0, rows.outcomes[:, int(rows.classes == 2) :]

@@ -18,11 +18,26 @@ from tabwright.core.stats import Floats
 from tabwright.models.inputs import ColumnStats, Inputs, column_stats, learn_inputs
 
 TargetScale = Literal["plain", "log", "sqrt"]
+SearchSpace = Mapping[str, Sequence[Any]]
 _PREDICTED_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
+class RowIndex:
+    """The time and the series of each row. Each is None if the table has no such column."""
+
+    times: Floats | None = None
+    series: NDArray[Any] | None = None
+    """The label of the row's group, as text."""
+
+    def __getitem__(self, rows: NDArray[Any] | slice) -> "RowIndex":
+        return RowIndex(*(None if values is None else values[rows] for values in (self.times, self.series)))
+
+
+@dataclass(frozen=True)
 class Samples:
+    """The rows that a learner is fitted on."""
+
     x: Floats
     """NaN is missing."""
     y: NDArray[Any]
@@ -31,6 +46,8 @@ class Samples:
     classes: int = 0
     """Zero for regression."""
     one_hot_of: Sequence[str | None] = ()
+    index: RowIndex = RowIndex()
+    """Filled in for learners that set `uses_index`."""
 
     @cached_property
     def stats(self) -> ColumnStats:
@@ -46,7 +63,7 @@ class Samples:
         return np.eye(self.classes)[self.y] if self.classes else self.y[:, None]
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return replace(self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows])
+        return replace(self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows], index=self.index[rows])
 
     def at_most(self, rows: int, seed: int) -> Self:
         """A random sample that has every class."""
@@ -104,6 +121,10 @@ class Predictor(Record, eq=False):
         """A column of values, or a column of probabilities for each class."""
         raise NotImplementedError
 
+    def predict_at(self, x: Floats, index: RowIndex) -> Floats:
+        """What a predictor implements in place of `predict`, if it needs each row's time or series."""
+        return self.predict(x)
+
 
 Tuned = Mapping[str, float]
 """The values that a fit found for its open options."""
@@ -130,8 +151,11 @@ class Adapted(Predictor, eq=False):
     correction: float = 1.0
 
     def predict(self, x: Floats) -> Floats:
-        starts = range(0, len(x), _PREDICTED_AT_ONCE)
-        blocks = [self.inner.predict(self.inputs.apply(x[at : at + _PREDICTED_AT_ONCE])) for at in starts]
+        return self.predict_at(x, RowIndex())
+
+    def predict_at(self, x: Floats, index: RowIndex) -> Floats:
+        batches = (slice(start, start + _PREDICTED_AT_ONCE) for start in range(0, len(x), _PREDICTED_AT_ONCE))
+        blocks = [self.inner.predict_at(self.inputs.apply(x[rows]), index[rows]) for rows in batches]
         result = np.concatenate(blocks or [np.empty((0, len(self.spread)))]) @ self.spread + self.shift
         if result.shape[1] > 1:
             return result / result.sum(axis=1, keepdims=True)
@@ -160,7 +184,16 @@ class Learner(Options):
     counts_votes: ClassVar[bool] = False
     """Whether its probabilities are shares of votes, which can be exactly zero."""
     flexibility: ClassVar[tuple[str, Sequence[float]] | None] = None
-    """The option for a validation curve, with values from stiff to flexible."""
+    """The hyperparameter for a validation curve, with values from stiff to flexible."""
+    search_space: ClassVar[SearchSpace] = {}
+    """The values, in order, among which `train` varies each hyperparameter."""
+    is_tree_based: ClassVar[bool] = False
+    uses_index: ClassVar[bool] = False
+    """Whether it needs each row's time and series, as `Samples.index` and in `Predictor.predict_at`."""
+    seeds: ClassVar[tuple[int, int]] = (1, 1)
+    """How many fits with different seeds are worth averaging, on a large table and on a small one."""
+    anchors_ensemble: ClassVar[bool] = False
+    """Whether it is safe enough on a small regression table to be given a fixed part of the weight."""
 
     @property
     def holds_rows(self) -> bool:
@@ -190,7 +223,7 @@ class Learner(Options):
         task = "classification" if rows.classes else "regression"
         if task not in self.tasks:
             raise TabwrightError(f"{self.title} is not for {task}. Choose another learner.")
-        if not rows.x.shape[1] or np.ptp(rows.y) == 0:
+        if not (rows.x.shape[1] or self.uses_index) or np.ptp(rows.y) == 0:
             return Baseline().fit(rows, fit_options)
         if self.open_options() and not fit_options.can_tune:
             return self._tune_then_fit(rows, fit_options, type(self).fit)
@@ -203,7 +236,10 @@ class Learner(Options):
         if adapted.scale != "plain":
             # Undoing a curved scale gives a middle value, which lies below the mean.
             some = rows.at_most(1000, fit_options.seed)
-            actual, predicted = some.weight @ some.y, some.weight @ adapted.predict(some.x)[:, 0]
+            actual, predicted = (
+                some.weight @ some.y,
+                some.weight @ adapted.predict_at(some.x, some.index)[:, 0],
+            )
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
@@ -246,7 +282,7 @@ def _tidying_classes(learner: Learner, rows: Samples) -> _Tidying:
     def tidy(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
         x, y = inputs.apply(some.x, is_complete=some.is_complete), position[some.y]
-        return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of)
+        return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of, some.index)
 
     spread = np.eye(rows.classes)[present] / boost[:, None]
     # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
@@ -269,7 +305,7 @@ def _tidying_values(learner: Learner, rows: Samples) -> _Tidying:
 
     def tidy(some: Samples) -> Samples:
         x = inputs.apply(some.x, is_complete=some.is_complete)
-        return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of)
+        return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of, some.index)
 
     limit = math.inf if scale == "plain" else y.max()
     return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), tidy

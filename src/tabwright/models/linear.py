@@ -10,7 +10,7 @@ from pydantic import Field
 from tabwright.core.options import Positive, Share
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.link import fit_link, softmax
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
@@ -55,6 +55,7 @@ class Linear(SplineLearner):
     simplicity = 1
     tunable = ("strength",)
     flexibility = ("strength", (1000.0, 100.0, 10.0, 1.0, 0.1))
+    search_space: ClassVar[SearchSpace] = {"knots": (0, 2, 5, 10, 20)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         if self.strength is not None:
@@ -113,6 +114,7 @@ class Discriminant(SplineLearner):
     tasks = ("classification",)
     tunable = ("shrinkage", "sharpness")
     flexibility = ("shrinkage", (0.9, 0.3, 0.03, 0.003))
+    search_space: ClassVar[SearchSpace] = {"knots": (0, 1, 3, 6, 10)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         members = rows.outcomes * rows.weight[:, None]

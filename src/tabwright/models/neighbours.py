@@ -1,12 +1,12 @@
 """Predicting from the nearest training rows."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from tabwright.core.options import Count
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 
 Distance = Literal["euclidean", "manhattan", "hamming", "cosine"]
 
@@ -50,6 +50,11 @@ class Neighbours(Learner):
     simplicity = 3
     counts_votes = holds_rows = True
     flexibility = ("k", (60, 20, 5, 1))
+    search_space: ClassVar[SearchSpace] = {
+        "k": (3, 7, 15, 30, 60),
+        "distance": ("euclidean", "manhattan"),
+        "by_distance": (False, True),
+    }
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         k = min(self.k, len(rows.y))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from pydantic import Field
 from tabwright.core.options import Count, NonNegative, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import FitOptions, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import softmax
 
@@ -57,6 +57,14 @@ class Network(SplineLearner):
     tunable = ("epochs",)
     always_squashes = True
     flexibility = ("epochs", (2, 6, 20, 60))
+    search_space: ClassVar[SearchSpace] = {
+        "layers": ((64,), (128, 64), (128, 128, 128), (256, 256)),
+        "knots": (0, 3, 7, 15),
+        "dropout": (0.0, 0.1, 0.2, 0.35),
+        "decay": (0.05, 0.3, 1.0),
+        "learning_rate": (0.003, 0.006, 0.01, 0.016),
+    }
+    seeds = (2, 3)
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         random = np.random.default_rng(fit_options.seed)

@@ -1,11 +1,12 @@
 """Support vector machines, from scikit-learn."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from tabwright.core.options import Positive
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.link import both_classes, fit_link
 from tabwright.models.similarity import SimilarityMachine
 
@@ -23,6 +24,7 @@ class SVM(Learner):
     name = "svm"
     holds_rows = True
     flexibility = ("cost", (0.1, 1.0, 10.0, 100.0))
+    search_space: ClassVar[SearchSpace] = {"cost": (0.3, 1.0, 3.0, 10.0, 30.0)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         rows = rows.at_most(_MOST_ROWS, fit_options.seed)

@@ -4,12 +4,14 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
-from tabwright.core.frames import only
+from tabwright.core.expr import col
+from tabwright.core.frames import as_labels, only
 from tabwright.core.record import Record
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Column, Schema, series
 from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
-from tabwright.models.learner import Predictor
+from tabwright.engines.local.table import LocalTable
+from tabwright.models.learner import Predictor, RowIndex
 from tabwright.prediction.blend import Blend
 from tabwright.recipe.fitted import FittedRecipe
 
@@ -21,15 +23,17 @@ class Pipeline(Record, eq=False):
     predictor: Predictor
     class_correction: Floats | None = None
     """Takes probabilities from the class shares of resampled rows back to the true ones."""
+    index_columns: tuple[Column, ...] = ()
+    """The time and group columns, if the predictor uses them."""
 
     def predict(self, frame: pl.DataFrame) -> Floats:
-        return self.predict_matrix(self.matrix(frame))
+        return self.predict_matrix(self.matrix(frame), index_of(frame, self.index_columns))
 
     def matrix(self, frame: pl.DataFrame) -> Floats:
         return matrix_of(self.recipe.apply(frame, {})[0], self.recipe.outputs)
 
-    def predict_matrix(self, x: Floats) -> Floats:
-        predicted = self.predictor.predict(x)
+    def predict_matrix(self, x: Floats, index: RowIndex) -> Floats:
+        predicted = self.predictor.predict_at(x, index)
         if self.class_correction is None:
             return predicted
         corrected = predicted * self.class_correction
@@ -42,12 +46,14 @@ class Ensemble(Record, eq=False):
     blend: Blend
 
     @property
+    def models(self) -> list[Pipeline]:
+        return [model for member in self.members for model in member]
+
+    @property
     def inputs(self) -> set[str]:
         """The columns that some member uses."""
-        models = (model for member in self.members for model in member)
-        return {
-            name for model in models for column in model.recipe.outputs.features for name in column.sources
-        }
+        columns = (c for model in self.models for c in (*model.recipe.outputs.features, *model.index_columns))
+        return {name for column in columns for name in column.sources}
 
     def predict(self, frame: pl.DataFrame, threads: int | None = None) -> Floats:
         size = max(_CELLS_AT_ONCE // max(frame.width, 20), 1000)
@@ -56,19 +62,28 @@ class Ensemble(Record, eq=False):
 
     def _predict(self, frame: pl.DataFrame, threads: int | None) -> Floats:
         sharing: dict[FittedRecipe, list[Pipeline]] = {}
-        for member in self.members:
-            for model in member:
-                sharing.setdefault(model.recipe, []).append(model)
+        for model in self.models:
+            sharing.setdefault(model.recipe, []).append(model)
 
         def through_one_recipe(models: list[Pipeline]) -> dict[Pipeline, Floats]:
             x = models[0].matrix(frame)
-            return {model: model.predict_matrix(x) for model in models}
+            return {model: model.predict_matrix(x, index_of(frame, model.index_columns)) for model in models}
 
         parts = parallel_map(through_one_recipe, sharing.values(), threads if frame.height > 200 else 1)
         predicted = {model: values for part in parts for model, values in part.items()}
         return self.blend.combine(
             [np.mean([predicted[model] for model in each], axis=0) for each in self.members]
         )
+
+
+def index_of(frame: pl.DataFrame, columns: tuple[Column, ...]) -> RowIndex:
+    times, labels = None, None
+    for column in columns:
+        if column.role == "time":
+            times = LocalTable.of(only(frame, [column.name])).values(col(column).as_number()).to_numpy()
+        else:
+            labels = as_labels(series(frame, column.name)).to_numpy()
+    return RowIndex(times, labels)
 
 
 def matrix_of(frame: pl.DataFrame, schema: Schema) -> Floats:
