@@ -39,7 +39,7 @@ def test_the_summary_has_the_promised_keys(run, tmp_path):
     assert summary["test"]["log_loss"]["value"] < summary["baseline"]["log_loss"]["low"]
     assert {"baseline", "linear", "boosting"} <= {line["name"] for line in summary["leaderboard"]}
     with zipfile.ZipFile(tmp_path / "run" / "model.tabwright") as zipped:
-        assert {name.rpartition(".")[2] for name in zipped.namelist()} <= {"json", "npy", "parquet"}
+        assert {name.rpartition(".")[2] for name in zipped.namelist()} <= {"json", "npy", "parquet", "toml"}
 
 
 def test_predictions_are_the_same_reloaded_alone_and_rearranged(run, tmp_path):

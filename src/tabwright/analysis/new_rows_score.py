@@ -36,7 +36,7 @@ class Evaluation(Result):
 def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Evaluation:
     if is_spark_frame(table):
         raise UsageError("evaluate scores rows in memory. Pass it a sample, such as frame.toArrow().")
-    new = model.read(table, options, model.target.name).whole()
+    new = model.read(table, options, model.target.name)
     sound = ~new.bad_rows if options.without_history else ~(new.bad_rows | new.lacks_history)
     frame, findings = new.frame.filter(sound), new.findings
     if early := int((~new.bad_rows & ~sound).sum()):

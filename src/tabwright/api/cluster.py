@@ -29,7 +29,6 @@ from tabwright.preparation.problem import LEAST_ROWS, Problem, unlabelled_proble
 from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
-from tabwright.recipe.fitted import FittedRecipe
 
 _FAINT = 0.25
 
@@ -47,7 +46,7 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
         )
     screened = screen(replace(problem.data, shareable=True), assembled, options.seed)
     data, candidate = screened.data, screened.designer.candidate("", DENSE, Baseline())
-    preparation = FittedRecipe.of(data.schema, data.fitting(options.seed).through(candidate.steps))
+    preparation = data.fitting(options.seed).through(candidate.steps).fitted()
     x = matrix_of(preparation.apply(data.frame, {})[0], preparation.outputs)
     means = np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1)
     x = np.where(np.isnan(x), means, x)

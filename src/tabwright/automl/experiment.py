@@ -73,7 +73,9 @@ class Experiment:
         recipe = Recipe([*done, *(given.steps if isinstance(given, Recipe) else given)])
         if (key := repr(recipe)) not in self._designers:
             self._designers[key] = Designer(
-                self.screened.data, replace(assembled, recipe=recipe), self.options.seed
+                self.screened.data,
+                replace(assembled, recipe=recipe, automatic=self.options.plan),
+                self.options.seed,
             )
         return self._designers[key]
 

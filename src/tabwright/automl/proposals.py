@@ -26,7 +26,7 @@ class Designer:
     """Turns a style and a learner into a candidate."""
 
     def __init__(self, data: Dataset, assembled: Assembled, seed: int) -> None:
-        self.data, self.seed, self.is_automatic = data, seed, assembled.recipe is None
+        self.data, self.seed, self.is_automatic = data, seed, assembled.automatic
         self.all_rows = assembled.fitting
         reasons = assembled.recipe.reasons[assembled.steps_done :] if assembled.recipe else ()
         self.own = [Choice(*pair) for pair in zip(assembled.steps_to_do, reasons, strict=True)]
@@ -39,7 +39,13 @@ class Designer:
         crowded = None
         if self.data.shareable:  # The final fit sees more rows, and so perhaps more levels.
             crowded = {*many_levelled(self.all_rows.table.frame, self.all_rows.schema)}
-        return Planner(done.table.frame, done.schema, finishing=not self.is_automatic, crowded=crowded)
+        return Planner(
+            done.table.frame,
+            done.schema,
+            finishing=not self.is_automatic,
+            crowded=crowded,
+            after_steps=bool(self.own),
+        )
 
     def candidate(self, name: str, style: PreprocessingOptions, learner: Learner) -> Candidate:
         planned = self.planner.plan(style if self.is_automatic else portfolio.DENSE, self.data.classes)

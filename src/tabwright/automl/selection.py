@@ -49,7 +49,8 @@ class Screened:
 def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: bool = False) -> Screened:
     """Leave out the columns that are useless, or that give the target away."""
     # A user's recipe may have its own use for an empty or a constant column.
-    left_out = [] if assembled.recipe else unusable(training.frame, training.schema)
+    is_planned = assembled.automatic and not assembled.steps_to_do
+    left_out = unusable(training.frame, training.schema) if is_planned else []
     if training.shareable and not assembled.steps_to_do:
         left_out += only_rare(training.frame, training.schema.without(assembled.kept))
     left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)

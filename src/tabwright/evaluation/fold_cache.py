@@ -143,7 +143,7 @@ class FoldCache:
             correction = (true_shares + 1e-12) / (training.constant() + 1e-12)
         x = matrix_of(transformed.frame, fitting.schema)
         held_out = Samples(x, held.y, held.weight, held.classes, groups, index_of(held.frame, index))
-        return _Prepared(FittedRecipe.of(source.schema, fitting), training, held_out, correction, seconds)
+        return _Prepared(fitting.fitted(), training, held_out, correction, seconds)
 
 
 def _cached(cache: dict[Any, Any], key: Any, make: Callable[[], Any], most: int) -> Any:

@@ -1,7 +1,7 @@
 """A fitted model: all that `predict` needs, and nothing of its report. These records are the saved format."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,6 @@ from tabwright.core.record import Record
 from tabwright.core.schema import namer, series
 from tabwright.core.stats import Floats
 from tabwright.core.target import Target
-from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.io.values.missing import without
 from tabwright.options import NewRowOptions
 from tabwright.prediction.decision import Decision
@@ -21,7 +20,10 @@ from tabwright.prediction.ensemble import Ensemble
 from tabwright.prediction.intervals import PredictionIntervals
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.history import REMEDY
-from tabwright.recipe.new_rows import Incoming, NewRows, take_in
+from tabwright.recipe.new_rows import NewRows, take_in
+
+if TYPE_CHECKING:
+    from tabwright.engines.partitioned.partitions import Partitions
 
 
 class Model(Record, eq=False):
@@ -50,7 +52,7 @@ class Model(Record, eq=False):
         """Its own columns for assembled rows, ending in `notes`."""
         raise NotImplementedError
 
-    def read(self, source: Any, options: NewRowOptions, *also: str, keys: Sequence[str] = ()) -> Incoming:
+    def read(self, source: Any, options: NewRowOptions, *also: str, keys: Sequence[str] = ()) -> NewRows:
         """New rows with the model's inputs, and `also` these columns."""
         return take_in(
             self.assembly,
@@ -69,7 +71,7 @@ class Model(Record, eq=False):
 
     def predict(
         self, source: Any, options: NewRowOptions, *, typed_keys: bool = False, numbered: bool = False
-    ) -> tuple[pl.DataFrame | Partitions, list[Finding]]:
+    ) -> tuple["pl.DataFrame | Partitions", list[Finding]]:
         """The predictions on the engine that holds `source`, and all that was noticed."""
         incoming = self.read(source, options, keys=() if typed_keys else self.keys)
         keep, without_history = options.keep, options.without_history
