@@ -27,7 +27,7 @@ from tabwright.options import PrepareOptions, TrainOptions
 from tabwright.preparation.assembly import Assembled
 from tabwright.preparation.partitioned import read_all
 from tabwright.preparation.problem import (
-    COPIES,
+    DUPLICATES,
     Problem,
     as_dataset,
     frame_problem,
@@ -142,7 +142,9 @@ def split_table(table: Any, options: PrepareOptions) -> TrainTest:
     rows, format, findings = read_all(source, problem.assembled, options)
     assembled, rows = problem.assembled.repeated_on(rows, format)
     # Where the sample has the same rows in the same order, the split is the one made in memory.
-    if source.rows <= source.typing_rows and (assembled.assembly.keeps_rows or len(rows.parts.labels) == 1):
+    if source.rows <= source.typing_rows and (
+        assembled.assembly.keeps_rows or len(rows.partitions.labels) == 1
+    ):
         return _split_by_position(problem, assembled, _taker(rows, assembled, problem.data), options)
     split = _split_by_hash(problem, assembled, rows, source.typing_rows, options)
     message = (
@@ -166,9 +168,9 @@ def _split_by_position(
 def _taker(table: PartitionedTable, assembled: Assembled, data: Dataset) -> Callable[[Positions], Table]:
     """What takes the rows of `table` by their positions in `data`."""
     table, units = _usable(table, assembled, lambda frame: np.ones(frame.height, dtype=bool)), data.units
-    if COPIES.name in data.schema:
+    if DUPLICATES.name in data.schema:
         table = table.then(
-            Block([ROW], [COPIES], (), lambda frame: pl.DataFrame([units[frame[ROW].to_numpy()]]))
+            Block([ROW], [DUPLICATES], (), lambda frame: pl.DataFrame([units[frame[ROW].to_numpy()]]))
         )
 
     def take(positions: Positions) -> Table:
@@ -193,12 +195,14 @@ def _split_by_hash(
             f"There are too few different times or groups in {assembled.reading.name} to hold any out."
         )
     data = as_dataset(training.sample(most), fitting.schema, target, assembled, [])
-    if COPIES.name in data.schema:
+    if DUPLICATES.name in data.schema:
         compared = _compared(sample)
         training = training.then(
-            Block(compared, [COPIES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
+            Block(compared, [DUPLICATES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
         )
-    return TrainTest(assembled, data, training, _usable(table, assembled, is_test), training.parts.findings)
+    return TrainTest(
+        assembled, data, training, _usable(table, assembled, is_test), training.partitions.findings
+    )
 
 
 def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> PartitionedTable:
@@ -209,7 +213,7 @@ def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> Partit
         frame = usable_rows(with_positions(frame, start), schema, name, {}, findings)[0]
         return only(frame.filter(side(frame)), schema.names), findings
 
-    return PartitionedTable(table.settled(work))
+    return PartitionedTable(table.materialized(work))
 
 
 def _compared(sample: Problem) -> list[str]:

@@ -36,7 +36,11 @@ def read_all(
 
     table = PartitionedTable(source.map(typed))
     findings = [f for f in sample.reading.findings if f.kind not in ("identifier", *_COUNTED_IN_FULL)]
-    return table, _described(sample.format, table, sample.start.schema), [*findings, *table.parts.findings]
+    return (
+        table,
+        _described(sample.format, table, sample.start.schema),
+        [*findings, *table.partitions.findings],
+    )
 
 
 def _described(format: TableFormat, table: PartitionedTable, schema: Schema) -> TableFormat:

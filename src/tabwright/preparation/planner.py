@@ -23,7 +23,7 @@ _SKEWED = 1.0
 _FAR_OUT = 4.0
 """Standard deviations from the mean."""
 _MOST_PROFILED_ROWS = 50_000
-_MOST_FLAGS = 600
+_MOST_INDICATORS = 600
 
 
 class Choice(NamedTuple):
@@ -38,7 +38,7 @@ class PreprocessingOptions:
     flags_up_to: int = 30
     """Categories with more levels are encoded by the target."""
     complete: bool = True
-    """Fill gaps, straighten and scale, as all but trees need."""
+    """Impute, reduce skew and scale, as all but trees need."""
     straighten: Literal["yeo_johnson", "quantile"] | None = "yeo_johnson"
     combine: bool = False
     by_groups: bool = False
@@ -99,7 +99,7 @@ class Planner:
         self.unusable = unusable(frame, schema) if self.after_steps else []
         schema = schema.without(name for finding in self.unusable for name in finding.columns)
         self.target, self.hides_rare = schema.with_role("target"), crowded is not None
-        self.crowded = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
+        self.high_cardinality = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
         self.frame = frame.gather_every(frame.height // _MOST_PROFILED_ROWS + 1)
         self.features = [c for c in schema.features if not finishing or c.kind not in ("number", "boolean")]
         time = schema.with_role("time")
@@ -114,21 +114,21 @@ class Planner:
             self.dates.append(time.name)
         self.numbers = [c for c in self.features if c.kind == "number" and c.measure is None]
 
-    def plan(self, style: PreprocessingOptions, classes: int = 0) -> list[Choice]:
-        choices = [*self._common, *self._encoding(style, classes)]
+    def plan(self, options: PreprocessingOptions, classes: int = 0) -> list[Choice]:
+        choices = [*self._common, *self._encoding(options, classes)]
         if self.finishing:
             return choices
-        if style.by_groups:
-            choices[len(self._common) : len(self._common)] = self._group_standing()
-        if style.combine:
+        if options.by_groups:
+            choices[len(self._common) : len(self._common)] = self._group_comparisons()
+        if options.combine:
             reason = "Trees need many splits to imitate a sum or a ratio, so the useful ones are added."
             choices.append(Choice(steps.SearchFeatures(), reason))
-        if style.complete:
-            choices += self._completing(style)
-        if style.keep_best:
+        if options.complete:
+            choices += self._completing(options)
+        if options.keep_best:
             reason = "With so many columns, most are noise. The choice is made inside each fold."
             choices.append(
-                Choice(steps.SelectByScore(selectors.numeric(), method="f_test", k=style.keep_best), reason)
+                Choice(steps.SelectByScore(selectors.numeric(), method="f_test", k=options.keep_best), reason)
             )
         if self.after_steps:
             choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
@@ -150,7 +150,7 @@ class Planner:
             name: {
                 level: n
                 for level, n in sorted(each.iter_rows())
-                if n >= LEAST_ROWS or name not in self.crowded
+                if n >= LEAST_ROWS or name not in self.high_cardinality
             }
             for name, each in zip(names, counts, strict=True)
         }
@@ -173,7 +173,9 @@ class Planner:
             if column.kind != "category" or is_nominal:
                 continue
             levels = self.levels[column.name].keys() - self._merges.get(column.name, {}).keys()
-            declared = [each for each in column.order if each in levels or column.name not in self.crowded]
+            declared = [
+                each for each in column.order if each in levels or column.name not in self.high_cardinality
+            ]
             if order := declared or (len(levels) > 2 and recognise_order(levels, letters=False)):
                 orders[column.name] = order
         return orders
@@ -183,13 +185,13 @@ class Planner:
         return [
             *self._pooling(),
             *self._spellings(),
-            *self._gaps(),
+            *self._missing_indicators(),
             *self._ordered(),
             *self._dates_and_text(),
         ]
 
     def _pooling(self) -> Iterator[Choice]:
-        if names := [name for name in self.levels if name in self.crowded]:
+        if names := [name for name in self.levels if name in self.high_cardinality]:
             reason = f"Levels of under {LEAST_ROWS} rows share one label, so that the model names nobody."
             yield Choice(steps.PoolRare(names, min_count=LEAST_ROWS), reason)
 
@@ -197,19 +199,19 @@ class Planner:
         if self._merges:
             yield Choice(steps.MergeSpellings(list(self._merges)), "One value is written in several ways.")
 
-    def _gaps(self) -> Iterator[Choice]:
-        """Flags for the gaps of columns that will not give them a level of their own."""
-        unflagged = [
+    def _missing_indicators(self) -> Iterator[Choice]:
+        """Missing-value indicators, for the columns in which missing will not be a level of its own."""
+        candidates = [
             c
             for c in self.features
             if c.kind != "text" and (c.name not in self.levels or c.name in self._orders)
         ]
         patterns: dict[bytes, str] = {}
-        for column in unflagged:
-            gaps = series(self.frame, column.name).is_null().to_numpy()
-            if gaps.sum() >= 3:  # Columns with the same gaps share one flag.
-                patterns.setdefault(np.packbits(gaps).tobytes(), column.name)
-        causes = {name: self._cause_of_gaps(name) for name in patterns.values()}
+        for column in candidates:
+            missing = series(self.frame, column.name).is_null().to_numpy()
+            if missing.sum() >= 3:  # Columns with the same missing rows share one indicator.
+                patterns.setdefault(np.packbits(missing).tobytes(), column.name)
+        causes = {name: self._cause_of_missing(name) for name in patterns.values()}
         for name, cause in causes.items():
             if cause:
                 reason = (
@@ -229,7 +231,7 @@ class Planner:
         values += [
             (name, level)
             for name, counts in self.levels.items()
-            if len(counts) <= 8 and name not in self._merges and name not in self.crowded
+            if len(counts) <= 8 and name not in self._merges and name not in self.high_cardinality
             for level in counts
         ]
         rows = [
@@ -238,13 +240,13 @@ class Planner:
         ]
         return values, np.array(rows, dtype=bool).reshape(len(values), min(self.frame.height, 5000))
 
-    def _cause_of_gaps(self, name: str) -> tuple[str, Any] | None:
+    def _cause_of_missing(self, name: str) -> tuple[str, Any] | None:
         values, holds = self._absences
-        gaps = series(self.frame, name).head(5000).is_null().to_numpy()
-        shared = holds[:, gaps].sum(axis=1)
-        explains = (shared == holds.sum(axis=1)) & (shared >= max(5, gaps.sum() / 2))
+        missing = series(self.frame, name).head(5000).is_null().to_numpy()
+        shared = holds[:, missing].sum(axis=1)
+        explains = (shared == holds.sum(axis=1)) & (shared >= max(5, missing.sum() / 2))
         # A level can be the cause by luck if nearly every row is empty.
-        if not explains.any() or gaps.mean() ** shared[best := int((shared * explains).argmax())] > 1e-6:
+        if not explains.any() or missing.mean() ** shared[best := int((shared * explains).argmax())] > 1e-6:
             return None
         return values[best]
 
@@ -275,17 +277,19 @@ class Planner:
                 step, f"Free text becomes the weights of its terms, reduced to {components} columns."
             )
 
-    def _encoding(self, style: PreprocessingOptions, classes: int) -> Iterator[Choice]:
+    def _encoding(self, options: PreprocessingOptions, classes: int) -> Iterator[Choice]:
         sizes = {
             name: len(counts) - len(self._merges.get(name, ()))
             for name, counts in self.levels.items()
             if name not in self._orders
         }
-        most = style.flags_up_to
-        while most > 2 and sum(size for size in sizes.values() if size <= most) > _MOST_FLAGS:
+        most = options.flags_up_to
+        while most > 2 and sum(size for size in sizes.values() if size <= most) > _MOST_INDICATORS:
             most = most * 2 // 3
         if few := [name for name, size in sizes.items() if size <= most]:
-            yield Choice(steps.OneHot(few), "Few levels and no order, so each level gets a flag.")
+            yield Choice(
+                steps.OneHot(few), "Few levels and no order, so each level gets an indicator column."
+            )
         if not (many := [name for name in sizes if name not in few]):
             return
         if self.target and classes <= 10:
@@ -296,10 +300,10 @@ class Planner:
         else:
             yield Choice(
                 steps.OneHot(many, max_levels=30),
-                "Many levels, so the most common get a flag and the rest share one.",
+                "Many levels, so the most common get an indicator column and the rest share one.",
             )
 
-    def _group_standing(self) -> Iterator[Choice]:
+    def _group_comparisons(self) -> Iterator[Choice]:
         measured = [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 20][:12]
         for name in self.groupings if measured else ():
             reason = f"A value may matter by how it compares with others of its {name!r}."
@@ -334,13 +338,13 @@ class Planner:
             if is_far_out(series(self.frame, c.name).drop_nulls().cast(pl.Float64))
         ]
 
-    def _completing(self, style: PreprocessingOptions) -> Iterator[Choice]:
-        if style.straighten == "quantile" and (
+    def _completing(self, options: PreprocessingOptions) -> Iterator[Choice]:
+        if options.straighten == "quantile" and (
             varied := [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 10]
         ):
             step = steps.Transform(varied, method="quantile", quantiles=40)
             yield Choice(step, "Ranks are not swayed by long tails or outliers.")
-        elif style.straighten and self.skewed:
+        elif options.straighten and self.skewed:
             reason = f"{quoted(self.skewed, most=4)}: a long tail would let a few rows dominate."
             yield Choice(steps.Transform(self.skewed), reason)
         if self.outlying:
@@ -348,7 +352,7 @@ class Planner:
             yield Choice(steps.Clip(self.outlying, method="zscore", threshold=_FAR_OUT), reason)
         if booleans := [c.name for c in self.features if c.kind == "boolean"]:
             yield Choice(steps.Ordinal(booleans, order=(False, True)), "True and false become 1 and 0.")
-        yield Choice(steps.Impute(selectors.numeric()), "Gaps, now or in new rows, get the training median.")
+        yield Choice(steps.Impute(selectors.numeric()), "Missing values get the training median.")
         yield Choice(
             steps.Scale(selectors.measured()),
             "On a common scale, no column counts for more because of its unit.",

@@ -23,7 +23,7 @@ from tabwright.preparation.assembly import Assembled, assemble
 
 LEAST_ROWS = 10
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE, _MOST_UNLABELLED = 50, 0.25, 20_000
-COPIES = Column("\x1fcopies", "number", "group")
+DUPLICATES = Column("\x1fcopies", "number", "group")
 """Keeps the duplicates of a row in one fold while a step is cross-fitted."""
 _ROW = "\x1frow"
 
@@ -197,7 +197,7 @@ def as_dataset(
     if group:
         units = joined(units, level_numbers(series(frame, group.name)))
     elif duplicates:
-        frame, schema = frame.with_columns(pl.Series(COPIES.name, units)), schema.updated([COPIES])
+        frame, schema = frame.with_columns(pl.Series(DUPLICATES.name, units)), schema.updated([DUPLICATES])
     weights = table.values(col(weight)).to_numpy() if weight else np.ones(len(y))
     times = table.values(col(time).as_number()).to_numpy() if time else None
     data = Dataset(

@@ -38,5 +38,5 @@ def natural_key(frame: pl.DataFrame, schema: Schema) -> tuple[str, ...]:
 
 
 def _counts_time(values: pl.Series) -> bool:
-    """An amount may differ in every row too, but does not do so in order."""
+    """A measurement may differ in every row too, but does not do so in order."""
     return values.dtype.is_temporal() or (values.dtype.is_integer() and values.is_sorted())

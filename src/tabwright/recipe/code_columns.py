@@ -25,9 +25,9 @@ def take_codes(
         isinstance(step, TableStep) for step in steps
     ):  # These compare whole numbers exactly.
         return source, {}
-    sample, gap = source, source.height // ROWS_JUDGED + 1
+    sample, stride = source, source.height // ROWS_JUDGED + 1
     if isinstance(sample, Partitions):
-        sample = sample.collect(lambda frame, start: frame.gather_every(gap, -start % gap), names)
+        sample = sample.collect(lambda frame, start: frame.gather_every(stride, -start % stride), names)
     codes = {name: types[name] for name in long_codes_in(sample) if name in names}
     if isinstance(source, Partitions):
         return source.map(lambda frame, _: (codes_as_text(frame, codes), ())) if codes else source, codes

@@ -39,7 +39,7 @@ def _conformed(values: pl.Series, column: Column) -> pl.Series:
     values = on_entry(values)
     if not values.count():
         return empty_column(column, len(values))
-    # pandas reads the labels "1" and "2" as numbers, and booleans with gaps as 1.0 and 0.0.
+    # pandas reads the labels "1" and "2" as numbers, and booleans with missing values as 1.0 and 0.0.
     if column.kind in _STRINGS and values.dtype.is_integer():
         return values.cast(pl.String)  # As floats, long codes would lose digits.
     if column.kind in _STRINGS and kind == "number":

@@ -69,7 +69,7 @@ class NewRows:
     def sample(self) -> pl.DataFrame:
         if isinstance(self.table, LocalTable):
             return self.table.frame
-        return self.table.sample(max(_CELLS_SAMPLED // self.table.parts.width, 5000))
+        return self.table.sample(max(_CELLS_SAMPLED // self.table.partitions.width, 5000))
 
     @cached_property
     def frame(self) -> pl.DataFrame:

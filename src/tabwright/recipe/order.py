@@ -12,7 +12,7 @@ from tabwright.steps import Aggregate, FutureTarget, ImputeOrdered, Join, JoinAg
 def checked_steps(
     steps: Iterable[Step[Any]] | Step[Any], reasons: Iterable[str]
 ) -> tuple[tuple[Step[Any], ...], tuple[str, ...]]:
-    """Steps in a sound order, and a reason for each."""
+    """Steps in a valid order, and a reason for each."""
     steps = (steps,) if isinstance(steps, Step) else tuple(steps)
     for step in steps:
         if not isinstance(step, Step):

@@ -129,24 +129,24 @@ def read_other_table(
 
     files, options = _expanded(source), ReadOptions(**reading)
     checked = list(needed) if len(files) == 1 else []  # Files that are stacked may differ in their columns.
-    parts = [
+    readings = [
         read_table(file, options) if trained is None else read_like(file, trained, options, needed=checked)
         for file in files
     ]
-    findings = [finding for part in parts for finding in part.findings if finding.serious]
-    for part in parts:
-        if bad := int(part.bad_rows.sum()):
+    findings = [finding for each in readings for finding in each.findings if finding.serious]
+    for each in readings:
+        if bad := int(each.bad_rows.sum()):
             rows = Tally(bad, "ragged or shifted row")
-            findings.append(Finding.of("bad_rows", "Left out ", rows, f" of {part.name}."))
-    frames = [part.frame.filter(~part.bad_rows) for part in parts]
+            findings.append(Finding.of("bad_rows", "Left out ", rows, f" of {each.name}."))
+    frames = [each.frame.filter(~each.bad_rows) for each in readings]
     columns: dict[str, ColumnFormat] = {}
-    for part, frame in zip(parts, frames, strict=True) if trained is None else ():
-        for column in part.format.columns:
+    for each, frame in zip(readings, frames, strict=True) if trained is None else ():
+        for column in each.format.columns:
             if frame.get_column(column.name).count():
-                _check_same_kind(columns.setdefault(column.name, column), column, part.name)
-    for column in (column for part in parts for column in part.format.columns):
+                _check_same_kind(columns.setdefault(column.name, column), column, each.name)
+    for column in (column for each in readings for column in each.format.columns):
         columns.setdefault(column.name, column)
-    return _stacked(frames), replace(parts[0].format, columns=tuple(columns.values())), findings
+    return _stacked(frames), replace(readings[0].format, columns=tuple(columns.values())), findings
 
 
 def _check_same_kind(first: ColumnFormat, later: ColumnFormat, file: str) -> None:

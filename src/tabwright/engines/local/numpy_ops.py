@@ -102,20 +102,20 @@ def _is_labels(expr: Expr) -> bool:
 
 def _flags(tests: Mapping[str, Expr], table: Source) -> Made:
     height, threads = table.height, None if table.is_large else 1
-    flags = blank((len(tests), height), np.bool_)
+    indicators = blank((len(tests), height), np.bool_)
 
     def fill(row: int, test: Expr) -> None:
         codes = table.codes(test.args[0])
         if len(test.data) == 1:
-            np.equal(codes.positions, codes.position_of.get(test.data[0], -1), out=flags[row])
+            np.equal(codes.positions, codes.position_of.get(test.data[0], -1), out=indicators[row])
         else:
             is_in = np.zeros(len(codes.levels) + 1, bool)
             is_in[codes.find(test.data)] = True
-            is_in.take(codes.positions, out=flags[row])
+            is_in.take(codes.positions, out=indicators[row])
 
     parallel_map(table.codes, {test.columns: test.args[0] for test in tests.values()}.values(), threads)
     parallel_map(lambda job: fill(*job), enumerate(tests.values()), threads)
-    return _columns(flags.view(np.int8), tests)
+    return _columns(indicators.view(np.int8), tests)
 
 
 def _is_covered(expr: Expr) -> bool:

@@ -26,13 +26,13 @@ LARGE = 30_000
 
 
 class _Filled(NamedTuple):
-    """A column whose gaps are filled each time it is read. That is quicker than keeping a second copy."""
+    """A column whose missing values are filled each time it is read. That is quicker than keeping a second copy."""
 
-    gapped: pl.Series
+    values: pl.Series
     filler: float
 
     def whole(self, name: str) -> pl.Series:
-        return safe_name(self.gapped).cast(pl.Float64).fill_null(self.filler).alias(name)
+        return safe_name(self.values).cast(pl.Float64).fill_null(self.filler).alias(name)
 
 
 _Columns = dict[str, pl.Series | _Filled]
@@ -162,8 +162,8 @@ class LocalTable:
         if direct := by_source.pop(None, None):
             read = self._framed(Compute(direct).reads)
             made |= _evaluate(read, {name: as_output(expr) for name, expr in direct.items()})
-        for part in parallel_map(lambda item: self._on_levels(*item), by_source.items()):
-            made |= part
+        for columns in parallel_map(lambda item: self._on_levels(*item), by_source.items()):
+            made |= columns
         return {name: made[name] for name in outputs}
 
     def _only_text_source(self, expr: Expr) -> str | None:
@@ -201,8 +201,8 @@ def on_entry(values: pl.Series) -> pl.Series:
 def _is_plain_filling(expr: Expr) -> bool:
     if expr.op != "fill" or expr.type != "number":
         return False
-    gapped, filler = expr.args
-    return gapped.op == "column" and filler.op == "literal" and filler.data[0] is not None
+    values, filler = expr.args
+    return values.op == "column" and filler.op == "literal" and filler.data[0] is not None
 
 
 def _evaluate(frame: pl.DataFrame, exprs: Mapping[str, pl.Expr]) -> dict[str, pl.Series]:

@@ -18,31 +18,31 @@ from tabwright.engines.table import Partitioned, View
 
 Made: TypeAlias = tuple[pl.DataFrame, Sequence[Finding]]
 Work: TypeAlias = Callable[[pl.DataFrame, int], Made]
-"""From a part and the position of its first row, to a new part and what was noticed."""
-Deal: TypeAlias = Callable[[pl.DataFrame, int], Mapping[int, pl.DataFrame]]
-"""From a part to its rows for each bucket."""
+"""From a partition and the position of its first row, to a new partition and what was noticed."""
+Bucketing: TypeAlias = Callable[[pl.DataFrame, int], Mapping[int, pl.DataFrame]]
+"""From a partition to its rows for each bucket."""
 
-TALLY_KEYS = {"job": pl.Int32, "key": pl.String, "level": pl.String, "cell": pl.Int64}
-TALLY_AGGREGATES = {"rows": "sum", "total": "sum", "low": "min", "high": "max"}
-TALLY = pl.Schema({**TALLY_KEYS, **dict.fromkeys(TALLY_AGGREGATES, pl.Float64)})
+AGGREGATE_KEYS = {"job": pl.Int32, "key": pl.String, "level": pl.String, "cell": pl.Int64}
+AGGREGATE_FUNCTIONS = {"rows": "sum", "total": "sum", "low": "min", "high": "max"}
+AGGREGATE_SCHEMA = pl.Schema({**AGGREGATE_KEYS, **dict.fromkeys(AGGREGATE_FUNCTIONS, pl.Float64)})
 
 
-class Label(NamedTuple):
-    """What is known about a part without opening it."""
+class PartitionInfo(NamedTuple):
+    """What is known about a partition without opening it."""
 
     height: int
     empty: pl.DataFrame
     findings: Sequence[Finding]
 
     @classmethod
-    def of(cls, made: Made) -> "Label":
+    def of(cls, made: Made) -> "PartitionInfo":
         return cls(made[0].height, made[0].clear(), made[1])
 
 
 class Engine(Protocol):
     @property
     def part_cells(self) -> int:
-        """About how many cells a part should have."""
+        """About how many cells a partition should have."""
         ...
 
     def gather(self, makers: Sequence[Callable[[], Made]]) -> "Partitions": ...
@@ -50,13 +50,13 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class PartitionLayout:
-    """What a worker needs to open any part."""
+    """What a worker needs to open any partition."""
 
     schema: pl.Schema
     starts: Mapping[int, int]
 
     def opened(self, packed: Any, names: Sequence[str] | None, height: int) -> pl.DataFrame:
-        """A part with the types of the whole, from which its own may differ, as whole numbers do."""
+        """A partition with the types of the whole, from which its own may differ, as whole numbers do."""
         frame = pl.read_ipc(packed, columns=self._positions(packed, names))
         if names is None and frame.schema == self.schema:
             return frame
@@ -76,9 +76,9 @@ class PartitionLayout:
 
 
 class Partitions(Partitioned, ABC):
-    """Immutable parts, in the order of their numbers. `names` limits the columns that are read."""
+    """Immutable partitions, in the order of their numbers. `names` limits the columns that are read."""
 
-    def __init__(self, engine: Engine, labels: Mapping[int, Label]) -> None:
+    def __init__(self, engine: Engine, labels: Mapping[int, PartitionInfo]) -> None:
         self.engine, self.labels = engine, dict(sorted(labels.items()))
         self.height = sum(label.height for label in labels.values())
 
@@ -96,27 +96,27 @@ class Partitions(Partitioned, ABC):
 
     @property
     def findings(self) -> list[Finding]:
-        """What was noticed while the parts were made, each thing once."""
+        """What was noticed while the partitions were made, each thing once."""
         return merged_findings([(label.height, label.findings) for label in self.labels.values()])
 
     @abstractmethod
     def map(self, work: Work, names: Sequence[str] | None = None) -> "Partitions": ...
 
     @abstractmethod
-    def regroup(self, deal: Deal, work: Work) -> "Partitions":
-        """Deal rows into buckets, keeping their order. `work` gets each bucket whole, with its number."""
+    def shuffle(self, bucketing: Bucketing, work: Work) -> "Partitions":
+        """Shuffle rows into buckets, keeping their order. `work` gets each bucket whole, with its number."""
 
     @abstractmethod
-    def tally(self, view: View, names: Sequence[str]) -> pl.DataFrame:
-        """Aggregate, over all parts, the frames of schema `TALLY` that `view` makes."""
+    def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        """Aggregate, over all partitions, the frames of schema `AGGREGATE_SCHEMA` that `view` makes."""
 
     @abstractmethod
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
-        """Stack what `view` makes of each part, which must be little."""
+        """Stack what `view` makes of each partition, which must be little."""
 
     @abstractmethod
     def frames(self, scratch: str | PathLike[str]) -> Iterator[pl.DataFrame]:
-        """Each part in turn. They may pass through files in the folder `scratch`."""
+        """Each partition in turn. They may pass through files in the folder `scratch`."""
 
     @abstractmethod
     def to_frame(self) -> Any:

@@ -1,4 +1,4 @@
-"""A source that is read a piece at a time, and samples of its cells."""
+"""A source that is read a partition at a time, and samples of its cells."""
 
 import json
 from collections.abc import Callable
@@ -28,7 +28,7 @@ _ASIDE = [f"\x1f{name}" for name in ("row", "wanted", "height", "place", "file",
 _ROW, _WANTED, _HEIGHT, _PLACE, _FILE, _NOTE = _ASIDE
 
 Chooser = Callable[[Cells], np.ndarray]
-"""A mask of the rows of a piece to take."""
+"""A mask of the rows of a partition to take."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,12 @@ class PartitionedSource(Partitioned):
                 pl.Series(_NOTE, notes, dtype=pl.String),
                 *([] if cells.files is None else [cells.files.gather(rows).alias(_FILE)]),
             ]
-            # An extra first row tells the piece's height, even if none of it is chosen.
+            # An extra first row tells the partition's height, even if none of it is chosen.
             both = pl.DataFrame({_HEIGHT: [cells.frame.height]}), cells.frame[rows].with_columns(aside)
             return pl.concat(both, how="diagonal"), cells.findings
 
-        parts = self.map(chosen)
-        frame = parts.collect(lambda frame, _: frame)
+        partitions = self.map(chosen)
+        frame = partitions.collect(lambda frame, _: frame)
         ends = frame[_HEIGHT].fill_null(0).cum_sum()
         numbers, kept = (
             ends - frame[_HEIGHT].forward_fill() + frame[_ROW] + 1,
@@ -88,7 +88,7 @@ class PartitionedSource(Partitioned):
             positions=frame[_PLACE],
             files=frame.get_column(_FILE, default=None),
             bad_rows=dict(zip(bad, map(json.loads, frame[_NOTE].drop_nulls()), strict=True)),
-            findings=tuple(dict.fromkeys([*self.model.findings, *parts.findings])),
+            findings=tuple(dict.fromkeys([*self.model.findings, *partitions.findings])),
         )
         return cells, numbers, ends[-1]
 
@@ -142,7 +142,7 @@ def read_in_partitions(
     )
 
 
-def source_of(parts: Partitions, plain: bool = True) -> PartitionedSource:
+def source_of(partitions: Partitions, plain: bool = True) -> PartitionedSource:
     """With `plain`, columns get the few types that reading works with."""
 
     def as_cells(frame: pl.DataFrame, start: int) -> Cells:
@@ -151,8 +151,10 @@ def source_of(parts: Partitions, plain: bool = True) -> PartitionedSource:
             cells = from_columns(cells.name, frame.columns, frame.get_columns(), tidy_names=False)
         return replace(cells, positions=pl.int_range(start + 1, start + frame.height + 1, eager=True))
 
-    model = as_cells(pl.DataFrame(schema=parts.layout.schema), 0)
-    return PartitionedSource(model, parts.height, lambda work: parts.map(lambda *part: work(as_cells(*part))))
+    model = as_cells(pl.DataFrame(schema=partitions.layout.schema), 0)
+    return PartitionedSource(
+        model, partitions.height, lambda work: partitions.map(lambda *partition: work(as_cells(*partition)))
+    )
 
 
 def _after(read: Callable[[], Cells], work: Callable[[Cells], Made]) -> Made:

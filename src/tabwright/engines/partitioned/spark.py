@@ -1,6 +1,6 @@
 """The engine for a Spark cluster.
 
-Each part is one row of a Spark frame, as Arrow bytes, cached on the executors' disks. So any name and any
+Each of our partitions is one row of a Spark frame, as Arrow bytes, cached on the executors' disks. So any name and any
 Polars type survives, and Spark's planner meets the same few columns however wide the table is.
 """
 
@@ -30,11 +30,13 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from tabwright.core.errors import TabwrightError, UsageError, quoted
-from tabwright.engines.partitioned import partitions as parts
 from tabwright.engines.partitioned.partitions import (
-    Deal,
-    Label,
+    AGGREGATE_FUNCTIONS,
+    AGGREGATE_KEYS,
+    AGGREGATE_SCHEMA,
+    Bucketing,
     Made,
+    PartitionInfo,
     PartitionLayout,
     Partitions,
     Work,
@@ -44,12 +46,14 @@ from tabwright.engines.partitioned.partitions import (
 )
 from tabwright.engines.table import View
 
-_PARTS = pa.schema({"number": pa.int64(), "height": pa.int64(), "label": pa.binary(), "rows": pa.binary()})
-_DEALT = pa.schema({"bucket": pa.int64(), "start": pa.int64(), "rows": pa.binary()})
+_PARTITIONS = pa.schema(
+    {"number": pa.int64(), "height": pa.int64(), "label": pa.binary(), "rows": pa.binary()}
+)
+_BUCKETED = pa.schema({"bucket": pa.int64(), "start": pa.int64(), "rows": pa.binary()})
 _SENT_ERROR = re.compile(r"tabwright-error:([0-9a-f]+)")
 _MOST_OUTPUT_PARTITIONS = 10_000
-_PARTS_PER_PARTITION = 16
-_NUMBERS_PER_PARTITION = 1 << 32
+_PARTITIONS_PER_TASK = 16
+_NUMBERS_PER_TASK = 1 << 32
 _PROBED_FROM, _PROBED_EVERY, _PROBES = 946_684_800, 7 * 86_400, 1900
 """Each week from 2000 to 2036."""
 _LOOPBACK = "127.0.0.1"
@@ -57,8 +61,8 @@ _SETTINGS = {
     "spark.log.level": "OFF",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
-    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",  # A row is a whole part.
-    "spark.serializer.objectStreamReset": "1",  # Or Java holds on to a hundred parts as it caches.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",  # A row is a whole partition.
+    "spark.serializer.objectStreamReset": "1",  # Or Java holds on to a hundred partitions as it caches.
 }
 _SPARK_TYPES: dict[Any, Any] = {
     pl.UInt8: pl.Int16,
@@ -83,9 +87,9 @@ class Spark:
 
         jobs = pa.table({"number": range(len(makers)), "maker": [cloudpickle.dumps(each) for each in makers]})
         frame = self.session.createDataFrame(jobs)
-        if len(makers) > _PARTS_PER_PARTITION:
-            frame = frame.repartition(-(-len(makers) // _PARTS_PER_PARTITION))
-        return SparkParts(self, _mapped(frame, make, _PARTS))
+        if len(makers) > _PARTITIONS_PER_TASK:
+            frame = frame.repartition(-(-len(makers) // _PARTITIONS_PER_TASK))
+        return SparkPartitions(self, _mapped(frame, make, _PARTITIONS))
 
     def take_in(self, frame: DataFrame) -> Partitions:
         """A user's frame, in the order of its partitions."""
@@ -112,7 +116,7 @@ class Spark:
 
         def cut(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             task = TaskContext.get()
-            number, held = (task.partitionId() if task else 0) * _NUMBERS_PER_PARTITION, []
+            number, held = (task.partitionId() if task else 0) * _NUMBERS_PER_TASK, []
             for batch in batches:
                 for start in range(0, len(batch), most):
                     held.append(batch.slice(start, most))
@@ -122,12 +126,12 @@ class Spark:
             if held:
                 yield _as_row(number, named(pa.Table.from_batches(held)))
 
-        taken = SparkParts(self, _mapped(plain, cut, _PARTS))
+        taken = SparkPartitions(self, _mapped(plain, cut, _PARTITIONS))
         nothing = named(empty)
         return taken if taken.labels else self.gather([lambda: nothing])
 
 
-class SparkParts(Partitions):
+class SparkPartitions(Partitions):
     engine: Spark
 
     def __init__(self, engine: Spark, rows: DataFrame) -> None:
@@ -158,13 +162,15 @@ class SparkParts(Partitions):
         )
 
     def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
-        made = self._each(lambda number, frame, start: [_as_row(number, work(frame, start))], _PARTS, names)
-        return SparkParts(self.engine, made)
+        made = self._each(
+            lambda number, frame, start: [_as_row(number, work(frame, start))], _PARTITIONS, names
+        )
+        return SparkPartitions(self.engine, made)
 
-    def regroup(self, deal: Deal, work: Work) -> Partitions:
-        def dealt(_: int, frame: pl.DataFrame, start: int) -> Iterator[pa.RecordBatch]:
-            for bucket, rows in deal(frame, start).items():
-                yield pa.record_batch([[bucket], [start], [packed(rows)]], schema=_DEALT)
+    def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
+        def bucketed(_: int, frame: pl.DataFrame, start: int) -> Iterator[pa.RecordBatch]:
+            for bucket, rows in bucketing(frame, start).items():
+                yield pa.record_batch([[bucket], [start], [packed(rows)]], schema=_BUCKETED)
 
         def whole(group: pa.Table) -> pa.Table:
             bucket, pieces = group["bucket"][0].as_py(), group.sort_by("start")["rows"]
@@ -172,26 +178,26 @@ class SparkParts(Partitions):
                 made = work(stacked([unpacked(piece.as_py()) for piece in pieces]), bucket)
             return pa.Table.from_batches([_as_row(bucket, made)])
 
-        groups = self._each(dealt, _DEALT).repartition(len(self.labels), "bucket").groupBy("bucket")
-        return SparkParts(self.engine, groups.applyInArrow(whole, from_arrow_schema(_PARTS)))
+        groups = self._each(bucketed, _BUCKETED).repartition(len(self.labels), "bucket").groupBy("bucket")
+        return SparkPartitions(self.engine, groups.applyInArrow(whole, from_arrow_schema(_PARTITIONS)))
 
-    def tally(self, view: View, names: Sequence[str]) -> pl.DataFrame:
-        schema = _arrow(pl.DataFrame(schema=parts.TALLY)).schema
-        partial = self._each(lambda _, frame, start: _arrow(view(frame, start)).to_batches(), schema, names)
-        aggregates = (getattr(sql, how)(name).alias(name) for name, how in parts.TALLY_AGGREGATES.items())
+    def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        schema = _arrow(pl.DataFrame(schema=AGGREGATE_SCHEMA)).schema
+        cells = self._each(lambda _, frame, start: _arrow(view(frame, start)).to_batches(), schema, names)
+        aggregates = (getattr(sql, how)(name).alias(name) for name, how in AGGREGATE_FUNCTIONS.items())
         with _explained():
-            return pl.DataFrame(partial.groupBy(*parts.TALLY_KEYS).agg(*aggregates).toArrow())
+            return pl.DataFrame(cells.groupBy(*AGGREGATE_KEYS).agg(*aggregates).toArrow())
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
         made = self._each(
-            lambda number, frame, start: [_as_row(number, (view(frame, start), ()))], _PARTS, names
+            lambda number, frame, start: [_as_row(number, (view(frame, start), ()))], _PARTITIONS, names
         )
         with _explained():
             pieces = made.select("number", "rows").toArrow().sort_by("number")["rows"]
         return stacked([unpacked(piece.as_py()) for piece in pieces])
 
     def frames(self, scratch: str | PathLike[str]) -> Iterator[pl.DataFrame]:
-        """The executors write the parts, so that no row passes through Spark's driver."""
+        """The executors write the partitions, so that no row passes through Spark's driver."""
         with tempfile.TemporaryDirectory(dir=scratch) as name:
             folder = Path(name).resolve()
 
@@ -204,13 +210,13 @@ class SparkParts(Partitions):
                 return []
 
             with _explained():
-                self._each(write, _DEALT).collect()
+                self._each(write, _BUCKETED).collect()
             for number, label in self.labels.items():
                 yield self.layout.opened(folder / str(number), None, label.height)
                 (folder / str(number)).unlink()
 
     def to_frame(self) -> DataFrame:
-        self._release.detach()  # The user's frame reads the cached parts, for as long as it likes.
+        self._release.detach()  # The user's frame reads the cached partitions, for as long as it likes.
         names = list(self.layout.schema)
         schema = _for_spark(pl.DataFrame(schema=self.layout.schema)).schema
         # Ranges of a known size, since a sort would first draw a sample of these very large rows.
@@ -278,8 +284,8 @@ def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
 
 
 def _as_row(number: int, made: Made) -> pa.RecordBatch:
-    values = number, made[0].height, cloudpickle.dumps(Label.of(made)), packed(made[0])
-    return pa.record_batch([[value] for value in values], schema=_PARTS)
+    values = number, made[0].height, cloudpickle.dumps(PartitionInfo.of(made)), packed(made[0])
+    return pa.record_batch([[value] for value in values], schema=_PARTITIONS)
 
 
 def _mapped(frame: DataFrame, function: Any, schema: pa.Schema) -> DataFrame:

@@ -1,6 +1,6 @@
-"""Exact answers to statistics requests, from a table in parts.
+"""Exact answers to statistics requests, from a table in partitions.
 
-A request becomes one or more rounds of tallies. Each part reduces its rows to a few cells, and the engine
+A request becomes one or more rounds of partial aggregates. Each partition reduces its rows to a few cells, and the engine
 adds up the cells that agree. All the requests of one call share each round's pass over the rows.
 """
 
@@ -17,7 +17,7 @@ from tabwright.core.operations import FOLD
 from tabwright.core.stats import Covariance, Statistic, T, Totals
 from tabwright.engines.local.expressions import DTYPES
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.partitioned.partitions import TALLY
+from tabwright.engines.partitioned.partitions import AGGREGATE_SCHEMA
 
 _MOST_CELLS = 100_000
 """In one round of narrowing down quantiles."""
@@ -28,10 +28,10 @@ _RANGE = (_ROWS, _X.min().alias("low"), _X.max().alias("high"))
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class PartialAggregate:
     request: Statistic
     reduce: Callable[[pl.DataFrame], pl.DataFrame]
-    """From `x` (or `x0`, `x1`...), `key` and `row`, to some columns of `TALLY`."""
+    """From `x` (or `x0`, `x1`...), `key` and `row`, to some columns of `AGGREGATE_SCHEMA`."""
     numbered: bool = False
 
     @property
@@ -40,7 +40,7 @@ class Tally:
         exprs = [*request.of, *([] if request.key is None else [request.key])]
         return [name for x in exprs for name in x.columns] + [FOLD.name] * (request.folds is not None)
 
-    def of_part(self, table: LocalTable, start: int, job: int) -> pl.DataFrame:
+    def of_partition(self, table: LocalTable, start: int, job: int) -> pl.DataFrame:
         request = self.request
         names = [f"x{i}" for i in range(len(request.of))] if request.name in _OF_MANY else ["x"]
         columns = [table.values(x).alias(name) for x, name in zip(request.of, names, strict=False)]
@@ -53,11 +53,11 @@ class Tally:
             frame = frame.filter(table.frame.get_column(FOLD.name).is_in(request.folds))
         made = self.reduce(frame).with_columns(job=job)
         return made.select(
-            (pl.col(n) if n in made else pl.lit(None)).cast(t).alias(n) for n, t in TALLY.items()
+            (pl.col(n) if n in made else pl.lit(None)).cast(t).alias(n) for n, t in AGGREGATE_SCHEMA.items()
         )
 
 
-Rounds: TypeAlias = Generator[Tally, pl.DataFrame, T]
+Rounds: TypeAlias = Generator[PartialAggregate, pl.DataFrame, T]
 
 
 def rounds_for(request: Statistic) -> Rounds[Any]:
@@ -65,7 +65,11 @@ def rounds_for(request: Statistic) -> Rounds[Any]:
     if name in _OF_MANY:
         return (yield from (_totals if name == "totals" else _covariance)(request))
     if name == "rows":
-        return int((yield Tally(request, lambda frame: pl.DataFrame({"rows": [frame.height]})))["rows"].sum())
+        return int(
+            (yield PartialAggregate(request, lambda frame: pl.DataFrame({"rows": [frame.height]})))[
+                "rows"
+            ].sum()
+        )
     if name in ("counts", "appearance"):
         return (yield from _levels(request))
     if name == "mode" or (name in ("minimum", "maximum") and request.of[0].type != "number"):
@@ -78,7 +82,7 @@ def rounds_for(request: Statistic) -> Rounds[Any]:
 
 
 def _grouped(frame: pl.DataFrame, by: Sequence[str], *aggregates: pl.Expr) -> pl.DataFrame:
-    """Over the rows with no gap, and by `key` too if there is one."""
+    """Over the rows with no missing value, and by `key` too if there is one."""
     frame, by = frame.drop_nulls(), [*by, *(["key"] if "key" in frame else [])]
     if by:
         return frame.group_by(by).agg(aggregates)
@@ -87,12 +91,14 @@ def _grouped(frame: pl.DataFrame, by: Sequence[str], *aggregates: pl.Expr) -> pl
 
 def _moments(request: Statistic) -> Rounds[pl.DataFrame]:
     if request.name == "count":
-        cells = yield Tally(request, lambda frame: _grouped(frame, [], _ROWS))
+        cells = yield PartialAggregate(request, lambda frame: _grouped(frame, [], _ROWS))
         return cells.select("key", answer=pl.col("rows").cast(pl.Int64))
-    cells = yield Tally(request, lambda frame: _grouped(frame, [], *_RANGE, _X.sum().alias("total")))
+    cells = yield PartialAggregate(
+        request, lambda frame: _grouped(frame, [], *_RANGE, _X.sum().alias("total"))
+    )
     if request.name in ("minimum", "maximum"):
         return cells.select("key", answer="low" if request.name == "minimum" else "high")
-    # Summing can leave the mean of a constant column a hair beside it.
+    # Summing can leave the mean of a constant column slightly off.
     means = cells.select("key", answer=(pl.col("total") / pl.col("rows")).clip("low", "high"))
     if request.name == "mean" or not means.height:
         return means
@@ -103,7 +109,9 @@ def _moments(request: Statistic) -> Rounds[pl.DataFrame]:
         )
         return _grouped(centred, [], _ROWS, ((_X - pl.col("answer")) ** 2).sum().alias("total"))
 
-    return (yield Tally(request, squares)).select("key", answer=(pl.col("total") / pl.col("rows")).sqrt())
+    return (yield PartialAggregate(request, squares)).select(
+        "key", answer=(pl.col("total") / pl.col("rows")).sqrt()
+    )
 
 
 def _quantiles(request: Statistic) -> Rounds[pl.DataFrame]:
@@ -115,8 +123,11 @@ def _quantiles(request: Statistic) -> Rounds[pl.DataFrame]:
 
     groups, values = yield from ranked_values(request, around)
     below, above = np.split(values, 2, axis=1)
-    part = (groups["rows"].to_numpy()[:, None] - 1) * shares % 1
-    found = np.where(part < 0.5, below + (above - below) * part, above - (above - below) * (1 - part)) + 0.0
+    fraction = (groups["rows"].to_numpy()[:, None] - 1) * shares % 1
+    found = (
+        np.where(fraction < 0.5, below + (above - below) * fraction, above - (above - below) * (1 - fraction))
+        + 0.0
+    )
     return groups.select("key", answer=pl.Series(found[:, 0] if request.name == "median" else found))
 
 
@@ -129,7 +140,7 @@ def ranked_values(
     until its values are all the same. Three or four passes do, and nothing is sorted but the cells.
     """
     shift = _FIRST_SHIFT
-    cells = yield Tally(request, _by_bits(shift))
+    cells = yield PartialAggregate(request, _by_bits(shift))
     while True:
         cells = cells.sort("key", "low")
         groups = cells.group_by("key", maintain_order=True).agg(pl.col("rows").sum())
@@ -144,7 +155,9 @@ def ranked_values(
         finer = 0 if unsettled["rows"].sum() <= _MOST_CELLS else max(shift - bits, 0)
         within = unsettled.select("key", outer="cell")
         cells, shift = (
-            pl.concat([cells.filter(~is_open), (yield Tally(request, _by_bits(finer, within, shift)))]),
+            pl.concat(
+                [cells.filter(~is_open), (yield PartialAggregate(request, _by_bits(finer, within, shift)))]
+            ),
             finer,
         )
 
@@ -166,7 +179,7 @@ def _by_bits(
     return reduce
 
 
-def _by_level(request: Statistic, most: int | None = None) -> Tally:
+def _by_level(request: Statistic, most: int | None = None) -> PartialAggregate:
     numbered = request.name == "appearance"
 
     def reduce(frame: pl.DataFrame) -> pl.DataFrame:
@@ -174,7 +187,7 @@ def _by_level(request: Statistic, most: int | None = None) -> Tally:
         cells = cells if most is None else cells.head(most + 1)  # Enough to show that there are too many.
         return cells.with_columns(level=_as_text(cells["x"]))
 
-    return Tally(request, reduce, numbered)
+    return PartialAggregate(request, reduce, numbered)
 
 
 def _levels(request: Statistic) -> Rounds[Any]:
@@ -208,7 +221,7 @@ def _totals(request: Statistic) -> Rounds[Totals]:
             sums.select("key", cell=i, total=pl.col(name).cast(pl.Float64)) for i, name in columns
         )
 
-    cells = yield Tally(request, reduce)
+    cells = yield PartialAggregate(request, reduce)
     cells = cells.with_columns(_from_text(cells["key"], request.of[0])).sort("key", "cell", nulls_last=True)
     grid = cells["total"].to_numpy(writable=True).reshape(-1, len(request.of))
     return Totals(cells["key"].gather_every(len(request.of)).to_list(), grid[:, 0], grid[:, 1:])
@@ -217,12 +230,12 @@ def _totals(request: Statistic) -> Rounds[Totals]:
 def _covariance(request: Statistic) -> Rounds[Covariance]:
     width = len(request.of)
 
-    def summed(function: Callable[[np.ndarray], np.ndarray]) -> Tally:
+    def summed(function: Callable[[np.ndarray], np.ndarray]) -> PartialAggregate:
         def reduce(frame: pl.DataFrame) -> pl.DataFrame:
             totals = function(frame.drop_nulls().to_numpy()).ravel()
             return pl.DataFrame({"cell": np.arange(len(totals)), "total": totals})
 
-        return Tally(request, reduce)
+        return PartialAggregate(request, reduce)
 
     sums = (yield summed(lambda x: np.append(x.sum(axis=0), len(x)))).sort("cell")["total"].to_numpy()
     rows, means = max(sums[-1], 1), sums[:-1] / max(sums[-1], 1)

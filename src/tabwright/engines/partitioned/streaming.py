@@ -1,4 +1,4 @@
-"""The engine for a table larger than memory: its parts lie in a temporary folder, and take turns."""
+"""The engine for a table larger than memory: its partitions lie in a temporary folder, and take turns."""
 
 import shutil
 import tempfile
@@ -14,11 +14,13 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.lazy import as_lazy
-from tabwright.engines.partitioned import partitions as parts
 from tabwright.engines.partitioned.partitions import (
-    Deal,
-    Label,
+    AGGREGATE_FUNCTIONS,
+    AGGREGATE_KEYS,
+    AGGREGATE_SCHEMA,
+    Bucketing,
     Made,
+    PartitionInfo,
     Partitions,
     Work,
     packed,
@@ -27,7 +29,7 @@ from tabwright.engines.partitioned.partitions import (
 )
 from tabwright.engines.table import View
 
-_MOST_LOOSE_TALLIES = 1_000_000
+_MOST_UNMERGED_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,10 @@ class FileParts(Partitions):
         with _needing_room():
             self.folder, labels = Path(tempfile.mkdtemp(prefix="tabwright-parts-")), {}
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        for number, part in made:
+        for number, partition in made:
             with _needing_room():
-                (self.folder / str(number)).write_bytes(packed(part[0]))
-            labels[number] = Label.of(part)
+                (self.folder / str(number)).write_bytes(packed(partition[0]))
+            labels[number] = PartitionInfo.of(partition)
         super().__init__(engine, labels)
 
     def _each(self, names: Sequence[str] | None) -> Iterator[tuple[int, pl.DataFrame, int]]:
@@ -71,13 +73,13 @@ class FileParts(Partitions):
     def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
         return FileParts(self.engine, ((n, work(frame, start)) for n, frame, start in self._each(names)))
 
-    def regroup(self, deal: Deal, work: Work) -> Partitions:
+    def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         sizes: dict[int, list[int]] = defaultdict(list)
         with _needing_room():
             scratch = tempfile.TemporaryDirectory(prefix="tabwright-parts-")
         with scratch as folder:
             for _, frame, start in self._each(None):
-                for bucket, rows in deal(frame, start).items():
+                for bucket, rows in bucketing(frame, start).items():
                     with _needing_room(), Path(folder, str(bucket)).open("ab") as file:
                         sizes[bucket].append(file.write(packed(rows)))
 
@@ -87,20 +89,20 @@ class FileParts(Partitions):
 
             return FileParts(self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes)))
 
-    def tally(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+    def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
         def aggregated(frames: list[pl.DataFrame]) -> pl.DataFrame:
-            aggregates = (getattr(pl.col(name), how)() for name, how in parts.TALLY_AGGREGATES.items())
-            return pl.concat(frames).group_by(list(parts.TALLY_KEYS)).agg(aggregates)
+            aggregates = (getattr(pl.col(name), how)() for name, how in AGGREGATE_FUNCTIONS.items())
+            return pl.concat(frames).group_by(list(AGGREGATE_KEYS)).agg(aggregates)
 
-        held = [pl.DataFrame(schema=parts.TALLY)]
+        held = [pl.DataFrame(schema=AGGREGATE_SCHEMA)]
         for _, frame, start in self._each(names):
             held.append(view(frame, start))
-            if sum(each.height for each in held[1:]) > max(_MOST_LOOSE_TALLIES, held[0].height):
+            if sum(each.height for each in held[1:]) > max(_MOST_UNMERGED_CELLS, held[0].height):
                 held = [aggregated(held)]
         return aggregated(held)
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
-        # Copied, since a few strings would otherwise hold on to all of their part's.
+        # Copied, since a few strings would otherwise hold on to all of their partition's.
         return stacked([unpacked(packed(view(frame, start))) for _, frame, start in self._each(names)])
 
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:

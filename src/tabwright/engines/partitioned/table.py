@@ -1,4 +1,4 @@
-"""The runner's table for rows that are held in parts, by the streaming engine or by Spark."""
+"""The runner's table for rows that are held in partitions, by the streaming engine or by Spark."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from tabwright.core.stats import Statistic, advance
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local.table import LARGE, LocalTable
 from tabwright.engines.partitioned.partitions import Made, Partitions, Work
-from tabwright.engines.partitioned.statistics import Rounds, Tally, ranked_values, rounds_for
+from tabwright.engines.partitioned.statistics import PartialAggregate, Rounds, ranked_values, rounds_for
 from tabwright.engines.table import View
 
 ROW = "\x1fposition"
@@ -30,7 +30,7 @@ _NOWHERE = Context("", Schema(()))
 
 @dataclass(frozen=True)
 class Pending:
-    """Row-wise work that is done afresh whenever a part is opened, and only as far as it is needed."""
+    """Row-wise work that is done afresh whenever a partition is opened, and only as far as it is needed."""
 
     operations: tuple[Compute | Block, ...] = ()
 
@@ -60,33 +60,33 @@ class Pending:
 
 @dataclass(frozen=True)
 class PartitionedTable:
-    parts: Partitions
+    partitions: Partitions
     pending: Pending = field(default_factory=Pending)
 
     @classmethod
-    def of(cls, parts: Partitions) -> "PartitionedTable":
-        return cls(parts.map(lambda frame, _: (LocalTable.of(frame).frame, ())))
+    def of(cls, partitions: Partitions) -> "PartitionedTable":
+        return cls(partitions.map(lambda frame, _: (LocalTable.of(frame).frame, ())))
 
     @property
     def height(self) -> int:
-        return self.parts.height
+        return self.partitions.height
 
     def schema(self) -> Schema:
         """As `Schema.of` would give for the whole table. Nothing may be pending."""
-        empty, step = pl.DataFrame(schema=self.parts.layout.schema), self.height // 1000 + 1
+        empty, step = pl.DataFrame(schema=self.partitions.layout.schema), self.height // 1000 + 1
         if pl.String not in empty.dtypes:
             return Schema.of(empty)
         texts = [values.name for values in empty if values.dtype == pl.String]
-        sample = self.parts.collect(lambda frame, start: frame.gather_every(step, -start % step), texts)
+        sample = self.partitions.collect(lambda frame, start: frame.gather_every(step, -start % step), texts)
         return Schema.of(empty).updated(Column(s.name, kind_of(s), sources=(s.name,)) for s in sample)
 
-    def settled(self, work: Work = lambda frame, _: (frame, ())) -> Partitions:
-        """New parts, with the pending work done and then `work`."""
+    def materialized(self, work: Work = lambda frame, _: (frame, ())) -> Partitions:
+        """New partitions, with the pending work done and then `work`."""
         pending = self.pending
-        return self.parts.map(lambda frame, start: work(pending.done(frame, start).frame, start))
+        return self.partitions.map(lambda frame, start: work(pending.done(frame, start).frame, start))
 
     def map_partitions(self, view: View) -> Partitions:
-        return self.settled(lambda frame, start: (view(frame, start), ()))
+        return self.materialized(lambda frame, start: (view(frame, start), ()))
 
     def sample(self, most: int) -> pl.DataFrame:
         return self.rows_at(random_positions(self.height, most))
@@ -106,16 +106,18 @@ class PartitionedTable:
                 else table.frame
             )
 
-        return self.parts.collect(chosen, stored)
+        return self.partitions.collect(chosen, stored)
 
     def _towards(self, names: Iterable[str]) -> tuple[Pending, list[str]]:
         pending, read = self.pending.towards(names)
-        return pending, [name for name in self.parts.layout.schema if name in read]
+        return pending, [name for name in self.partitions.layout.schema if name in read]
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
         distinct = list(dict.fromkeys(requests))
-        tallied = [request for request in distinct if request.name != "sample"]
-        answers = dict(zip(tallied, self.through([rounds_for(request) for request in tallied]), strict=True))
+        aggregated = [request for request in distinct if request.name != "sample"]
+        answers = dict(
+            zip(aggregated, self.through([rounds_for(request) for request in aggregated]), strict=True)
+        )
         for kind in {(r.detail, r.folds) for r in distinct if r.name == "sample"}:
             answers |= self._samples(
                 [r for r in distinct if r.name == "sample" and (r.detail, r.folds) == kind]
@@ -123,25 +125,25 @@ class PartitionedTable:
         return [answers[request] for request in requests]
 
     def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
-        """Answer each question's tallies, in as few passes as the longest of them needs."""
+        """Answer each question's partial aggregates, in as few passes as the longest of them needs."""
         answers: dict[int, Any] = {}
         replies: dict[int, Any] = dict.fromkeys(range(len(questions)))
         while asked := advance(questions, replies, answers):
-            replies = self._tallied(asked)
+            replies = self._aggregated(asked)
         return [answers[job] for job in range(len(questions))]
 
-    def _tallied(self, tallies: Mapping[int, Tally]) -> dict[int, pl.DataFrame]:
-        pending, stored = self._towards(name for tally in tallies.values() for name in tally.reads)
+    def _aggregated(self, partials: Mapping[int, PartialAggregate]) -> dict[int, pl.DataFrame]:
+        pending, stored = self._towards(name for partial in partials.values() for name in partial.reads)
 
         def view(frame: pl.DataFrame, start: int) -> pl.DataFrame:
             table, threads = pending.done(frame, start), None if frame.height >= LARGE else 1
             return pl.concat(
-                parallel_map(lambda job: tallies[job].of_part(table, start, job), tallies, threads)
+                parallel_map(lambda job: partials[job].of_partition(table, start, job), partials, threads)
             )
 
-        cells = self.parts.tally(view, stored)
+        cells = self.partitions.aggregate(view, stored)
         by_job = cells.partition_by("job", as_dict=True)
-        return {job: by_job.get((job,), cells.clear()) for job in tallies}
+        return {job: by_job.get((job,), cells.clear()) for job in partials}
 
     def _samples(self, requests: Sequence[Statistic]) -> dict[Statistic, pl.DataFrame]:
         (most,), folds = requests[0].detail, requests[0].folds
@@ -188,16 +190,16 @@ class PartitionedTable:
         if isinstance(operation, Compute):
             return self.then(operation)
         if isinstance(operation, Across | Resample) and operation.together not in ((), []):
-            parts = self._regrouped(operation, context)
+            partitions = self._shuffled(operation, context)
         else:  # Once and for all, since it may be slow or change the rows.
-            parts = self.settled(lambda frame, start: _worked(frame, operation, context, start))
-        context.findings.extend(parts.findings)
-        return PartitionedTable(parts)
+            partitions = self.materialized(lambda frame, start: _worked(frame, operation, context, start))
+        context.findings.extend(partitions.findings)
+        return PartitionedTable(partitions)
 
-    def _regrouped(self, operation: Across | Resample, context: Context) -> Partitions:
+    def _shuffled(self, operation: Across | Resample, context: Context) -> Partitions:
         keys, pending = operation.together, self.pending
-        count = len(self.parts.labels) if keys else 1
-        if count < len(self.parts.labels):
+        count = len(self.partitions.labels) if keys else 1
+        if count < len(self.partitions.labels):
             context.note("whole_table", f"needs all {self.height:,} rows at once, so one worker held them.")
         in_order = count > 1 and (isinstance(operation, Resample) or operation.keeps_rows)
         size = self.height // count + 1
@@ -205,27 +207,29 @@ class PartitionedTable:
         def by_key(frame: pl.DataFrame, start: int) -> dict[int, pl.DataFrame]:
             frame = pending.done(frame, start).frame
             buckets = row_hashes(frame, keys) % count if keys else np.zeros(frame.height)
-            return _dealt(with_positions(frame, start) if in_order else frame, buckets)
+            return _by_bucket(with_positions(frame, start) if in_order else frame, buckets)
 
-        # A step's own context is not sent: its findings come back with each part.
+        # A step's own context is not sent: its findings come back with each partition.
         fresh = replace(context, findings=[])
-        parts = self.parts.regroup(by_key, lambda frame, bucket: _worked(frame, operation, fresh, bucket))
+        partitions = self.partitions.shuffle(
+            by_key, lambda frame, bucket: _worked(frame, operation, fresh, bucket)
+        )
         if not in_order:
-            return parts
-        context.findings.extend(parts.findings)
-        return parts.regroup(
-            lambda frame, _: _dealt(frame, frame[ROW].to_numpy() // size),
+            return partitions
+        context.findings.extend(partitions.findings)
+        return partitions.shuffle(
+            lambda frame, _: _by_bucket(frame, frame[ROW].to_numpy() // size),
             lambda frame, _: (frame[np.argsort(frame.drop_in_place(ROW).to_numpy(), kind="stable")], ()),
         )
 
 
 def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: int) -> Made:
-    """Each part draws its own random numbers."""
+    """Each partition draws its own random numbers."""
     context = replace(context, findings=[], seed=context.seed + salt)
     return LocalTable(frame).run(operation, context).frame, context.findings
 
 
-def _dealt(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
+def _by_bucket(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
     order = np.argsort(buckets, kind="stable")
     numbers, firsts = np.unique(buckets[order], return_index=True)
     pieces = zip(numbers, np.split(order, firsts[1:]), strict=False)

@@ -201,10 +201,10 @@ def _converted(values: pl.Series, entry: Entry) -> pl.Series:
 def _stacked(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     columns = []
     for named in zip(*parts, strict=True):
-        name, pieces = named[0].name, [piece.alias("value") for piece in named]
-        filled = [piece for piece in pieces if piece.count()] or pieces[:1]
-        if len({getattr(piece.dtype, "time_zone", None) for piece in filled}) > 1:
+        name, sources = named[0].name, [values.alias("value") for values in named]
+        filled = [values for values in sources if values.count()] or sources[:1]
+        if len({getattr(values.dtype, "time_zone", None) for values in filled}) > 1:
             raise TabwrightError(f"The sources of {name!r} differ in time zone. Give them the same.")
-        frames = [(p if p.count() else filled[0].clear(len(p))).to_frame() for p in pieces]
+        frames = [(p if p.count() else filled[0].clear(len(p))).to_frame() for p in sources]
         columns.append(pl.concat(frames, how="vertical_relaxed").to_series().alias(name))
     return pl.DataFrame(columns)
