@@ -47,7 +47,7 @@ def test_a_proposer_sees_the_time_column_before_any_join(rows, monkeypatch):
 @pytest.mark.parametrize("engine", ["local", "streaming"])
 def test_proposed_steps_lead_the_recipe_and_the_plan_still_follows(rows, monkeypatch, engine):
     def visits_so_far(table, options):
-        step = steps.JoinAggregate("town", table="visits", time="at", until=options.time)
+        step = steps.JoinAggregate("town", table="visits", time="at", before=options.time)
         visits = pl.DataFrame({"town": ["p", "p", "q"], "at": [100, 300, 200]})
         return Recipe([step], tables={"visits": visits}, reasons=["Earlier visits."])
 
@@ -72,10 +72,9 @@ def test_prepare_adds_the_plan_only_when_asked(rows, tmp_path, engine):
     rows.with_columns(same=1).write_csv(data := tmp_path / "rows.csv")
     (recipe := tmp_path / "mine.toml").write_text(Recipe([RATIO]).to_toml())
     assert titles(tw.prepare(data, "y", recipe=recipe, engine=engine).recipe)[-1] == "Derive"
+    flags = ["--target", "y", "--recipe", str(recipe), "--plan", "--engine", engine]
     with pytest.raises(SystemExit) as ended:
-        main(
-            f"prepare {data} --target y --recipe {recipe} --plan --engine {engine} --out {tmp_path}/out".split()
-        )
+        main(["prepare", str(data), *flags, "--out", str(tmp_path / "out")])
     assert ended.value.code == 0
     train = pl.read_parquet(tmp_path / "out/train.parquet")
     assert "same" not in train

@@ -30,6 +30,10 @@ class Compute:
     def reads(self) -> Sequence[str]:
         return list({name: None for expr in self.outputs.values() for name in expr.columns})
 
+    @property
+    def writes(self) -> Sequence[str]:
+        return list(self.outputs)
+
     def schema_after(self, before: Schema) -> Schema:
         made = [_described(name, x, before, self.declare.get(name, {})) for name, x in self.outputs.items()]
         after = before.without(self.drop).updated(made)
@@ -48,6 +52,10 @@ class _Framed:
     """Each column that is set. Its `sources` name the columns it is made from, as they reach this step, or
     `table.column` for another table's; left empty, they are all of `reads`."""
     drop: Sequence[str]
+
+    @property
+    def writes(self) -> Sequence[str]:
+        return [column.name for column in self.outputs]
 
     def schema_after(self, before: Schema) -> Schema:
         def traced(names: Sequence[str]) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ from tabwright.engines.table import Rows
 from tabwright.io.format import TableFormat
 from tabwright.io.frames import index_hint
 from tabwright.io.options import read_options
-from tabwright.io.read.table import Reading, read_table
+from tabwright.io.read.reading import Reading
+from tabwright.io.read.table import read_table
 from tabwright.options import DataOptions
 from tabwright.preparation.leading_steps import plan_leading_steps, with_recipe_read
 from tabwright.preparation.row_keys import natural_key
@@ -111,7 +112,7 @@ def assemble(source: Any, options: DataOptions) -> Assembled:
 
     # What a step takes from earlier rows may be as close to the target as it likes.
     from_history = [
-        c.name for s in end.stages if isinstance(op := s.operation, Across) and op.history for c in op.outputs
+        name for s in end.stages if isinstance(op := s.operation, Across) and op.history for name in op.writes
     ]
     assembly = replace(end.fitted(), format=reading.format)
     is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows

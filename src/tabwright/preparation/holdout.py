@@ -99,11 +99,9 @@ def with_test_file(
             "other rows, or leave --test out."
         )
     if is_repeated.any():
-        repeated, effect = (
-            Tally(int(is_repeated.sum()), "training row"),
-            "the scored model did not learn from",
-        )
-        findings.append(Finding.of("copies", f"{new.name} repeats ", repeated, f", which {effect}."))
+        repeated = Tally(int(is_repeated.sum()), "training row")
+        effect = ", which the scored model did not learn from."
+        findings.append(Finding.of("copies", f"{new.name} repeats ", repeated, effect))
     assert data.origins is not None
     origins = np.pad(data.origins, (0, len(joint) - len(data)), constant_values=-1)
     fold = Fold(np.flatnonzero(~is_repeated), np.arange(len(data), len(joint)))
@@ -142,9 +140,8 @@ def split_table(table: Any, options: PrepareOptions) -> TrainTest:
     rows, format, findings = read_all(source, problem.assembled, options)
     assembled, rows = problem.assembled.repeated_on(rows, format)
     # Where the sample has the same rows in the same order, the split is the one made in memory.
-    if source.rows <= source.typing_rows and (
-        assembled.assembly.keeps_rows or len(rows.partitions.labels) == 1
-    ):
+    keeps_order = assembled.assembly.keeps_rows or len(rows.partitions.labels) == 1
+    if source.rows <= source.typing_rows and keeps_order:
         return _split_by_position(problem, assembled, _taker(rows, assembled, problem.data), options)
     split = _split_by_hash(problem, assembled, rows, source.typing_rows, options)
     message = (
@@ -200,9 +197,8 @@ def _split_by_hash(
         training = training.then(
             Block(compared, [DUPLICATES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
         )
-    return TrainTest(
-        assembled, data, training, _usable(table, assembled, is_test), training.partitions.findings
-    )
+    test = _usable(table, assembled, is_test)
+    return TrainTest(assembled, data, training, test, training.partitions.findings)
 
 
 def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> PartitionedTable:

@@ -11,7 +11,7 @@ from tabwright.core.schema import Column, named
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.engines.table import Rows
-from tabwright.io.long_integers import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
+from tabwright.io.values.identifiers import LONG_TYPES, ROWS_JUDGED, codes_as_text, long_codes_in
 from tabwright.recipe.fitted import FittedRecipe
 
 

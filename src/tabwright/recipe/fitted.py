@@ -42,10 +42,6 @@ class FittedRecipe(Record, eq=False):
     format: TableFormat | None = None
     """How the training file was read, where `train` or `prepare` read one."""
 
-    @classmethod
-    def of(cls, inputs: Schema, fitting: Any) -> "FittedRecipe":
-        return fitting.fitted()
-
     def __repr__(self) -> str:
         return f"FittedRecipe([{', '.join(stage.step.title for stage in self.stages)}])"
 

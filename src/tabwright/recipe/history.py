@@ -12,7 +12,7 @@ from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import col, where
 from tabwright.core.findings import Finding
-from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, Compute, History
+from tabwright.core.operations import NO_HISTORY, SOME_HISTORY, Across, ColumnOperation, History
 from tabwright.core.schema import Column, Schema
 from tabwright.engines.table import Table
 from tabwright.recipe.stage import Stage
@@ -36,10 +36,7 @@ class HistoryCheck:
         """For the steps behind the recipe's features."""
         live, columns = {column.name for column in recipe.outputs.features}, dict[Stage, Column]()
         for stage, operation in reversed(list(recipe.plan())):
-            made = (
-                operation.outputs if isinstance(operation, Compute) else [c.name for c in operation.outputs]
-            )
-            if not live.isdisjoint(made):
+            if not live.isdisjoint(operation.writes):
                 live.update(operation.reads)
                 if isinstance(operation, Across) and not operation.keeps_rows:
                     break

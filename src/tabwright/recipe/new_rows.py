@@ -13,12 +13,11 @@ from tabwright.core.operations import Across
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Partitioned
-from tabwright.io.cells import Cells
+from tabwright.io.cells import Cells, as_written, column_named
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.new_rows.conventions import Conventions
-from tabwright.io.new_rows.passthrough import as_written, column_named
 from tabwright.io.new_rows.table import load_like, read_like, unwatched
-from tabwright.io.options import ReadOptions
+from tabwright.io.options import DEFAULTS, ReadOptions
 from tabwright.io.read.load import load
 from tabwright.io.values.missing import without
 from tabwright.recipe.history import HistoryCheck, history_remedies
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 # Columns that travel beside the rows, under names that no step can choose.
 _NOTES, _BAD, _KEPT = "\x1fnotes", "\x1fbad", "\x1fkept "
 _CELLS_SAMPLED = 500_000
-_DEFAULTS = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,6 @@ class NewRows:
         return self.table.map_partitions(
             lambda frame, start: work(replace(empty, table=LocalTable(frame), start=start))
         )
-
-    def whole(self) -> "NewRows":
-        return self
 
     def count(self, chosen: Callable[["NewRows"], pl.Series]) -> int:
         return self.each(lambda rows: chosen(rows).arg_true().to_frame("row")).height
@@ -100,13 +95,10 @@ class NewRows:
         return self.table.frame
 
 
-Incoming = NewRows
-
-
 def take_in(
     recipe: "FittedRecipe",
     source: Any,
-    options: ReadOptions = _DEFAULTS,
+    options: ReadOptions = DEFAULTS,
     tables: Mapping[str, Any] | None = None,
     *,
     outputs: Collection[str] | None = None,

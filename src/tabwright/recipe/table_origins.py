@@ -18,10 +18,10 @@ from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.frames import as_polars, is_records
-from tabwright.io.long_integers import codes_as_text, long_codes_in
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url
+from tabwright.io.values.identifiers import codes_as_text, long_codes_in
 from tabwright.recipe.conform import conform_column
 from tabwright.recipe.stage import Stage, blaming, prefixed
 

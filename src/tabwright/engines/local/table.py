@@ -26,7 +26,7 @@ LARGE = 30_000
 
 
 class _Filled(NamedTuple):
-    """A column whose missing values are filled each time it is read. That is quicker than keeping a second copy."""
+    """A column that is imputed each time it is read. That is quicker than keeping a second copy."""
 
     values: pl.Series
     filler: float

@@ -17,11 +17,10 @@ from tabwright.engines.partitioned.streaming import Streaming
 from tabwright.engines.table import Partitioned
 from tabwright.io.cells import Cells
 from tabwright.io.format import TableFormat
-from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.new_rows.table import load_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import load
-from tabwright.io.read.partitions import Pieces, cut
+from tabwright.io.read.partitions import PartitionReaders, cut
 
 STREAMED_ABOVE_CELLS = 20_000_000
 _ASIDE = [f"\x1f{name}" for name in ("row", "wanted", "height", "place", "file", "note")]
@@ -114,12 +113,6 @@ def at_random(share: float, seed: int) -> Chooser:
     return choose
 
 
-def open_in_parts(*given: Any) -> PartitionedSource | None:
-    from tabwright.engines.choose import open_partitioned
-
-    return open_partitioned(*given)
-
-
 def read_in_partitions(
     source: Any,
     options: ReadOptions,
@@ -131,10 +124,10 @@ def read_in_partitions(
     """On Spark, or else streamed. None for a source of up to `above` cells; -1 takes any source."""
     chosen = spark or Streaming()
     least = STREAMED_ABOVE_CELLS if above is None else above
-    pieces = cut(source, options, expected, chosen.part_cells, least)
-    if pieces is None and least >= 0:
+    readers = cut(source, options, expected, chosen.part_cells, least)
+    if readers is None and least >= 0:
         return None
-    own = pieces or _sliced(
+    own = readers or _sliced(
         load_like(source, expected, options) if expected else load(source, options), chosen.part_cells
     )
     return PartitionedSource(
@@ -144,6 +137,7 @@ def read_in_partitions(
 
 def source_of(partitions: Partitions, plain: bool = True) -> PartitionedSource:
     """With `plain`, columns get the few types that reading works with."""
+    from tabwright.io.formats.typed_columns import from_columns
 
     def as_cells(frame: pl.DataFrame, start: int) -> Cells:
         cells = Cells("the table", frame)
@@ -161,12 +155,12 @@ def _after(read: Callable[[], Cells], work: Callable[[Cells], Made]) -> Made:
     return work(read())
 
 
-def _sliced(whole: Cells, cells: int) -> Pieces:
+def _sliced(whole: Cells, cells: int) -> PartitionReaders:
     """For a source that can only be read whole, such as a workbook."""
     height, size = whole.frame.height, max(cells // max(whole.frame.width, 1), 1)
     positions = whole.row_positions()
 
-    def piece(start: int, rows: int) -> Cells:
+    def partition(start: int, rows: int) -> Cells:
         return replace(
             whole,
             frame=whole.frame.slice(start, rows),
@@ -176,6 +170,8 @@ def _sliced(whole: Cells, cells: int) -> Pieces:
             findings=() if start else whole.findings,
         )
 
-    return Pieces(
-        piece(0, 0), height, [partial(replace, piece(s, size)) for s in range(0, max(height, 1), size)]
+    return PartitionReaders(
+        partition(0, 0),
+        height,
+        [partial(replace, partition(s, size)) for s in range(0, max(height, 1), size)],
     )

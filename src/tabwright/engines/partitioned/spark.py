@@ -1,7 +1,7 @@
 """The engine for a Spark cluster.
 
-Each of our partitions is one row of a Spark frame, as Arrow bytes, cached on the executors' disks. So any name and any
-Polars type survives, and Spark's planner meets the same few columns however wide the table is.
+Each of our partitions is one row of a Spark frame, as Arrow bytes, cached on the executors' disks. So any
+name and any Polars type survives, and Spark's planner meets the same few columns however wide the table is.
 """
 
 import json

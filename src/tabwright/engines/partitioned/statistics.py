@@ -1,7 +1,7 @@
 """Exact answers to statistics requests, from a table in partitions.
 
-A request becomes one or more rounds of partial aggregates. Each partition reduces its rows to a few cells, and the engine
-adds up the cells that agree. All the requests of one call share each round's pass over the rows.
+A request becomes one or more rounds of partial aggregates. Each partition reduces its rows to a few cells,
+and the engine adds up the cells that agree. All the requests of one call share each round's pass.
 """
 
 import math

@@ -40,11 +40,8 @@ class Pending:
         for operation in reversed(self.operations):
             if isinstance(operation, Compute):
                 operation = Compute({name: x for name, x in operation.outputs.items() if name in live})
-            made = (
-                operation.outputs if isinstance(operation, Compute) else [c.name for c in operation.outputs]
-            )
-            if not live.isdisjoint(made):
-                live = live.difference(made).union(operation.reads)
+            if not live.isdisjoint(operation.writes):
+                live = live.difference(operation.writes).union(operation.reads)
                 kept.append(operation)
         return Pending(tuple(reversed(kept))), live
 

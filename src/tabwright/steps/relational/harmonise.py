@@ -29,14 +29,14 @@ def _as_labels(terms: Any) -> Any:
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
-class Entry(TypedDict, total=False):
+class SourceColumn(TypedDict, total=False):
     column: str
     terms: Annotated[dict[str, str | None], BeforeValidator(_as_labels)]
     times: float
     plus: float
 
 
-Dictionary: TypeAlias = Mapping[str, Mapping[str, str | Entry]]
+Dictionary: TypeAlias = Mapping[str, Mapping[str, str | SourceColumn]]
 
 
 class Harmonise(TableStep[tuple[Column, ...]]):
@@ -136,7 +136,7 @@ class Harmonise(TableStep[tuple[Column, ...]]):
             alone, function=stack, together=None, keeps_rows=False, tables=self.tables, for_new_rows=alone
         )
 
-    def _entry(self, meaning: str, source: str) -> Entry:
+    def _entry(self, meaning: str, source: str) -> SourceColumn:
         entry = self.dictionary.get(meaning, {}).get(source, meaning)
         return {"column": entry} if isinstance(entry, str) else {"column": meaning, **entry}
 
@@ -184,7 +184,7 @@ class Harmonise(TableStep[tuple[Column, ...]]):
 _EMPTY: dict[Kind, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "date": pl.Date, "time": pl.Time}
 
 
-def _converted(values: pl.Series, entry: Entry) -> pl.Series:
+def _converted(values: pl.Series, entry: SourceColumn) -> pl.Series:
     if "terms" in entry:
         terms = {
             level: entry["terms"].get(label := label_of(level), label)
