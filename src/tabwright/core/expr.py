@@ -23,6 +23,7 @@ Function = Literal["abs", "floor", "sqrt", "log", "log1p", "exp", "expm1", "sin"
 DatePart = Literal["year", "month", "day", "weekday", "day_of_year", "hour", "minute", "second"]
 
 LARGEST_WHOLE = 2.0**53
+LARGEST_NUMBER = 1.797e308
 EARLIEST_SECOND, LATEST_SECOND = -62_135_596_800.0, 253_402_300_799.0  # The years 1 to 9999.
 
 

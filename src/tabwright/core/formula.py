@@ -17,7 +17,7 @@ from typing import Any
 
 from tabwright.core import formula_functions as functions
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
-from tabwright.core.expr import Expr, col, fold, literal, where
+from tabwright.core.expr import LARGEST_NUMBER, Expr, col, fold, literal, where
 from tabwright.core.formula_functions import FUNCTIONS, alike, number
 from tabwright.core.schema import Measure, Schema
 
@@ -143,7 +143,7 @@ class Formula:
             case ast.Name() | ast.Constant(value=None):
                 return []
             case ast.Constant(value=int() | float() as value):
-                if abs(value) > functions.LARGEST_NUMBER:
+                if abs(value) > LARGEST_NUMBER:
                     raise self._wrong("holds a number that is too large.")
                 return []
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:

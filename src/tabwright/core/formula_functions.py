@@ -8,9 +8,8 @@ from functools import reduce
 from typing import Any, get_args
 
 from tabwright.core.errors import TabwrightError, quoted
-from tabwright.core.expr import DatePart, Expr, Function, literal, where
+from tabwright.core.expr import LARGEST_NUMBER, DatePart, Expr, Function, literal, where
 
-LARGEST_NUMBER = 1.797e308
 DAY = 86_400.0
 
 

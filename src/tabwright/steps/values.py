@@ -7,7 +7,6 @@ from pydantic import Field
 
 from tabwright.core.errors import ColumnError, TabwrightError, UsageError
 from tabwright.core.expr import Expr, col, literal
-from tabwright.core.formula_functions import alike
 from tabwright.core.schema import Column
 from tabwright.core.target import label_of
 
@@ -30,6 +29,8 @@ def as_value_of(x: Expr, value: Any) -> Any:
     try:
         if x.type == "number":
             return float(value)
+        from tabwright.core.formula_functions import alike  # Only dates need it, so predicting seldom does.
+
         return alike(x, literal(value))[1].data[0] if isinstance(value, str) else None
     except (ValueError, TabwrightError):
         return None

@@ -8,8 +8,7 @@ from typing import Any, Literal
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import ColumnError, TabwrightError
-from tabwright.core.expr import Expr, col, key_of, literal
-from tabwright.core.formula_functions import LARGEST_NUMBER
+from tabwright.core.expr import LARGEST_NUMBER, Expr, col, key_of, literal
 from tabwright.core.options import Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Kind, Measure, kind_of, unused_name
