@@ -21,7 +21,9 @@ def rows():
     random = np.random.default_rng(0)
     a, b = random.lognormal(size=600), random.uniform(1, 2, 600)
     frame = pl.DataFrame({"a": a, "b": b, "town": random.choice(list("pqr"), 600), "day": range(600)})
-    return frame.with_columns(y=np.log(a / b) + random.normal(size=600), a=pl.when(b < 1.9).then("a"))
+    return frame.with_columns(
+        y=np.log(a / b) + random.normal(size=600), a=pl.when(pl.col("day") % 9 > 0).then("a")
+    )
 
 
 def titles(recipe):
