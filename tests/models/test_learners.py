@@ -11,6 +11,7 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 
 from tabwright import Recipe, TabwrightError, models, steps
+from tabwright.core.record import RECORD_CLASSES
 from tabwright.io.saved import archive
 from tabwright.models import kernel, network
 from tabwright.models.learner import FitOptions, Samples
@@ -289,3 +290,13 @@ def test_options_that_the_solvers_cannot_take_are_refused():
         models.Boosting(linear_leaves=True, loss="absolute")
     with pytest.raises(TabwrightError, match="centres"):
         models.Kernel(centres=1)
+
+
+def test_every_saved_predictor_can_be_found_by_its_name():
+    models.by_name()
+    always_loaded = {"learner", "inputs", "estimator", "self_training"}  # Or never saved.
+    for name, record in RECORD_CLASSES.items():
+        package, _, module = record.__module__.rpartition(".")
+        if package == "tabwright.models" and module not in always_loaded and name != "SplineLearner":
+            assert models.define(name) is record
+    assert models.define("os") is None

@@ -7,7 +7,8 @@ from itertools import count
 import numpy as np
 
 from tabwright.automl.budget import Clock
-from tabwright.automl.selection import Selection, choose, screen
+from tabwright.automl.screening import screen
+from tabwright.automl.selection import Selection, choose
 from tabwright.core.errors import counted
 from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
@@ -51,8 +52,8 @@ def score_nested(
         done = next(folds_done)
         quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
         clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
-        screened = screen(cache.training, problem.assembled, options.seed, may_be_empty=True)
-        return _predict_held_out(choose(problem, screened, again, quiet, refits=0), Clock(), cache)
+        builder = screen(cache.training, problem.assembled, options.seed, may_be_empty=True)
+        return _predict_held_out(choose(problem, builder, again, quiet, refits=0), Clock(), cache)
 
     cv = CrossValidation(data, folds, options.seed, threads=1)  # Each search uses all the threads itself.
     method = f"{counted(len(cv.rows), 'row')} by nested cross-validation{_how(data)}"
@@ -76,7 +77,7 @@ def score_strictly(selection: Selection, data: Dataset, split: SplitComparison, 
         ensemble, late = lead.refit(cache.training, clock, seeds=1)
         if late:  # The folds' models would stand in, and they saw these rows.
             raise OutOfTime
-        return _as_shipped(ensemble.predict(cache.held_out.frame), cache), decision
+        return _floored(ensemble.predict(cache.held_out.frame), cache), decision
 
     cv = CrossValidation(strict, strict_folds(strict, seed), seed, selection.cv.threads)
     try:
@@ -94,10 +95,10 @@ def _predict_held_out(selection: Selection, clock: Clock, cache: FoldCache) -> t
     # By time, the folds' models have not seen the latest training rows, which matter most.
     ensemble = selection.bagged() if cache.data.times is None else selection.refit(cache.training, clock)[0]
     predicted = ensemble.predict(cache.held_out.frame, selection.cv.threads)
-    return _as_shipped(predicted, cache), selection.held_out.decision
+    return _floored(predicted, cache), selection.held_out.decision
 
 
-def _as_shipped(predicted: Floats, cache: FoldCache) -> Floats:
+def _floored(predicted: Floats, cache: FoldCache) -> Floats:
     """What `predict` would return, had the model learned from the fold's training rows alone."""
     data = cache.data
     return predicted if data.classes else np.maximum(predicted, floor_of(data.y[cache.fold.training]))

@@ -25,7 +25,7 @@ class Evaluation(Result):
     rows: int
     test: dict[str, Estimate]
     baseline: dict[str, Estimate]
-    """Of always guessing the training rows' mean or class shares."""
+    """Of always predicting the training rows' mean or class shares."""
     interval_coverage: float | None
     findings: list[Finding]
 

@@ -66,7 +66,7 @@ def _file_digest(path: str | os.PathLike[str]) -> str:
 
 
 def table_digest(frame: pl.DataFrame) -> str:
-    """Polars' own hashes change between its versions. Nested columns count by their gaps alone."""
+    """Polars' own hashes change between its versions. Nested columns count by missing values alone."""
     digest = hashlib.sha256()
     for column in frame.iter_columns():
         values = column.alias("")

@@ -50,9 +50,7 @@ def about_gain(against_baseline: Comparison, scored: OutOfFold) -> list[Finding]
     if few and compare(METRICS["mae"], scored.outcomes, scored.baseline, "", scored.cv.widening).gain.low > 0:
         return [replace(finding, serious=True) for finding in few]
     verdict = "is worse than" if against_baseline.gain.high < 0 else "cannot be told apart from"
-    message = (
-        f"On these rows the model {verdict} a constant guess. It needs more rows, or more telling columns."
-    )
+    message = f"On these rows the model {verdict} a constant guess. It needs more rows, or better columns."
     return [*few, Finding("no_gain", message, serious=True)]
 
 

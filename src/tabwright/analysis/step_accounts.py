@@ -29,7 +29,7 @@ class Change(Result):
     before: ColumnProfile
     after: ColumnProfile | None
     flags: tuple[tuple[str, float], ...] = ()
-    """In place of `after`: the flags that were made, with the share of rows that has each."""
+    """In place of `after`: the indicator columns that were made, with the share of rows that has each."""
 
 
 class StepAccount(Result):
@@ -56,12 +56,12 @@ def accounts_of(
 ) -> tuple[StepAccount, ...]:
     """`last` is the end of `whole` that `rows` have yet to go through. The `first` columns are preferred."""
     changes = [None] * (len(whole.stages) - len(last.stages)) + list(_changes(last, rows, profile, first))
-    accounts, discretion = [], _Discretion(profile)
+    accounts, redactor = [], _Redactor(profile)
     for stage, reason, change in zip(whole.stages, _reasons(design, whole), changes, strict=True):
         learned = [] if stage.step.title == "Drop" else stage.step.describe(stage.chosen, stage.state)
-        shown = list(islice(discretion.showable(learned, stage), _MOST_ROWS))
-        columns = tuple(name for name in stage.columns if name not in discretion.telling_names)
-        discretion.follow(stage)
+        shown = list(islice(redactor.showable(learned, stage), _MOST_ROWS))
+        columns = tuple(name for name in stage.columns if name not in redactor.revealing_names)
+        redactor.follow(stage)
         accounts.append(
             StepAccount(
                 stage.step.title,
@@ -78,14 +78,14 @@ def accounts_of(
     return tuple(accounts)
 
 
-class _Discretion:
+class _Redactor:
     """Keeps out what the profile does not show, both from what steps learned and from the names they made."""
 
     def __init__(self, profile: Profile) -> None:
         self.levels = {level for column in profile.columns for level, _ in column.levels}
         self.levels |= {"(any other)", "other", "missing"}
         self.withheld = {column.name for column in profile.columns if column.withheld}
-        self.telling_names: set[str] = set()
+        self.revealing_names: set[str] = set()
         """Those such as `remark_divorced`, which hold a term or a rare level."""
 
     def follow(self, stage: Stage) -> None:
@@ -98,7 +98,7 @@ class _Discretion:
             if (is_level and name.removeprefix(f"{level_of}_") not in self.levels) or (
                 hidden and any(read in hidden and read in name for read in reads)
             ):
-                self.telling_names.add(name)
+                self.revealing_names.add(name)
 
     def showable(self, learned: Rows, stage: Stage) -> Iterator[dict[str, Any]]:
         hidden = self._hidden(stage)
@@ -122,7 +122,7 @@ class _Discretion:
         made_of_withheld = (
             c for c in stage.before if c.kind == "text" or not self.withheld.isdisjoint(c.sources)
         )
-        return self.telling_names | {column.name for column in made_of_withheld}
+        return self.revealing_names | {column.name for column in made_of_withheld}
 
 
 def _reasons(design: Recipe, fitted: FittedRecipe) -> Iterator[str]:
@@ -158,9 +158,9 @@ def _changes(
             for column in stage.chosen
             if column.name in profile.by_name and not any(profile.by_name[s].withheld for s in column.sources)
         ]
-        # A step that fills or flags gaps is best seen on a column that has some.
-        about_gaps = "Impute" in stage.step.title or "Missing" in stage.step.title
-        described = [c for c in described if not about_gaps or before.get_column(c.name).has_nulls()]
+        # A step that fills or marks missing values is best seen on a column that has some.
+        about_missing = "Impute" in stage.step.title or "Missing" in stage.step.title
+        described = [c for c in described if not about_missing or before.get_column(c.name).has_nulls()]
         column = min(described, key=lambda c: rank.get(c.name, len(rank)), default=None)
         made = [name for name, reads in made_from(stage).items() if column and column.name in reads]
         if column is None or not made:
@@ -168,8 +168,10 @@ def _changes(
             continue
         old = describe(before.get_column(column.name), column)
         if stage.after[made[0]].one_hot_of:
-            flags = [name for level, _ in old.levels if (name := f"{column.name}_{level}") in made]
-            shares = [(name, float(table.frame.get_column(name).to_numpy().mean())) for name in flags[:6]]
+            indicators = [name for level, _ in old.levels if (name := f"{column.name}_{level}") in made]
+            shares = [
+                (name, float(table.frame.get_column(name).to_numpy().mean())) for name in indicators[:6]
+            ]
             yield Change(old, None, tuple(shares)) if shares else None
         elif "Flag" in stage.step.title:
             shares = [(name, float(table.frame.get_column(name).to_numpy().mean())) for name in made[:6]]

@@ -136,7 +136,7 @@ def diagnose(table: Any, options: AssessOptions) -> Diagnosis:
     cv = CrossValidation.of(problem.data, options.split, options)
     experiment = Experiment(problem, options, problem.data.take(cv.folds[0].training))
     with threadpool_limits(1):
-        cv = replace(cv, data=problem.data.without(experiment.screened.data.removed)).keeping()
+        cv = replace(cv, data=problem.data.without(experiment.builder.data.removed)).keeping()
         (trial,) = cv.run(experiment.candidate(), tune_on_held_out=True)
         vary = next(iter((options.vary or {}).items()), None)
         return diagnosis_of(trial, permutation_importance(trial, Clock()), Clock(), vary)
@@ -160,8 +160,8 @@ def _assessed(
     def predict(cache: FoldCache) -> tuple[Floats, Decision]:
         experiment = Experiment(problem, options, cache.training)
         candidate = design(experiment)
-        left_out.extend(experiment.screened.left_out)
-        cache = FoldCache(cv.data.without(experiment.screened.data.removed), cache.fold, cv.seed)
+        left_out.extend(experiment.builder.left_out)
+        cache = FoldCache(cv.data.without(experiment.builder.data.removed), cache.fold, cv.seed)
         return cache.fit(candidate, FitOptions(cv.seed)).predicted, experiment.decision(candidate)
 
     with threadpool_limits(1):

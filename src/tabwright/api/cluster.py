@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tabwright.api.run import Clusters
 from tabwright.automl.portfolio import DENSE
-from tabwright.automl.selection import screen
+from tabwright.automl.screening import screen
 from tabwright.clustering.choice import Found, find_clusters
 from tabwright.clustering.model import ClusterModel
 from tabwright.clustering.partition import Members
@@ -44,8 +44,8 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
             f"{assembled.reading.name} has {counted(len(problem.data), 'row')}, and at least {least} are "
             "needed to find the clusters. Add rows."
         )
-    screened = screen(replace(problem.data, shareable=True), assembled, options.seed)
-    data, candidate = screened.data, screened.designer.candidate("", DENSE, Baseline())
+    builder = screen(replace(problem.data, shareable=True), assembled, options.seed)
+    data, candidate = builder.data, builder.candidate("", DENSE, Baseline())
     preparation = data.fitting(options.seed).through(candidate.steps).fitted()
     x = matrix_of(preparation.apply(data.frame, {})[0], preparation.outputs)
     means = np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1)
@@ -69,7 +69,7 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
     members, distances = found.partition.assign(x)
     used = preparation.outputs.sources_of(column.name for column in preparation.outputs.features)
     inputs = tuple(name for name in data.schema.names if name in used)
-    left_out = screened.left_out
+    left_out = builder.left_out
     recipe, fitted = whole_recipe(assembled, left_out, candidate, preparation)
     shown = next((t for t in found.trials if t.verdict == CHOSEN or options.clusters), None)
     columns = found.partition.columns
@@ -107,7 +107,7 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
 
 
 def _limits(x: Floats) -> Floats:
-    """Beyond all but a few rows by half their range. A flag that is rarely set keeps its range."""
+    """Beyond all but a few rows by half their range. An indicator that is rarely set keeps its range."""
     low, high = np.quantile(x, [0.005, 0.995], axis=0, method="nearest")
     margin = np.maximum((high - low) / 2, 1.0)
     return np.array([low - margin, high + margin])
@@ -134,7 +134,7 @@ def _about_structure(found: Found) -> Sequence[Finding]:
         )
     else:
         message = (
-            "Found no real structure: no way of parting the rows is stable, clearer than chance and thinner "
-            "between the parts. All rows are in one cluster. To slice them anyway, pass --clusters N."
+            "Found no real structure: no way of dividing the rows is stable, clearer than chance and thinner "
+            "between the clusters. All rows are in one cluster. To slice them anyway, pass --clusters N."
         )
-    return [Finding("no_structure", message, serious=True)]
+    return [Finding("no_structure", message, serious=True, options=("clusters",))]

@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from tabwright.automl import portfolio
 from tabwright.automl.ensembling import fit_blend
-from tabwright.automl.selection import Selection, screen
+from tabwright.automl.screening import screen
+from tabwright.automl.selection import Selection
 from tabwright.core.errors import counted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import unused_name
@@ -33,10 +34,10 @@ def wrong_labels(table: Any, options: ModelOptions) -> pl.DataFrame:
     linear model and boosting.
     """
     problem, model = frame_problem(table, options), options.model
-    screened = screen(problem.data, problem.assembled, options.seed)
+    builder = screen(problem.data, problem.assembled, options.seed)
     learners = [Linear(), Boosting(learning_rate=0.1, leaves=12)] if model is None else [as_learner(model)]
-    candidates = [screened.designer.candidate("", portfolio.usual_style(each), each) for each in learners]
-    cv = CrossValidation.of(screened.data, KFold(), options)
+    candidates = [builder.candidate("", portfolio.usual_preprocessing(each), each) for each in learners]
+    cv = CrossValidation.of(builder.data, KFold(), options)
     with threadpool_limits(1):
         predictions = [trial.predicted for trial in cv.run(*candidates, tune_on_held_out=True)]
         members, blend = fit_blend(predictions, cv.baseline)

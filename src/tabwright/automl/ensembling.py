@@ -24,7 +24,7 @@ _PULL = 15.0
 def fit_blend(
     predictions: Sequence[Floats], rows: Outcomes, *, absolute: bool = False, anchors: Sequence[int] = ()
 ) -> tuple[list[int], Blend]:
-    """The positions of the members that earn a place, and their blend.
+    """The positions of the members that are kept, and how to combine them.
 
     `absolute` aims at absolute error. For regression, the `anchors` share a fixed part of the weight.
     """
@@ -67,9 +67,9 @@ def _fit(predictions: Floats, rows: Outcomes, absolute: bool) -> Blend:
 def greedy_weights(
     predictions: Floats, rows: Outcomes, bags: int, absolute: bool = False, seen: float = 1.0
 ) -> Floats:
-    """Add whichever candidate helps most, again and again.
+    """Greedy ensemble selection: add whichever candidate helps most, again and again.
 
-    This is averaged over bags of reweighted rows, which keeps small tables from crowning a lucky candidate.
+    This is averaged over bags of reweighted rows, so that on a small table no candidate wins by chance.
     """
     count = len(rows.truth)
     own: NDArray[Any] = (

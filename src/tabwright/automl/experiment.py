@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from tabwright.automl.methods import Point
-from tabwright.automl.portfolio import usual_style
-from tabwright.automl.proposals import Designer
-from tabwright.automl.selection import Screened, metric_and_decision, score_of, screen, tuned_decision
+from tabwright.automl.portfolio import usual_preprocessing
+from tabwright.automl.screening import CandidateBuilder, screen
+from tabwright.automl.selection import metric_and_decision, score_of, tuned_decision
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.step import Step
 from tabwright.evaluation.candidate import Candidate
@@ -36,10 +36,10 @@ class Experiment:
     """The rows from which leaks are found and the recipe is planned."""
     tried: list[tuple[Point, float, float, Exception | None]] = field(default_factory=list)
     """Each point of a search, with its share of the rows, its score and its error."""
-    _designers: dict[str, Designer] = field(default_factory=dict)
+    _builders: dict[str, CandidateBuilder] = field(default_factory=dict)
 
     @cached_property
-    def screened(self) -> Screened:
+    def builder(self) -> CandidateBuilder:
         return screen(self.training, self.problem.assembled, self.options.seed)
 
     @cached_property
@@ -50,8 +50,8 @@ class Experiment:
         """The design at one point of a search space."""
         point = dict(point or {})
         learner = as_learner(point.pop("model", self.options.model))
-        designer = self._designer(point.pop("steps")) if "steps" in point else self.screened.designer
-        candidate = designer.candidate(learner.name, usual_style(learner), learner)
+        builder = self._builder_with(point.pop("steps")) if "steps" in point else self.builder
+        candidate = builder.candidate(learner.name, usual_preprocessing(learner), learner)
         steps = list(candidate.steps)
         for key, value in point.items():
             owner, _, option = key.rpartition(".")
@@ -67,30 +67,27 @@ class Experiment:
             steps = [step.replace(**{option: value}) if step.title == owner else step for step in steps]
         return replace(candidate, steps=steps, learner=learner)
 
-    def _designer(self, given: Recipe | Sequence[Step[Any]]) -> Designer:
+    def _builder_with(self, given: Recipe | Sequence[Step[Any]]) -> CandidateBuilder:
         assembled = self.problem.assembled
         done = assembled.recipe.steps[: assembled.steps_done] if assembled.recipe else ()
         recipe = Recipe([*done, *(given.steps if isinstance(given, Recipe) else given)])
-        if (key := repr(recipe)) not in self._designers:
-            self._designers[key] = Designer(
-                self.screened.data,
-                replace(assembled, recipe=recipe, automatic=self.options.plan),
-                self.options.seed,
-            )
-        return self._designers[key]
+        if (key := repr(recipe)) not in self._builders:
+            assembled = replace(assembled, recipe=recipe, automatic=self.options.plan)
+            self._builders[key] = replace(self.builder, assembled=assembled)
+        return self._builders[key]
 
     def decision(self, candidate: Candidate) -> Decision:
         """A threshold is tuned by cross-validation within the training rows, never on those that score it."""
         options, decision = self.options, metric_and_decision(self.problem, self.options)[1]
         if options.threshold is not None or not (self.metric.needs_decision or options.cost):
             return decision
-        (trial,) = CrossValidation.of(self.screened.data, KFold(folds=3), options).run(candidate)
+        (trial,) = CrossValidation.of(self.builder.data, KFold(folds=3), options).run(candidate)
         return tuned_decision(self.metric, replace(trial.outcomes, decision=decision), options)
 
     def try_points(self, split: Split, points: Sequence[Point], share: float) -> list[float]:
         """How bad each point is, when fitted on this share of each fold's training rows."""
         options, decision = self.options, metric_and_decision(self.problem, self.options)[1]
-        cv = CrossValidation.of(self.screened.data, split, options)
+        cv = CrossValidation.of(self.builder.data, split, options)
         cv = cv.subsampled(lambda rows: max(round(share * rows), _LEAST_TRAINING_ROWS), options.seed)
         candidates = [self.candidate(point) for point in points]
         # In this order, neighbours share the longest start of their recipes.

@@ -1,4 +1,4 @@
-"""Searches over a learner's options, steps' options and the order of steps alike."""
+"""Hyperparameter searches: over a learner's options, steps' options and the order of steps alike."""
 
 import itertools
 import math
@@ -15,8 +15,8 @@ from tabwright.core.options import Count, Options
 __all__ = ["Grid", "Halving", "Narrowing", "Random", "Range"]
 
 Point: TypeAlias = dict[str, Any]
-Judge: TypeAlias = Callable[[Sequence[Point], float], list[float]]
-"""From points, and the share of the training rows to use, to how bad each is. A failure is infinitely bad."""
+Evaluate: TypeAlias = Callable[[Sequence[Point], float], list[float]]
+"""From points, and the share of the training rows to use, to the loss of each. A failure's is infinite."""
 
 MOST_POINTS = 10_000
 
@@ -52,7 +52,7 @@ Space: TypeAlias = Mapping[str, Sequence[Any] | Range]
 
 
 class Method(Options):
-    def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
+    def run(self, space: Space, evaluate: Evaluate, random: np.random.Generator) -> None:
         raise NotImplementedError
 
 
@@ -62,8 +62,8 @@ class Grid(Method):
     points: Annotated[int, Field(ge=2)] = 5
     """How many values to take from a range."""
 
-    def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
-        judge(_grid(space, lambda _, span: np.linspace(0, 1, self.points)), 1.0)
+    def run(self, space: Space, evaluate: Evaluate, random: np.random.Generator) -> None:
+        evaluate(_grid(space, lambda _, span: np.linspace(0, 1, self.points)), 1.0)
 
 
 class Random(Method):
@@ -72,19 +72,19 @@ class Random(Method):
     trials: Count = 20
     """How many combinations to draw."""
 
-    def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
-        judge(_draws(space, self.trials, random), 1.0)
+    def run(self, space: Space, evaluate: Evaluate, random: np.random.Generator) -> None:
+        evaluate(_draws(space, self.trials, random), 1.0)
 
 
 class Narrowing(Random):
     """Random draws, and then a small grid around the best of them."""
 
-    def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
+    def run(self, space: Space, evaluate: Evaluate, random: np.random.Generator) -> None:
         drawn = _draws(space, self.trials, random)
-        best = drawn[int(np.argmin(judge(drawn, 1.0)))]
+        best = drawn[int(np.argmin(evaluate(drawn, 1.0)))]
         near = {name: v if isinstance(v, Range) else _neighbours(best[name], v) for name, v in space.items()}
         grid = _grid(near, lambda name, span: span.share_of(best[name]) + np.array([-0.1, 0, 0.1]))
-        judge([point for point in grid if repr(point) not in map(repr, drawn)], 1.0)
+        evaluate([point for point in grid if repr(point) not in map(repr, drawn)], 1.0)
 
 
 class Halving(Random):
@@ -95,11 +95,11 @@ class Halving(Random):
     factor: Annotated[int, Field(ge=2)] = 3
     """Each round keeps one in this many, and multiplies the rows by it."""
 
-    def run(self, space: Space, judge: Judge, random: np.random.Generator) -> None:
+    def run(self, space: Space, evaluate: Evaluate, random: np.random.Generator) -> None:
         points = _draws(space, self.trials, random)
         for rounds_left in range(max(math.ceil(math.log(len(points), self.factor) - 1e-9) - 1, 0), -1, -1):
-            badness = judge(points, self.factor**-rounds_left)
-            points = [points[i] for i in np.argsort(badness, kind="stable")[: -(-len(points) // self.factor)]]
+            losses = evaluate(points, self.factor**-rounds_left)
+            points = [points[i] for i in np.argsort(losses, kind="stable")[: -(-len(points) // self.factor)]]
 
 
 def _grid(space: Space, shares: Callable[[str, Range], Any]) -> list[Point]:

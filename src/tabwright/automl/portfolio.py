@@ -1,4 +1,4 @@
-"""Which candidates to try, and in what order: unlike learners first, then variations of those that help."""
+"""Which candidates to try, and in what order: diverse learners first, then variations of those that help."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -34,29 +34,29 @@ BASELINES = (Baseline,)
 _LEAST_ROWS_TO_COMBINE = 300
 
 
-def usual_style(learner: Learner) -> PreprocessingOptions:
+def usual_preprocessing(learner: Learner) -> PreprocessingOptions:
     return TREES if learner.takes_missing or learner.is_tree_based else DENSE
 
 
 def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
     """In order of expected gain per second. The first two always run."""
-    rows, bent = len(data), _target_scale(data)
+    rows, scale = len(data), _target_scale(data)
     many_classes, is_large = data.classes > 6, rows > 8000
 
     def boosting(rate: float, leaves: int, **options: Any) -> Boosting:
-        # Large tables take longer strides with larger trees. So do many classes, which each need a tree.
+        # Large tables get a higher rate and larger trees. Many classes, which each need a tree, get smaller.
         pace, size = (1.7, 3) if is_large else (4.0, 0.4) if many_classes else (1.0, 1)
         return Boosting(learning_rate=round(rate * pace, 3), leaves=max(round(leaves * size), 3), **options)
 
-    def combined(style: PreprocessingOptions) -> PreprocessingOptions:
-        return replace(style, combine=rows >= _LEAST_ROWS_TO_COMBINE)
+    def combined(preprocessing: PreprocessingOptions) -> PreprocessingOptions:
+        return replace(preprocessing, combine=rows >= _LEAST_ROWS_TO_COMBINE)
 
     yield DENSE, Linear()
     if not many_classes:
         yield TREES, boosting(0.06, 16)
     if data.classes:
         yield DENSE, Discriminant(knots=3)
-    yield DENSE, Linear(knots=5, target_scale=bent)
+    yield DENSE, Linear(knots=5, target_scale=scale)
     if width > 150:
         best = min(50, rows // 5 + 1)
         yield replace(DENSE, keep_best=best), Linear()
@@ -64,16 +64,16 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
     trees: list[Design] = [
         (
             combined(TREES),
-            boosting(0.04, 16, column_share=0.4, bins=255 if is_large else 63, target_scale=bent),
+            boosting(0.04, 16, column_share=0.4, bins=255 if is_large else 63, target_scale=scale),
         ),
         (
             CATEGORIES,
-            boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=bent),
+            boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=scale),
         ),
         (combined(TREES if is_large else ENCODED), boosting(0.04, 16, min_leaf=3, random_splits=True)),
-        (TREES, boosting(0.06, 8, min_leaf=20, linear_leaves=True, random_splits=True, target_scale=bent)),
+        (TREES, boosting(0.06, 8, min_leaf=20, linear_leaves=True, random_splits=True, target_scale=scale)),
         (combined(TREES if is_large else ENCODED), ExtraTrees(trees=80, min_leaf=max(2, rows // 1500))),
-        (TREES, boosting(0.05, 5, column_share=0.3, min_leaf=5, target_scale=bent)),
+        (TREES, boosting(0.05, 5, column_share=0.3, min_leaf=5, target_scale=scale)),
         (
             replace(TREES, by_groups=has_groups),
             boosting(0.05, 16, column_share=0.4, bins=255 if is_large else 31),
@@ -86,17 +86,17 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
                 knots=15 if is_large else 7,
                 learning_rate=0.01,
                 dropout=0.0 if is_large else 0.1,
-                target_scale=bent,
+                target_scale=scale,
             ),
         ),
-        (combined(DENSE), Network(knots=3, learning_rate=0.008, target_scale=bent)),
-        (DENSE, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=bent)),
+        (combined(DENSE), Network(knots=3, learning_rate=0.008, target_scale=scale)),
+        (DENSE, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=scale)),
         (DENSE, Network(dropout=0.2, decay=0.3, learning_rate=0.006)),
     ]
     kernel = Kernel(holds_rows=False, centres=2500 if is_large else 3200) if data.shareable else Kernel()
     kernels: list[Design] = [
-        (PreprocessingOptions(flags_up_to=12), kernel.replace(rotates=True, target_scale=bent)),
-        (combined(COMPACT), kernel.replace(target_scale=bent)),
+        (PreprocessingOptions(flags_up_to=12), kernel.replace(rotates=True, target_scale=scale)),
+        (combined(COMPACT), kernel.replace(target_scale=scale)),
         (COMPACT, kernel.replace(shape="rough", knots=3)),
     ]
     if many_classes:
@@ -119,7 +119,7 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
 
 
 def _target_scale(data: Dataset) -> TargetScale:
-    """The scale on which a skewed amount is most nearly symmetric."""
+    """The scale on which a skewed target is most nearly symmetric."""
     if data.classes or data.y.min() < 0:
         return "plain"
     scales: dict[TargetScale, Any] = {"plain": data.y, "sqrt": np.sqrt(data.y), "log": np.log1p(data.y)}
@@ -128,24 +128,26 @@ def _target_scale(data: Dataset) -> TargetScale:
 
 
 def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design:
-    """A design near this one: a few options move a notch, and sometimes the preparation changes."""
-    style, learner = design
+    """A design near this one: a few hyperparameters move one step, and sometimes the preprocessing."""
+    preprocessing, learner = design
     ranges = dict(learner.search_space)
     if not data.classes and data.y.min() >= 0:
         ranges["target_scale"] = ("plain", "sqrt", "log")
     for option, values in ranges.items():
         if random.random() < 2 / len(ranges):
             learner = learner.replace(**{option: _nearby(getattr(learner, option), values, random)})
-    styles: dict[str, Sequence[Any]] = {
+    choices: dict[str, Sequence[Any]] = {
         "flags_up_to": (2, 4, 10, 30, 60),
         "combine": (False, len(data) >= _LEAST_ROWS_TO_COMBINE),
     }
-    if style.complete:
-        styles["straighten"] = (None, "yeo_johnson", "quantile")
-    for option, values in styles.items():
+    if preprocessing.complete:
+        choices["straighten"] = (None, "yeo_johnson", "quantile")
+    for option, values in choices.items():
         if random.random() < 0.2:
-            style = replace(style, **{option: _nearby(getattr(style, option), values, random)})
-    return style, learner
+            preprocessing = replace(
+                preprocessing, **{option: _nearby(getattr(preprocessing, option), values, random)}
+            )
+    return preprocessing, learner
 
 
 def _nearby(value: Any, values: Sequence[Any], random: np.random.Generator) -> Any:

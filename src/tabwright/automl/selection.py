@@ -7,16 +7,16 @@ import numpy as np
 
 from tabwright.automl.budget import Clock
 from tabwright.automl.ensembling import MOST_MEMBERS, fit_blend
-from tabwright.automl.proposals import Designer, Proposals
+from tabwright.automl.proposals import Proposals
 from tabwright.automl.racing import Race, Weights
+from tabwright.automl.screening import CandidateBuilder
+from tabwright.automl.screening import screen as screen
 from tabwright.automl.self_training import reject_unhelpful_self_training
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
-from tabwright.core.findings import Finding
 from tabwright.core.threads import parallel_map
 from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.fold_cache import FoldCache
-from tabwright.evaluation.leaks import find_leaks
 from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
@@ -26,8 +26,6 @@ from tabwright.options import ModelOptions, TrainOptions
 from tabwright.prediction.blend import Blend
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.ensemble import Ensemble, Pipeline
-from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.planner import only_rare, unusable
 from tabwright.preparation.problem import Problem
 
 _ENOUGH_HELD_OUT_ROWS = 2800
@@ -36,33 +34,6 @@ _NEARLY_AS_GOOD = 0.05
 _MOST_SEEDS = 3
 _SMALL = 2500
 """A table with fewer held-out rows than this is small."""
-
-
-@dataclass(frozen=True)
-class Screened:
-    data: Dataset
-    left_out: list[Finding]
-    """With those that were out before any value was seen."""
-    designer: Designer
-
-
-def screen(training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: bool = False) -> Screened:
-    """Leave out the columns that are useless, or that give the target away."""
-    # A user's recipe may have its own use for an empty or a constant column.
-    is_planned = assembled.automatic and not assembled.steps_to_do
-    left_out = unusable(training.frame, training.schema) if is_planned else []
-    if training.shareable and not assembled.steps_to_do:
-        left_out += only_rare(training.frame, training.schema.without(assembled.kept))
-    left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
-    data = training.without(assembled.named_in(left_out))
-    left_out = [*assembled.left_out, *left_out]
-    if not (data.schema.features or data.schema.with_role("time") or assembled.recipe or may_be_empty):
-        reasons = " ".join(finding.message for finding in left_out[:6])
-        raise TabwrightError(
-            f"{assembled.reading.name} has no column left to learn from. {reasons} "
-            "Add columns, or put one back with --keep."
-        )
-    return Screened(data, left_out, Designer(data, assembled, seed))
 
 
 def metric_and_decision(problem: Problem, options: ModelOptions) -> tuple[Metric, Decision]:
@@ -156,7 +127,7 @@ def _seeds_for(trial: Trial, weight: float) -> int:
 
 def choose(
     problem: Problem,
-    screened: Screened,
+    builder: CandidateBuilder,
     options: TrainOptions,
     clock: Clock,
     refits: float,
@@ -164,7 +135,7 @@ def choose(
 ) -> Selection:
     """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
     data, threads, (metric, decision) = (
-        screened.data,
+        builder.data,
         options.thread_count,
         metric_and_decision(problem, options),
     )
@@ -177,7 +148,7 @@ def choose(
         lead = top[0].seconds_per_fit * lead_refits / min(threads, lead_refits) if top and lead_refits else 0
         return growth * (refits * max(sum(seconds) / threads, *seconds, 0) + 0.8 * lead)
 
-    trials = Race(cv, clock, reserve).run(Proposals(screened.designer, options.model, options.candidates))
+    trials = Race(cv, clock, reserve).run(Proposals(builder, options.model, options.candidates))
     reject_unhelpful_self_training(trials)
     baseline = replace(cv.baseline, decision=decision)
     scored = {t: baseline.with_predictions(t.predicted) for t in trials if t.status is Status.SCORED}
@@ -216,7 +187,7 @@ def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int
 
 
 def score_of(metric: Metric, held_out: Outcomes, options: ModelOptions) -> float:
-    """A candidate's score under the decision rule that suits it, as it would have if it were shipped."""
+    """A candidate's score under the decision rule that suits it, as it would have as the final model."""
     if metric.needs_decision:
         held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))
     return metric(held_out)

@@ -22,7 +22,7 @@ def self_training_pair(data: Dataset, named: Sequence[Learner], fixed: Sequence[
 
 
 def reject_unhelpful_self_training(trials: Sequence[Trial]) -> None:
-    """It has to beat the same learner on real labels. Otherwise luck could win it a place in the ensemble."""
+    """It has to beat the same learner on real labels. Otherwise it could join the ensemble by chance."""
     losses = {t: mean_loss(t.outcomes) for t in trials if t.status is Status.SCORED}
     for trial, loss in losses.items():
         if isinstance(learner := trial.candidate.learner, SelfTraining):

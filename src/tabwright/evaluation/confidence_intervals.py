@@ -62,7 +62,7 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
 def compare(
     metric: Metric, outcomes: Outcomes, other: Outcomes, name: str, widening: float = 1.0
 ) -> Comparison:
-    """Both are resampled alike, so that the luck of the rows cancels out."""
+    """Both are resampled alike, so that the sampling noise cancels out."""
     resamples, sign = _Resamples(outcomes), 1 if metric.higher_is_better else -1
     gain = float(np.nan_to_num(sign * (metric(outcomes) - metric(other))))
     gains = sign * (metric.under(outcomes, resamples.weights) - metric.under(other, resamples.weights))

@@ -28,7 +28,7 @@ class Dataset:
     """Values, or the positions of classes."""
     weight: Floats
     units: Positions
-    """Rows with the same unit are never parted: they are copies, or belong to one group."""
+    """Rows with the same unit are never split up: they are duplicates, or belong to one group."""
     times: Floats | None = None
     gap: float = 0.0
     """How far a row's target looks ahead, in the unit of `times`."""
@@ -67,11 +67,11 @@ class Dataset:
         )
 
     def independent_units(self, rows: Positions) -> Positions:
-        """What to resample for an interval: copies and groups, or stretches of time, since errors persist."""
+        """What to resample for an interval: duplicates and groups, or blocks of time, as errors persist."""
         if self.times is None or self.grouped:
             return self.units[rows]
-        stretches = int(np.clip(len(rows) ** 0.5 / 2, 5, 20))
-        return np.searchsorted(np.sort(self.times[rows]), self.times[rows]) * stretches // max(len(rows), 1)
+        blocks = int(np.clip(len(rows) ** 0.5 / 2, 5, 20))
+        return np.searchsorted(np.sort(self.times[rows]), self.times[rows]) * blocks // max(len(rows), 1)
 
     def without(self, names: Iterable[str]) -> Self:
         gone = frozenset(names)

@@ -1,4 +1,4 @@
-"""Telling copies of a row from rows that merely coincide."""
+"""Telling duplicates of a row from rows that merely coincide."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from tabwright.evaluation.dataset import Positions
 
 
 def copy_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) -> Positions:
-    """For each row, the position of the first row of which it is a copy, or else its own."""
+    """For each row, the position of the first row that it duplicates, or else its own."""
     own = np.arange(frame.height)
     if not compared:
         return own
@@ -31,8 +31,8 @@ def copy_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) ->
     surplus = (repeated_share - chance_share) / max(1 - chance_share, 1e-9)
     # Many equal rows with unequal targets are a cell of related categories, however unlikely they look.
     agree = np.bincount(pattern, y != y[first][pattern]) == 0
-    copied = (sizes > 1) & (by_chance < min(max(surplus, 1e-3), 0.6)) & (agree | (sizes <= 3))
-    return np.where(copied[pattern], first[pattern], own)
+    is_duplicated = (sizes > 1) & (by_chance < min(max(surplus, 1e-3), 0.6)) & (agree | (sizes <= 3))
+    return np.where(is_duplicated[pattern], first[pattern], own)
 
 
 def joined(units: Positions, groups: Positions) -> Positions:

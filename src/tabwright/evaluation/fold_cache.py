@@ -75,7 +75,7 @@ class FoldCache:
     def fit(
         self, candidate: Candidate, fit_options: FitOptions, *, tune_on_held_out: bool = False
     ) -> FoldFit:
-        """Tuning on the held-out rows is quicker, but flatters their score: use it only to choose."""
+        """Tuning on the held-out rows is quicker, but overstates their score: use it only to choose."""
         ready = self.prepare(candidate)
         started = monotonic()
         validation = ready.held_out if tune_on_held_out else None

@@ -1,4 +1,4 @@
-"""Columns that give the target away, judged on training rows."""
+"""Target leakage: columns that give the target away, found on training rows."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 
 from tabwright.core.errors import quoted
 from tabwright.core.expr import col
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote
 from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
@@ -19,7 +19,7 @@ from tabwright.evaluation.dataset import Dataset, Positions
 _MOST_ROWS = 20_000
 _LEAST_ROWS = 20
 _ERROR_LEFT = 0.02
-"""A column restates the classes if, alone, it leaves no more than this share of a guess's errors."""
+"""A column restates the classes if, alone, it leaves no more than this share of the baseline's errors."""
 _VARIANCE_LEFT = 0.002
 _CHANCE = 1e-6
 
@@ -28,24 +28,26 @@ def find_leaks(data: Dataset, kept: Collection[str] = ()) -> list[Finding]:
     """One finding for each column, or set of columns, that has to be left out."""
     if len(data) < _LEAST_ROWS or np.ptp(data.y) == 0:
         return []
-    # One row of each set of copies: they would lend any column false support.
+    # One row of each set of duplicates: they would lend any column false support.
     rows = np.arange(len(data)) if data.grouped else np.unique(data.units, return_index=True)[1]
     data = data.take(np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]))
     findings, others = [], []
     for column in data.schema.features:
-        if evidence := column.kind != "other" and (
-            _restates(column, data) or _shows_by_presence(column, data)
-        ):
+        if column.kind == "other":
+            continue
+        if evidence := _restates(column, data):
             findings.append(_finding((column.name,), evidence))
+        elif found := _shows_by_presence(column, data):
+            findings.append(found)
         elif column.kind in ("number", "boolean"):
             others.append(column)
     if not data.classes:
         findings += _sums(others, data)
     restating = [found for found in findings if len(found.columns) == 1]
     if len(restating) == len(data.schema.features) > 1:
-        return []  # Where every column tells the answer, the task is easy, and none of them is a stray.
+        return []  # Where every column tells the answer, the task is easy, and none of them is a leak.
     return [
-        Finding(found.kind, found.message, gone, serious=True)
+        replace(found, columns=gone, serious=True)
         for found in findings
         if (gone := tuple(name for name in found.columns if name not in kept))
     ]
@@ -55,33 +57,32 @@ def with_remedy(finding: Finding) -> Finding:
     if finding.kind != "leak":
         return finding
     keeps = " ".join(f"--keep {name!r}" for name in finding.columns)
-    return replace(
-        finding, message=f"{finding.message} Left out; if it is known at prediction time, pass {keeps}."
-    )
+    remedy = f" Left out; if it is known at prediction time, pass {keeps}."
+    return replace(finding.saying(finding, remedy), options=("keep",))
 
 
-def _finding(names: tuple[str, ...], evidence: str) -> Finding:
-    return Finding("leak", f"{quoted(names)} {evidence}.", names)
+def _finding(names: tuple[str, ...], *evidence: object) -> Finding:
+    return Finding.of("leak", f"{quoted(names)} ", *evidence, ".", columns=names)
 
 
 def _restates(column: Column, data: Dataset) -> str | None:
     codes = level_numbers(series(data.frame, column.name))
     if not data.classes:
         return _restates_number(column, codes, data)
-    guess_errors = len(data) - np.bincount(data.y).max()
+    baseline_errors = len(data) - np.bincount(data.y).max()
     errors = _errors_by_level(codes, data)
     if column.kind == "number":
         errors = min(errors, _errors_by_range(codes, data))
-        if errors <= _ERROR_LEFT * guess_errors and _is_only_very_strong(column, data, guess_errors):
+        if errors <= _ERROR_LEFT * baseline_errors and _is_only_very_strong(column, data, baseline_errors):
             return None
-    if guess_errors >= _LEAST_ROWS / 2 and errors <= _ERROR_LEFT * guess_errors:
+    if baseline_errors >= _LEAST_ROWS / 2 and errors <= _ERROR_LEFT * baseline_errors:
         return (
             f"restates the target: alone, it gives the class of {len(data) - errors:,} of {len(data):,} rows"
         )
     return None
 
 
-def _is_only_very_strong(column: Column, data: Dataset, guess_errors: int) -> bool:
+def _is_only_very_strong(column: Column, data: Dataset, baseline_errors: int) -> bool:
     """Whether the classes are simply far apart, as species are.
 
     Then each has its own spread of values with a gap between, and other columns show them too. A class that
@@ -100,7 +101,7 @@ def _is_only_very_strong(column: Column, data: Dataset, guess_errors: int) -> bo
         if c.kind == "number" and c != column
     )
     is_natural = gap > spread / 4 and spread > 0.1 * np.nanstd(x)
-    return bool(is_natural and any(_errors_by_range(codes, data) < guess_errors / 3 for codes in others))
+    return bool(is_natural and any(_errors_by_range(codes, data) < baseline_errors / 3 for codes in others))
 
 
 def _errors_by_level(codes: Positions, data: Dataset) -> int:
@@ -109,20 +110,20 @@ def _errors_by_level(codes: Positions, data: Dataset) -> int:
     most = np.zeros(codes.max() + 1, int)
     np.maximum.at(most, cells // data.classes, counts)
     alone = np.bincount(codes)[codes] == 1
-    lucky = (alone & (data.y == np.bincount(data.y).argmax())).sum()
-    return int(len(codes) - most[most > 1].sum() - lucky)
+    right_by_default = (alone & (data.y == np.bincount(data.y).argmax())).sum()
+    return int(len(codes) - most[most > 1].sum() - right_by_default)
 
 
 def _errors_by_range(codes: Positions, data: Dataset) -> int:
     """The errors of the best rule that gives each class one range of values."""
     y, ranks = data.y[codes > 0], codes[codes > 0]
-    gap_errors = len(codes) - len(y) - np.bincount(data.y[codes == 0]).max(initial=0)
+    missing_errors = len(codes) - len(y) - np.bincount(data.y[codes == 0]).max(initial=0)
     sizes = np.bincount(y, minlength=data.classes)
     right = np.zeros(codes.max() + 1)
     for each in np.argsort(np.bincount(y, ranks, data.classes) / np.maximum(sizes, 1)):
         gained = np.bincount(ranks[y == each], minlength=len(right)).cumsum()
         right = gained + np.maximum.accumulate(right - gained)
-    return int(len(y) - right[-1] + gap_errors)
+    return int(len(y) - right[-1] + missing_errors)
 
 
 def _restates_number(column: Column, codes: Positions, data: Dataset) -> str | None:
@@ -150,7 +151,7 @@ def _ranks(values: Floats) -> Floats:
     return (sizes.cumsum() - sizes / 2)[position]
 
 
-def _shows_by_presence(column: Column, data: Dataset) -> str | None:
+def _shows_by_presence(column: Column, data: Dataset) -> Finding | None:
     filled = series(data.frame, column.name).is_not_null().to_numpy()
     if not data.classes or filled.all() or not filled.any():
         return None
@@ -159,10 +160,9 @@ def _shows_by_presence(column: Column, data: Dataset) -> str | None:
     usual, share = (data.y == top).mean(), counts.max() / rows
     nearly_all = share >= 0.95 and 1 - share <= (1 - usual) / 10
     if nearly_all and bdtrc(counts.max() - 1, rows, usual) < _CHANCE:
-        return (
-            f"gives the target away by being filled in: {counts.max():,} of its {rows:,} filled rows are "
-            f"{data.target.labels[top]!r}, against {usual:.0%} of all rows"
-        )
+        fact = f"gives the target away by being filled in: {counts.max():,} of its {rows:,} filled rows are "
+        label = Quote.of(data.target.labels[top])
+        return _finding((column.name,), fact, label, f", against {usual:.0%} of all rows")
     return None
 
 

@@ -1,8 +1,8 @@
-"""Ways to part training rows from held-out ones.
+"""Ways to split rows into training and held-out ones.
 
-Every split keeps copies and groups together. When the data has a time column, held-out rows come after the
-training rows, whatever the order of the table. Otherwise classes, or ranges of a numeric target, are
-spread evenly.
+Every split keeps duplicates and groups together. When the data has a time column, held-out rows come after
+the training rows, whatever the order of the table. Otherwise it is stratified by the classes, or by ranges
+of a numeric target.
 """
 
 from typing import Annotated, NamedTuple
@@ -51,9 +51,9 @@ class HoldOut(Split):
     def _folds(self, data: Dataset, random: np.random.Generator) -> list[Fold]:
         if data.times is not None and not data.grouped:
             return [_by_time(data, 1 - self.share, 1.0)]
-        place, strata, first, last = _line_up(data, self.stratify, random)
+        place, strata, first, last = _stratified_order(data, self.stratify, random)
         # The front of each kind, not every nth unit: then dropping a column, which can turn some rows into
-        # copies, leaves nearly the same rows held out.
+        # duplicates, leaves nearly the same rows held out.
         held = place - first < np.floor((last + 1) * self.share + 0.5) - np.floor(first * self.share + 0.5)
         if data.classes:
             held &= np.bincount(strata, ~held)[strata] > 0
@@ -77,15 +77,15 @@ class KFold(Split):
     def _folds(self, data: Dataset, random: np.random.Generator) -> list[Fold]:
         folds = []
         for _ in range(self.repeats if data.times is None or data.grouped else 1):
-            # Dealt back and forth, so that large groups even out.
-            turn, seat = np.divmod(_line_up(data, self.stratify, random).place, self.folds)
-            part = np.where(turn % 2 & data.grouped, self.folds - 1 - seat, seat)
+            # Assigned back and forth, so that large groups even out.
+            turn, offset = np.divmod(_stratified_order(data, self.stratify, random).place, self.folds)
+            fold = np.where(turn % 2 & data.grouped, self.folds - 1 - offset, offset)
             for k in range(self.folds):
                 if data.times is None:
-                    folds.append(Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)))
+                    folds.append(Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)))
                 else:  # The latest period first: it is most like the future.
                     start, end = (self.folds - k) / (self.folds + 1), (self.folds - k + 1) / (self.folds + 1)
-                    folds.append(_by_time(data, start, end, part == k if data.grouped else None))
+                    folds.append(_by_time(data, start, end, fold == k if data.grouped else None))
         return folds
 
 
@@ -104,7 +104,7 @@ class LeaveOneOut(Split):
 MOST_LEFT_OUT = 5000
 
 
-class _Queue(NamedTuple):
+class _Order(NamedTuple):
     """Units, ordered by stratum and size, and at random within each such kind. Each field is by row."""
 
     place: Positions
@@ -114,7 +114,7 @@ class _Queue(NamedTuple):
     """The places at which the row's kind starts and ends."""
 
 
-def _line_up(data: Dataset, stratify: bool, random: np.random.Generator) -> _Queue:
+def _stratified_order(data: Dataset, stratify: bool, random: np.random.Generator) -> _Order:
     _, leaders, unit, sizes = np.unique(
         data.units, return_index=True, return_inverse=True, return_counts=True
     )
@@ -130,11 +130,11 @@ def _line_up(data: Dataset, stratify: bool, random: np.random.Generator) -> _Que
     kinds = strata * 64 - np.log2(sizes).astype(int)
     order = np.lexsort((random.random(len(data))[leaders], kinds))
     first, end = (np.searchsorted(kinds[order], kinds, side=side) for side in ("left", "right"))
-    return _Queue(np.argsort(order)[unit], strata[unit], first[unit], end[unit] - 1)
+    return _Order(np.argsort(order)[unit], strata[unit], first[unit], end[unit] - 1)
 
 
 def _by_time(data: Dataset, start: float, end: float, among: np.ndarray | None = None) -> Fold:
-    """Hold out the rows between two shares of the way through time. Equal times are never parted."""
+    """Hold out the rows between two shares of the way through time. Equal times are never split up."""
     assert data.times is not None
     ordered = np.append(np.sort(data.times), np.inf)
     first, last = (ordered[round(share * len(data))] for share in (start, end))

@@ -35,7 +35,7 @@ class Unlabelled:
         return replace(self, times=(*self.times, column))
 
     def usable(self, schema: Schema) -> pl.DataFrame:
-        """The rows that are not copies or group-mates of a held-out row, nor later than the kept ones."""
+        """Rows that neither duplicate a held-out row nor share its group, nor come after the kept ones."""
         compared = [c.name for c in schema if c.role in ("feature", "time")]
         patterns = row_hashes(self.frame, compared)
         is_usable = np.ones(self.frame.height, bool)

@@ -22,8 +22,12 @@ class Likelihoods(Predictor, eq=False):
 
     def predict(self, x: Floats) -> Floats:
         numbers = x[:, ~self.is_flag]
-        gaps = [((numbers - m) ** 2 / v).sum(axis=1) for m, v in zip(self.means, self.variances, strict=True)]
-        return softmax(x[:, self.is_flag] @ self.flag_scores.T - np.column_stack(gaps) / 2 + self.intercept)
+        distances = [
+            ((numbers - m) ** 2 / v).sum(axis=1) for m, v in zip(self.means, self.variances, strict=True)
+        ]
+        return softmax(
+            x[:, self.is_flag] @ self.flag_scores.T - np.column_stack(distances) / 2 + self.intercept
+        )
 
 
 class NaiveBayes(Learner):
@@ -51,7 +55,7 @@ class NaiveBayes(Learner):
         alone = np.array([group is None or levels[group] == 1 for group in groups], dtype=bool)
         choices = np.where(alone, 2, [levels[group] for group in groups])
         chances = (members @ rows.x[:, is_flag] + self.smoothing) / (sizes + self.smoothing * choices)
-        # A flag outside any group is also evidence when it is 0.
+        # An indicator outside any group is also evidence when it is 0.
         when_clear = np.log(np.maximum(1 - chances, 1e-300)) * alone
         when_set = np.log(np.maximum(chances, 1e-300))
 

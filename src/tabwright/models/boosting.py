@@ -102,7 +102,7 @@ class Boosting(Learner):
     def inputs(self, rows: Samples) -> Inputs:
         if self.linear_leaves:
             return learn_inputs(rows.x, rows.stats, self.standardize, fill=True, squash=True)
-        # LightGBM reads a gap as 0 in a column where training had none. The others keep their gaps.
+        # LightGBM reads a missing value as 0 in a column where training had none. The others keep theirs.
         typical = np.quantile(rows.x[:: len(rows.x) // 1000 + 1], 0.5, axis=0, method="lower")
         return Inputs(np.where(np.isnan(rows.x.sum(axis=0)), np.nan, typical), fills=True, factors=None)
 
@@ -166,16 +166,16 @@ class Boosting(Learner):
 
 
 def _categories(rows: Samples) -> tuple[tuple[int, ...], ...]:
-    flags: dict[str, list[int]] = {}
+    indicators: dict[str, list[int]] = {}
     for position, source in enumerate(rows.one_hot_of):
         if source is not None and rows.stats.is_indicator[position]:
-            flags.setdefault(source, []).append(position)
-    return tuple(map(tuple, flags.values()))
+            indicators.setdefault(source, []).append(position)
+    return tuple(map(tuple, indicators.values()))
 
 
 def _rejoined(x: Floats, categories: tuple[tuple[int, ...], ...]) -> Floats:
     """A code for each category, and then the other columns. An unseen level has the code 0."""
     if not categories:
         return x
-    codes = [x[:, flags] @ np.arange(1.0, len(flags) + 1) for flags in categories]
+    codes = [x[:, indicators] @ np.arange(1.0, len(indicators) + 1) for indicators in categories]
     return np.column_stack([*codes, np.delete(x, np.concatenate(categories), axis=1)])

@@ -25,7 +25,7 @@ class FittedEstimator(Predictor, eq=False):
 class Estimator(Learner):
     """Your own estimator. It can be assessed and used to predict, but not saved.
 
-    It gets the recipe's output with gaps filled by the mean, and a numeric target standardised.
+    It gets the recipe's output with missing values filled by the mean, and a numeric target standardised.
     """
 
     estimator: Any

@@ -1,4 +1,4 @@
-"""The last, learner-specific touches to a prepared table: filling, scaling and bending its columns."""
+"""A learner's own last preprocessing: filling missing values, scaling, and linear splines."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
 
-_FLAG_FACTOR = 1.5
-"""Flags share one factor: dividing by a rare level's spread would make it shout."""
+_INDICATOR_FACTOR = 1.5
+"""Indicator columns share one factor: dividing by a rare level's deviation would give it too much weight."""
 _MOST_RAMPS = 800
 
 
@@ -23,7 +23,7 @@ class Ramps(Record, eq=False):
 
 class Inputs(Record, eq=False):
     means: Floats
-    """What fills a gap, and is subtracted before `factors` apply."""
+    """What fills a missing value, and is subtracted before `factors` apply."""
     fills: bool
     factors: Floats | None
     squashes: bool = False
@@ -66,16 +66,16 @@ def learn_inputs(
 ) -> Inputs:
     means, stds, is_indicator = stats
     varies = stds > 1e-12 * np.abs(means)
-    factors = np.where(is_indicator, _FLAG_FACTOR, 1 / np.where(varies, stds, 1)) * varies
+    factors = np.where(is_indicator, _INDICATOR_FACTOR, 1 / np.where(varies, stds, 1)) * varies
     ramps = _ramps(x, np.flatnonzero(varies & ~is_indicator), knots) if knots else None
     return Inputs(means, fill, factors if standardize else None, squash and standardize, ramps)
 
 
 def _ramps(x: Floats, columns: NDArray[np.intp], knots: int) -> Ramps | None:
-    pieces = min(knots + 1, _MOST_RAMPS // max(len(columns), 1))
+    segments = min(knots + 1, _MOST_RAMPS // max(len(columns), 1))
     found = []
-    for column in columns if pieces > 1 else ():
-        edges = np.unique(np.nanquantile(x[:, column], np.linspace(0, 1, pieces + 1), method="nearest"))
+    for column in columns if segments > 1 else ():
+        edges = np.unique(np.nanquantile(x[:, column], np.linspace(0, 1, segments + 1), method="nearest"))
         if len(edges) > 2:
             found.append((np.full(len(edges) - 1, column), edges[:-1], 1 / np.diff(edges)))
     return Ramps(*map(np.concatenate, zip(*found, strict=True))) if found else None

@@ -42,7 +42,7 @@ class Kernel(SplineLearner):
     centres: Annotated[int, Field(ge=2)] = 2500
     """With more training rows than this, the solution is built on a sample of them."""
     holds_rows: bool = True
-    """Whether the centres are training rows. If not, each is a blend of five: a little less exact."""
+    """Whether the centres are training rows. If not, each is a mix of five: a little less exact."""
     smoothing: Positive = 1.0
     """Multiplies the learned noise."""
 
@@ -151,7 +151,7 @@ def solve_exactly(
 def blended_centres(
     points: NDArray[np.float32], targets: Floats, count: int, seed: int
 ) -> NDArray[np.float32]:
-    """Points that lie among the rows without being any: each is a random blend of several alike rows."""
+    """Points that lie among the rows without being any: each is a random mix of several alike rows."""
     # The rows seed the draw, so that no reader of the model can repeat it and solve for them.
     random = np.random.default_rng([seed, *hashlib.sha256(points.tobytes()).digest()])
     pool = random.permutation(len(points))[:_MOST_NEIGHBOURS]

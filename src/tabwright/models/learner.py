@@ -1,4 +1,4 @@
-"""What every learner shares: gaps, scaling, absent classes, class weights and the target's scale."""
+"""What every learner shares: missing values, scaling, absent classes, class weights, the target's scale."""
 
 import math
 import time
@@ -59,7 +59,7 @@ class Samples:
 
     @property
     def outcomes(self) -> Floats:
-        """A flag for each class, or one column of values."""
+        """An indicator column for each class, or one column of values."""
         return np.eye(self.classes)[self.y] if self.classes else self.y[:, None]
 
     def take(self, rows: NDArray[Any]) -> Self:
@@ -75,7 +75,7 @@ class Samples:
         )
 
     def constant(self) -> Floats:
-        """The best guess without features: the mean, or the shares of the classes."""
+        """The best prediction without features: the mean, or the shares of the classes."""
         if self.classes:
             return np.bincount(self.y, self.weight, self.classes) / self.weight.sum()
         return np.array([np.average(self.y, weights=self.weight)])
@@ -99,7 +99,7 @@ class OutOfTime(Exception):
 class FitOptions:
     seed: int = 0
     validation: Samples | None = None
-    """Rows on which to tune the options that were left open, such as the number of rounds."""
+    """Rows for early stopping, and for tuning the other hyperparameters that were left open."""
     deadline: float = math.inf
     """On the `time.monotonic` clock. Learners that improve gradually stop there."""
     stop: Event | None = None
@@ -127,7 +127,7 @@ class Predictor(Record, eq=False):
 
 
 Tuned = Mapping[str, float]
-"""The values that a fit found for its open options."""
+"""The values that a fit found for its open hyperparameters."""
 
 
 class Constant(Predictor, eq=False):
@@ -166,10 +166,10 @@ class Adapted(Predictor, eq=False):
 
 
 class Learner(Options):
-    """A way to learn from a table of numbers. Options left as None are tuned on held-out training rows."""
+    """A way to learn from a table of numbers. Hyperparameters left as None are tuned on held-out rows."""
 
     standardize: bool = True
-    """Centre the columns, and scale those that are not flags."""
+    """Centre the columns, and scale those that are not indicator columns."""
     class_weight: Literal["balanced"] | None = None
     """Weigh each class equally while learning. Probabilities are corrected back to the true shares."""
     target_scale: TargetScale = "plain"
@@ -201,7 +201,7 @@ class Learner(Options):
         return False
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
-        """Fit on tidy rows: every class is present, and a numeric target is standardised."""
+        """Fit on adapted rows: every class is present, and a numeric target is standardised."""
         raise NotImplementedError
 
     def inputs(self, rows: Samples) -> Inputs:
@@ -211,7 +211,7 @@ class Learner(Options):
         return [name for name in self.tunable if getattr(self, name) is None]
 
     def settled(self, tuned: Sequence[Tuned], growth: float = 1.0) -> Self:
-        """This learner with its open options fixed near what was tuned, for `growth` times the rows."""
+        """With the open hyperparameters fixed near what was tuned, for `growth` times the rows."""
         values = {}
         for name in {name for found in tuned for name in found}:
             found = [each[name] for each in tuned if name in each]
@@ -227,11 +227,11 @@ class Learner(Options):
             return Baseline().fit(rows, fit_options)
         if self.open_options() and not fit_options.can_tune:
             return self._tune_then_fit(rows, fit_options, type(self).fit)
-        outer, tidy = (_tidying_classes if rows.classes else _tidying_values)(self, rows)
-        validation = fit_options.validation and tidy(fit_options.validation)
+        outer, adapt = (_adapter_for_classes if rows.classes else _adapter_for_values)(self, rows)
+        validation = fit_options.validation and adapt(fit_options.validation)
         if validation and not len(validation.y):
-            validation = tidy(rows)  # It held only classes that training lacks.
-        inner, tuned = self.learn(tidy(rows), replace(fit_options, validation=validation))
+            validation = adapt(rows)  # It held only classes that training lacks.
+        inner, tuned = self.learn(adapt(rows), replace(fit_options, validation=validation))
         adapted = replace(outer, inner=inner)
         if adapted.scale != "plain":
             # Undoing a curved scale gives a middle value, which lies below the mean.
@@ -268,18 +268,18 @@ class Baseline(Learner):
         return Constant(value / value.sum() if rows.classes else value), {}
 
 
-_Tidying = tuple[Adapted, Callable[[Samples], Samples]]
-"""An adapter that has no inner predictor yet, and the function that tidies rows for `learn`."""
+_Adapter = tuple[Adapted, Callable[[Samples], Samples]]
+"""An adapter that has no inner predictor yet, and the function that adapts rows for `learn`."""
 
 
-def _tidying_classes(learner: Learner, rows: Samples) -> _Tidying:
+def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
     inputs, shares = learner.inputs(rows), rows.constant()
     present = np.flatnonzero(shares)
     boost = 1 / (len(present) * shares[present]) if learner.class_weight else np.ones(len(present))
     position = np.full(rows.classes, -1)
     position[present] = range(len(present))
 
-    def tidy(some: Samples) -> Samples:
+    def adapt(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
         x, y = inputs.apply(some.x, is_complete=some.is_complete), position[some.y]
         return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of, some.index)
@@ -287,10 +287,10 @@ def _tidying_classes(learner: Learner, rows: Samples) -> _Tidying:
     spread = np.eye(rows.classes)[present] / boost[:, None]
     # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
     shift = np.where(shares > 0, 0.1 * learner.counts_votes, 0.5) / len(rows.y)
-    return Adapted(inputs, Predictor(), spread, shift), tidy
+    return Adapted(inputs, Predictor(), spread, shift), adapt
 
 
-def _tidying_values(learner: Learner, rows: Samples) -> _Tidying:
+def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
     inputs, scale = learner.inputs(rows), learner.target_scale
     if scale != "plain" and rows.y.min() < 0:
         raise TabwrightError(
@@ -303,9 +303,9 @@ def _tidying_values(learner: Learner, rows: Samples) -> _Tidying:
     y = rescaled(rows.y)
     mean, std = y.mean(), y.std() or 1.0
 
-    def tidy(some: Samples) -> Samples:
+    def adapt(some: Samples) -> Samples:
         x = inputs.apply(some.x, is_complete=some.is_complete)
         return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of, some.index)
 
     limit = math.inf if scale == "plain" else y.max()
-    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), tidy
+    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), adapt

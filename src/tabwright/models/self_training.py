@@ -1,4 +1,4 @@
-"""Learning from unlabelled rows too, by trusting a model's surest guesses."""
+"""Self-training: learning from unlabelled rows too, with a model's surest predictions as pseudo-labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ _OF_TEACHER = "teacher."
 
 
 class SelfTraining(Learner):
-    """The teacher guesses labels, round by round, and the student learns from the real and the guessed."""
+    """The teacher makes pseudo-labels, round by round, and the student learns from them and the real ones."""
 
     student: Any
     """The learner that makes the final model."""
@@ -51,7 +51,7 @@ class SelfTraining(Learner):
         if not len(unlabelled) or np.ptp(rows.y) == 0:
             return self.student.fit(rows, fit_options)
         if self.student.open_options() and not fit_options.can_tune:
-            # Left to itself, the student would hold out guessed labels and be tuned on them.
+            # Left to itself, the student would hold out pseudo-labels and be tuned on them.
             return self._tune_then_fit(
                 rows, fit_options, lambda own, some, how: own.fit_beside(some, unlabelled, how)
             )
@@ -60,24 +60,24 @@ class SelfTraining(Learner):
         for share in _SHARES[:-1]:
             if fit_options.is_spent:
                 raise OutOfTime
-            predictor = teacher.fit(_with_guesses(rows, unlabelled, predictor, share), later)[0]
+            predictor = teacher.fit(_with_pseudo_labels(rows, unlabelled, predictor, share), later)[0]
         predictor, tuned = self.student.fit(
-            _with_guesses(rows, unlabelled, predictor, _SHARES[-1]), fit_options
+            _with_pseudo_labels(rows, unlabelled, predictor, _SHARES[-1]), fit_options
         )
         return predictor, {**tuned, **{_OF_TEACHER + name: value for name, value in first.items()}}
 
 
-def _with_guesses(rows: Samples, unlabelled: Floats, predictor: Predictor, share: float) -> Samples:
-    """The surest guesses of each class, in the real labels' proportions, so that no class snowballs."""
+def _with_pseudo_labels(rows: Samples, unlabelled: Floats, predictor: Predictor, share: float) -> Samples:
+    """The surest predictions of each class, in the real labels' proportions, so that no class takes over."""
     chances = predictor.predict(unlabelled)
-    guess = chances.argmax(axis=1)
-    others = np.where(np.arange(rows.classes) == guess[:, None], 0, chances).sum(axis=1)
+    predicted = chances.argmax(axis=1)
+    others = np.where(np.arange(rows.classes) == predicted[:, None], 0, chances).sum(axis=1)
     quotas = np.round(share * len(unlabelled) * rows.constant()).astype(int)
     surest = np.argsort(others, kind="stable")
-    taken = np.concatenate([surest[guess[surest] == label][:quota] for label, quota in enumerate(quotas)])
+    taken = np.concatenate([surest[predicted[surest] == label][:quota] for label, quota in enumerate(quotas)])
     return replace(
         rows,
         x=np.vstack([rows.x, unlabelled[taken]]),
-        y=np.concatenate([rows.y, guess[taken]]),
+        y=np.concatenate([rows.y, predicted[taken]]),
         weight=np.concatenate([rows.weight, 1 - others[taken]]),
     )

@@ -33,9 +33,9 @@ class SVM(Learner):
         if not rows.classes:
             return machine, {}
         # Margins become probabilities by Platt's method, on rows that each machine did not see.
-        part = np.argsort(np.argsort(rows.y, kind="stable")) % 3
+        fold = np.argsort(np.argsort(rows.y, kind="stable")) % 3
         margins = np.empty((len(rows.y), machine.coefficients.shape[1]))
-        for held in (part == k for k in np.unique(part)):
+        for held in (fold == k for k in np.unique(fold)):
             margins[held] = self._margins(rows.take(~held), gamma).predict(rows.x[held])
         (slope,), bias = fit_link(both_classes(margins)[None], rows.y, rows.weight)
         coefficients = both_classes(machine.coefficients) * slope

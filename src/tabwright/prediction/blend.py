@@ -11,7 +11,7 @@ from tabwright.models.link import softmax
 
 
 class Blend(Record, eq=False):
-    """The mean of two blends: an average found by greedy selection, and a stack with penalised weights."""
+    """The mean of two ensembles: an average found by greedy selection, and a stack with penalised weights."""
 
     average: Floats
     sharpness: float

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote
 from tabwright.core.formatting import clock_time, short_number
 from tabwright.core.frames import as_labels, as_numbers, sample_of
 from tabwright.core.record import Record
@@ -55,10 +55,10 @@ class ColumnReference(Record):
 
 @dataclass
 class _Shares:
-    """The shares of one column: first that of gaps among all rows, then the others among filled rows."""
+    """The shares of one column: of missing values among all rows, then the others among filled rows."""
 
     column: ColumnReference
-    labels: list[str]
+    labels: list[str | Quote]
     then: Floats
     rows_then: Floats
     hits: Floats
@@ -66,14 +66,14 @@ class _Shares:
 
     @classmethod
     def of(cls, column: ColumnReference, values: pl.Series) -> "_Shares":
-        shares = [("missing", column.missing / column.rows)]
-        # New dates are later as a matter of course, so only their gaps are compared.
+        shares: list[tuple[str | Quote, float]] = [("missing", column.missing / column.rows)]
+        # New dates are later as a matter of course, so only their missing values are compared.
         if column.kind != "date":
             unit = " characters long" if column.kind == "text" else ""
             written = clock_time if column.kind == "time" else short_number
             named = [f"at most {written(cut)}{unit}" for cut in column.percentiles]
             shares += zip(named, column.at_or_below, strict=True)
-        shares += [(repr(level), count / column.filled) for level, count in column.levels]
+        shares += [(Quote.of(level), count / column.filled) for level, count in column.levels]
         if column.levels and sum(count for _, count in column.levels) == column.filled:
             shares.append(("of a level that training never saw", 0.0))
         rows_then = np.array([column.rows, *[column.filled] * (len(shares) - 1)], dtype=np.float64)
@@ -103,11 +103,9 @@ class _Shares:
         if not counts.any():
             return None
         most, name = int((change * counts).argmax()), self.column.name
-        message = (
-            f"{name!r} has moved: {now[most]:.0%} of the new {'values' if most else 'rows'} are "
-            f"{self.labels[most]}, against {then[most]:.0%} in training."
-        )
-        return float(change[most]), Finding("drift", message, (name,), serious=True)
+        fact = f"{name!r} has moved: {now[most]:.0%} of the new {'values' if most else 'rows'} are "
+        parts = fact, self.labels[most], f", against {then[most]:.0%} in training."
+        return float(change[most]), Finding.of("drift", *parts, columns=(name,), serious=True)
 
 
 def drift_findings(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Finding]:

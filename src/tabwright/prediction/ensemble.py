@@ -42,7 +42,7 @@ class Pipeline(Record, eq=False):
 
 class Ensemble(Record, eq=False):
     members: tuple[tuple[Pipeline, ...], ...]
-    """For each member of the blend, the models whose predictions are averaged."""
+    """For each member, the models whose predictions are averaged."""
     blend: Blend
 
     @property

@@ -38,8 +38,10 @@ class PredictionIntervals(Record):
         relative = misses / np.interp(predicted, centres, scales)
         # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
         below, above = np.quantile(relative, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
-        bands = cls(tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), -np.inf)
-        return bands.for_target(truth)
+        intervals = cls(
+            tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), -np.inf
+        )
+        return intervals.for_target(truth)
 
     def for_target(self, values: Floats) -> "PredictionIntervals":
         """For a model that learned these values, which may be more than were held out."""

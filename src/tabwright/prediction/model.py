@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted, suggestion
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Tally
 from tabwright.core.record import Record
 from tabwright.core.schema import namer, series
 from tabwright.core.stats import Floats
@@ -89,11 +89,11 @@ class Model(Record, eq=False):
 
         findings = [*incoming.findings, *self.drift(incoming.sample())]
         if not without_history and incoming.history.columns and (refused := incoming.count(self._refused)):
-            message = (
-                f"There is no prediction for {counted(refused, 'row')} whose earlier rows are absent; the "
-                f"notes say which are needed. {REMEDY}"
+            fact = "There is no prediction for ", Tally(refused, "row"), " whose earlier rows are absent; "
+            remedy = f"the notes say which are needed. {REMEDY}"
+            findings.append(
+                Finding.of("no_history", *fact, remedy, serious=True, options=("without_history",))
             )
-            findings.append(Finding("no_history", message, serious=True))
         return incoming.each(predicted), findings
 
     def _refused(self, rows: NewRows) -> pl.Series:

@@ -1,0 +1,93 @@
+"""Screening the columns of the training rows, and building candidates on those that are left."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tabwright.automl import portfolio
+from tabwright.core.errors import TabwrightError
+from tabwright.core.findings import Finding
+from tabwright.evaluation.candidate import Candidate
+from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.leaks import find_leaks
+from tabwright.models import Boosting, Learner
+from tabwright.preparation.assembly import Assembled
+from tabwright.preparation.planner import (
+    Choice,
+    Planner,
+    PreprocessingOptions,
+    many_levelled,
+    only_rare,
+    unusable,
+)
+from tabwright.recipe.order import check_order
+
+
+@dataclass(frozen=True)
+class CandidateBuilder:
+    """Gives a learner its recipe: the user's steps and the planned ones."""
+
+    data: Dataset
+    left_out: list[Finding]
+    """Why each column that `data` lacks was left out."""
+    assembled: Assembled
+    seed: int
+
+    @property
+    def designer(self) -> "CandidateBuilder":
+        return self
+
+    @cached_property
+    def own(self) -> list[Choice]:
+        """The user's steps."""
+        assembled = self.assembled
+        reasons = assembled.recipe.reasons[assembled.steps_done :] if assembled.recipe else ()
+        return [Choice(*pair) for pair in zip(assembled.steps_to_do, reasons, strict=True)]
+
+    @property
+    def _plan_at(self) -> int:
+        """Where the planned steps go among the user's: encodings have to come before rebalancing."""
+        return next((i for i, choice in enumerate(self.own) if choice.step.rebalances), len(self.own))
+
+    @cached_property
+    def planner(self) -> Planner:
+        done = self.data.fitting(self.seed).through([choice.step for choice in self.own[: self._plan_at]])
+        # The final fit sees more rows, and so perhaps more levels.
+        all_rows, finishing = self.assembled.fitting, not self.assembled.automatic
+        crowded = {*many_levelled(all_rows.table.frame, all_rows.schema)} if self.data.shareable else None
+        return Planner(
+            done.table.frame, done.schema, finishing=finishing, crowded=crowded, after_steps=bool(self.own)
+        )
+
+    def candidate(self, name: str, preprocessing: PreprocessingOptions, learner: Learner) -> Candidate:
+        preprocessing = preprocessing if self.assembled.automatic else portfolio.DENSE
+        planned = self.planner.plan(preprocessing, self.data.classes)
+        choices = [*self.own[: self._plan_at], *planned, *self.own[self._plan_at :]]
+        check_order([choice.step for choice in choices])
+        return Candidate(name, [c.step for c in choices], learner, [c.reason for c in choices])
+
+    def probe(self) -> Candidate:
+        """A quick model that can memorise, for testing whether a split lets it."""
+        rounds = 80 if self.data.classes <= 4 else 20
+        learner = Boosting(rounds=rounds, learning_rate=0.1, leaves=20, min_leaf=5, l2=3.0)
+        return self.candidate("probe", portfolio.TREES, learner)
+
+
+def screen(
+    training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: bool = False
+) -> CandidateBuilder:
+    """Leave out the columns that are useless, or that give the target away."""
+    # A user's recipe may have its own use for an empty or a constant column.
+    is_planned = assembled.automatic and not assembled.steps_to_do
+    left_out = unusable(training.frame, training.schema) if is_planned else []
+    if training.shareable and not assembled.steps_to_do:
+        left_out += only_rare(training.frame, training.schema.without(assembled.kept))
+    left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
+    data = training.without(assembled.named_in(left_out))
+    left_out = [*assembled.left_out, *left_out]
+    if not (data.schema.features or data.schema.with_role("time") or assembled.recipe or may_be_empty):
+        reasons = " ".join(finding.message for finding in left_out[:6])
+        raise TabwrightError(
+            f"{assembled.reading.name} has no column left to learn from. {reasons} "
+            "Add columns, or put one back with --keep."
+        )
+    return CandidateBuilder(data, left_out, assembled, seed)
