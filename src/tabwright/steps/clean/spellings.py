@@ -14,7 +14,6 @@ from tabwright.core.stats import Learning
 from tabwright.core.step import ColumnStep, Rows
 from tabwright.steps.clean.values import trimmed
 from tabwright.steps.helpers.spelling_rules import Merge, find_merges, find_typos, merged_counts, tidy
-from tabwright.steps.helpers.spelling_rules import spelling_merges as spelling_merges
 
 
 class Spellings(Record):

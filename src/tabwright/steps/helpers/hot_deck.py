@@ -14,7 +14,6 @@ from tabwright.core.schema import Column
 from tabwright.core.stats import Learning, reciprocal
 from tabwright.core.step import LEVELS
 
-MOST_DONORS = 10_000
 _MOST_LEVELS = 2000
 _MOST_HASHED = 6
 _ENOUGH_OUTCOMES = 10**6

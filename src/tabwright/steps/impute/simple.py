@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.context import Context
@@ -15,10 +15,13 @@ from tabwright.core.schema import Column, Kind, Measure, kind_of, unused_name
 from tabwright.core.selectors import categorical
 from tabwright.core.stats import Learning, Statistic
 from tabwright.core.step import LEVELS, NUMBERS, ColumnStep, Rows
-from tabwright.steps.helpers.hot_deck import MOST_DONORS, DonorValues, HashSampler, learn_samplers
 from tabwright.steps.refusals import goes_with, key_columns
 from tabwright.steps.values import Scalar, as_value_of, group_label
 
+if TYPE_CHECKING:  # Only `random` needs this module, so it is imported on use.
+    from tabwright.steps.helpers.hot_deck import DonorValues, HashSampler
+
+MOST_DONORS = 10_000
 _BLANKS = {"number": 0.0, "boolean": False, "text": "missing"}
 
 
@@ -26,8 +29,8 @@ class Filling(Record):
     value: Any
     by: tuple[Column, ...] = ()
     groups: dict[Any, Any] = field(default_factory=dict)
-    deck: DonorValues | None = None
-    dice: HashSampler | None = None
+    deck: "DonorValues | None" = None
+    dice: "HashSampler | None" = None
 
 
 class Impute(ColumnStep[Filling]):
@@ -88,6 +91,8 @@ class Impute(ColumnStep[Filling]):
         fillings = yield from super().fit(columns, context)
         if self.method != "random":
             return fillings
+        from tabwright.steps.helpers.hot_deck import learn_samplers
+
         samplers = yield from learn_samplers(columns, context)
         return {name: replace(filling, dice=samplers[name]) for name, filling in fillings.items()}
 
@@ -111,6 +116,8 @@ class Impute(ColumnStep[Filling]):
         if value is None and self.donors is not None:
             raise ColumnError(f"{column.name!r} has no value in {self.donors!r}. Choose other donors.")
         if self.method == "random":
+            from tabwright.steps.helpers.hot_deck import DonorValues
+
             return Filling(value, by, deck=DonorValues.of(more[0]))
         groups = more[0] if by else {}
         if levels:
