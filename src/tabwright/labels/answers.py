@@ -1,4 +1,4 @@
-"""Workers' answers as numbers: who label_counts what about which item."""
+"""Workers' answers as numbers: who said what about which item."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

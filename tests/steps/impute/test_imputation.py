@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import tabwright as tw
 from tabwright import Recipe, TabwrightError, steps
 from tabwright.demo import demo
 from tabwright.io.saved.archive import load
@@ -257,3 +261,11 @@ def test_among_many_equal_donors_the_earliest_count():
     for row in np.flatnonzero(np.isnan(rows[:, 1]) & ~np.isnan(rows[:, 0])):
         equal = rows[(rows[:, 0] == rows[row, 0]) & ~np.isnan(rows[:, 1])]
         assert filled[row, 1] == pytest.approx(equal[:3, 1].mean())
+
+
+def test_a_hot_deck_loads_in_a_process_that_has_not_imported_it(tmp_path):
+    table, path = pl.DataFrame({"a": [5, None, 5], "b": [1, 2, 3]}), tmp_path / "recipe.tabwright"
+    tw.Recipe([steps.Impute(method="random")]).fit(table).save(path)
+    code = "import sys, tabwright as tw; print(tw.load(sys.argv[1]).transform_record(dict(a=None, b=2))['a'])"
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
+    assert float(done.stdout) == 5
