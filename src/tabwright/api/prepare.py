@@ -8,7 +8,7 @@ import polars as pl
 
 from tabwright.api.folder import RECIPE_FILE, run_folder
 from tabwright.automl.portfolio import DENSE
-from tabwright.automl.selection import screen
+from tabwright.automl.screening import screen
 from tabwright.core.context import Context
 from tabwright.core.findings import Finding
 from tabwright.core.frames import only
@@ -55,23 +55,23 @@ def prepare(table: Any, options: PrepareOptions) -> Prepared:
     """Split the rows, and fit a recipe on the training rows alone."""
     split = split_table(table, options)
     assembled = split.assembled
-    screened = screen(split.sample, assembled, options.seed)
-    designer, left_out = screened.designer, screened.left_out
+    builder = screen(split.sample, assembled, options.seed)
     if assembled.automatic:
-        candidate = designer.candidate("", DENSE, Baseline())
+        candidate = builder.candidate("", DENSE, Baseline())
     else:  # Taken as it is: the user's model may want categories as they are.
-        steps, reasons = [own.step for own in designer.own], [own.reason for own in designer.own]
+        steps, reasons = [own.step for own in builder.own], [own.reason for own in builder.own]
         candidate = Candidate("", steps, Baseline(), reasons)
 
-    start: Fitting[Any] = screened.data.fitting(options.seed)
+    start: Fitting[Any] = builder.data.fitting(options.seed)
     unused = [name for name in assembled.fitting.schema.names if name not in start.schema]
     training = split.training.run(Compute(drop=unused), Context("", start.schema))
     end = replace(start, table=training).through(candidate.steps)
     own = end.fitted()
-    recipe, whole = whole_recipe(assembled, left_out, candidate, own)
+    recipe, whole = whole_recipe(assembled, builder.left_out, candidate, own)
     used = own.outputs.sources_of(column.name for column in own.outputs.features)
     whole = Disclosure(assembled, used, [own], hides_rare=False).applied_to(whole)
 
     names, sides = whole.outputs.names, (end.table, own.run(split.test, {})[0])
     train, test = (side.map_partitions(lambda frame, _: only(frame, names)) for side in sides)
-    return Prepared(train, test, recipe, whole, [*map(with_remedy, left_out), *split.findings, *own.findings])
+    findings = [*map(with_remedy, builder.left_out), *split.findings, *own.findings]
+    return Prepared(train, test, recipe, whole, findings)

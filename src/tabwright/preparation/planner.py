@@ -74,7 +74,7 @@ def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
     """The columns of which nothing would be left once rare levels are pooled."""
     why = f"has no value in {LEAST_ROWS} rows or more, and a model holds no rarer one without --keep-rows"
     return [
-        Finding("only_rare_levels", f"{name!r} {why}.", (name,))
+        Finding("only_rare_levels", f"{name!r} {why}.", (name,), options=("keep_rows",))
         for name in many_levelled(frame, schema)
         if series(frame, name).unique_counts().to_numpy().max() < LEAST_ROWS
     ]

@@ -47,7 +47,7 @@ def affordable_rows(data: Dataset, options: TrainOptions) -> tuple[Dataset, list
     if data.classes:  # No class may vanish.
         rows = np.union1d(rows, np.flatnonzero(np.bincount(data.y)[data.y] <= 100))
     message = f"Learned from {how} {len(rows):,} of the {len(data):,} rows, to keep the budget. {_REMEDY}"
-    return data.take(np.sort(rows)), [Finding("sampled", message)]
+    return data.take(np.sort(rows)), [Finding("sampled", message, options=("budget",))]
 
 
 def affordable_problem(table: Any, options: TrainOptions) -> Problem:
@@ -67,7 +67,7 @@ def affordable_problem(table: Any, options: TrainOptions) -> Problem:
             f"Learned from {how.format(f'{len(numbers):,} of the {total:,} rows')}, "
             f"to keep the budget. The other notes count those rows only. {_REMEDY}"
         )
-        findings.append(Finding("sampled", message))
+        findings.append(Finding("sampled", message, options=("budget",)))
     if options.engine == "spark" or is_spark_frame(table):
         message = f"Spark read the table, and the learners ran on the driver, on {len(numbers):,} rows."
         findings.append(Finding("engine", message))
