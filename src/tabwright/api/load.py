@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from tabwright import models, steps  # noqa: F401  The learners' records are defined on import.
+from tabwright import models, steps
 from tabwright.api.folder import DESIGN_FILE, MODEL_FILE, RECIPE_FILE, SUMMARY_FILE
 from tabwright.api.run import Clusters, Run, SavedRun
 from tabwright.core.errors import TabwrightError
@@ -58,6 +58,8 @@ def define(name: str) -> None:
         import_module("tabwright.steps.helpers.hot_deck")
     elif name in steps.__all__:
         getattr(steps, name)
+    else:
+        models.define(name)
 
 
 def _saved_file(path: str | PathLike[str]) -> Path:

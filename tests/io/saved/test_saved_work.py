@@ -8,7 +8,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import tabwright as tw
-import tabwright.models
 from tabwright.api.load import define
 from tabwright.io.saved import archive
 from tabwright.testing import all_steps
@@ -40,5 +39,5 @@ def test_every_step(folder):
 
 
 def test_every_learner(folder):
-    for predictor, x, expected in archive.load(folder / "learners.tabwright"):
+    for predictor, x, expected in archive.read(folder / "learners.tabwright", define)[0]:
         np.testing.assert_allclose(predictor.predict(x), expected, rtol=1e-6, atol=1e-9)

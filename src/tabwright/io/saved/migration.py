@@ -41,6 +41,7 @@ def from_version_1(content: dict[str, Any]) -> tuple[dict[str, Any], dict[str, s
     model["reference"] = [added("ColumnReference", each) for each in references]
     if root[0] == "SupervisedModel":
         model["labels"], model["metric"] = summary["classes"], summary["metric"]
+        summary["is_nested"] = "nested" in summary["scored_on"]  # Version 1 said so only in words.
     return content, {"summary.json": json.dumps(summary), "recipe.toml": model.pop("recipe_text")}
 
 
