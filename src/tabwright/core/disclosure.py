@@ -1,13 +1,11 @@
 """What a file that is meant to be shared may say about the training rows."""
 
-import ast
 import math
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote
 
 FEW_LEVELS = 12
 """A column with more levels than this may hold names, so its rare levels are never listed."""
@@ -15,37 +13,29 @@ LEAST_ROWS = 5
 """A level or a term with fewer rows is rare. A kernel's centre is a blend of this many."""
 
 F = TypeVar("F", bound=Finding)
-_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
-_MASK = "'…'"
-_QUOTE_NO_CELLS = {"files", "skipped_sheets", "json_records", "ai_act", "disparity", "holds_table"}
+_MASK = Quote("'…'")
 
 
 def masked(finding: F, public: Collection[str]) -> F:
-    """The finding with every quoted text masked, unless it is a `public` name or level.
+    """The finding with each `Quote` masked, unless it shows a `public` name or level, or only punctuation.
 
-    Masking all that is not known to be safe also covers the findings of a user's own steps.
-
-    >>> masked(Finding("x", "The row's 'age' has 'Ann', 'Bo'. Pass --type 'age=text'."), {"age"}).message
-    "The row's 'age' has '…'. Pass --type 'age=text'."
+    >>> found = Finding.of("x", "'age' has ", Quote.of("Ann"), ", ", Quote.of("Bo"), " and ", Quote.of("Old"))
+    >>> masked(found, {"old"}).message
+    "'age' has '…' and 'Old'"
     """
-    if finding.kind in _QUOTE_NO_CELLS:
-        return finding
     known = {_loose(text) for text in (*public, *finding.columns)}
 
-    def shown(quote: re.Match[str]) -> str:
-        try:
-            text = ast.literal_eval(quote[0])
-        except (SyntaxError, ValueError):
-            return _MASK
-        is_mark = not any(map(str.isalnum, text))
-        is_option = finding.message[: quote.start()].rstrip().rpartition(" ")[2].startswith("--")
-        is_known = _loose(text) in known or (is_option and _loose(text.rpartition("=")[0]) in known)
-        return quote[0] if is_mark or is_known else _MASK
+    def is_private(quote: Quote) -> bool:
+        return any(map(str.isalnum, quote.text)) and (quote.value is None or _loose(quote.value) not in known)
 
-    message = re.sub(f"{_MASK}(?:, {_MASK})+", _MASK, _QUOTED.sub(shown, finding.message))
-    if message == finding.message:
+    parts: list[object] = []
+    for part in finding.parts:
+        parts.append(_MASK if isinstance(part, Quote) and is_private(part) else part)
+        if parts[-3:] == [_MASK, ", ", _MASK]:  # One mask stands for a list.
+            del parts[-2:]
+    if tuple(parts) == finding.parts:
         return finding
-    return replace(finding, message=message, parts=(), unmasked=finding.unmasked or finding.message)
+    return replace(finding.saying(*parts), unmasked=finding.unmasked or finding.message)
 
 
 def _loose(text: str) -> str:

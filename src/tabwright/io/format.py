@@ -24,10 +24,10 @@ class ColumnFormat(Record):
     """Whether numbers were shortened as in 19M, so that the B of 3B is a billion and no unit."""
     sentinels: tuple[float, ...] = ()
     marker: str | None = None
-    """The name of the column that tells sentinels from true gaps, where there were both."""
+    """The name of the column that tells sentinels from empty cells, where there were both."""
     below_flag: str | None = None
     above_flag: str | None = None
-    """The names of the columns that flag values such as `<0.8` and `>200`, where there were any."""
+    """The names of the indicator columns for values such as `<0.8` and `>200`, where there were any."""
     negative_side: str | None = None
     """`CR` or `DR`: the mark of negative amounts, where amounts had these."""
     duration: str | None = None
@@ -55,13 +55,13 @@ class ColumnFormat(Record):
     """Whether rare categories were left off that list, so that a saved model does not name them."""
 
     @property
-    def limit_flags(self) -> list[str]:
+    def limit_indicators(self) -> list[str]:
         return [name for name in (self.below_flag, self.above_flag) if name]
 
     @property
     def extras(self) -> list[str]:
         """The columns that reading makes beside this one."""
-        return [name for name in (self.marker, self.offset_column, *self.limit_flags) if name]
+        return [name for name in (self.marker, self.offset_column, *self.limit_indicators) if name]
 
 
 class Layout(Record):
@@ -90,8 +90,8 @@ class TableFormat(Record):
 
     @property
     def names(self) -> list[str]:
-        """The columns of the typed table, with those that hold UTC offsets and flag limits."""
-        return [name for c in self.columns for name in (c.name, c.offset_column, *c.limit_flags) if name]
+        """The columns of the typed table, with those of UTC offsets and the indicators of limits."""
+        return [name for c in self.columns for name in (c.name, c.offset_column, *c.limit_indicators) if name]
 
     def only(self, names: Iterable[str]) -> "TableFormat":
         """Keep the named columns, and those from which a named extra column is made."""

@@ -151,7 +151,7 @@ def _from_objects(values: Any) -> pl.Series:
 
     items = values.to_numpy(object)
     if infer_dtype(items[:100]) == "string":
-        with suppress(ImportError, TypeError, ValueError):  # Arrow finds the gaps and converts in one pass.
+        with suppress(ImportError, TypeError, ValueError):  # Arrow finds the nulls and converts in one pass.
             import pyarrow as pa
 
             return pl.Series(pa.array(items, pa.large_string(), from_pandas=True))
@@ -211,9 +211,12 @@ def _to_pandas(values: pl.Series) -> Any:
     if zone := getattr(values.dtype, "time_zone", None):
         return pd.Series(values.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
     if values.has_nulls() and (values.dtype.is_integer() or values.dtype == pl.Boolean):
-        gaps, filled = values.is_null().to_numpy(), values.fill_null(strategy="zero").to_numpy(writable=True)
+        missing, filled = (
+            values.is_null().to_numpy(),
+            values.fill_null(strategy="zero").to_numpy(writable=True),
+        )
         masked = pd.arrays.BooleanArray if values.dtype == pl.Boolean else pd.arrays.IntegerArray
-        return masked(filled, gaps)  # As floats, long whole numbers would lose digits.
+        return masked(filled, missing)  # As floats, long whole numbers would lose digits.
     if values.dtype.is_nested():
         return values.to_list()
     if (array := values.to_numpy()).flags.writeable:

@@ -31,27 +31,27 @@ def _read_alike(
     files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
 ) -> dict[str, Cells]:
     """A small file can mislead by chance, so one that differs from most is read again in their layout."""
-    parts = {file: read(file, options, expected) for file in files}
-    sectioned = [part for part in parts.values() if part.layout.sections]
-    if len(parts) < _FEWEST_FILES and not sectioned:
-        return parts
-    voters = sectioned or list(parts.values())
-    usual = Counter((_names(part), part.layout.labels) for part in voters).most_common(1)[0][0]
-    model = next(part for part in voters if (_names(part), part.layout.labels) == usual)
-    has_total = sum(part.layout.has_total for part in parts.values()) * 2 > len(parts)
-    layout = replace(model.layout, has_total=has_total, is_settled=len(parts) >= _FEWEST_FILES)
+    tables = {file: read(file, options, expected) for file in files}
+    sectioned = [table for table in tables.values() if table.layout.sections]
+    if len(tables) < _FEWEST_FILES and not sectioned:
+        return tables
+    voters = sectioned or list(tables.values())
+    usual = Counter((_names(table), table.layout.labels) for table in voters).most_common(1)[0][0]
+    model = next(table for table in voters if (_names(table), table.layout.labels) == usual)
+    has_total = sum(table.layout.has_total for table in tables.values()) * 2 > len(tables)
+    layout = replace(model.layout, has_total=has_total, is_settled=len(tables) >= _FEWEST_FILES)
     columns = tuple(ColumnFormat(name, "text") for name in model.frame.columns)
-    guesses = Counter(part.encoding for part in parts.values() if part.encoding)
+    guesses = Counter(table.encoding for table in tables.values() if table.encoding)
     common = next((guess for guess, files in guesses.items() if files * 2 > guesses.total()), None)
-    for file, part in parts.items():
-        encoding = part.encoding and (common or part.encoding)
-        is_usual = (_names(part), part.layout.labels) == usual and encoding == part.encoding
-        if is_usual and not part.layout.has_total:
+    for file, table in tables.items():
+        encoding = table.encoding and (common or table.encoding)
+        is_usual = (_names(table), table.layout.labels) == usual and encoding == table.encoding
+        if is_usual and not table.layout.has_total:
             continue
         # A header of words in one file is no record, whatever the others have.
-        headerless = model.headerless and (part.headerless or any(map(is_value, part.frame.columns)))
+        headerless = model.headerless and (table.headerless or any(map(is_value, table.frame.columns)))
         format = TableFormat(columns, headerless=headerless, layout=layout)
-        separator = part.separator if _names(part) == usual[0] else model.separator
+        separator = table.separator if _names(table) == usual[0] else model.separator
         how = replace(
             options, separator=options.separator or separator, encoding=options.encoding or encoding
         )
@@ -60,49 +60,49 @@ def _read_alike(
         except TabwrightError:
             continue  # It is another table, and joining the files will say so.
         if _names(again) == usual[0]:
-            parts[file] = replace(again, encoding=encoding).noting(*_encoding_notes(part, encoding))
-    return parts
+            tables[file] = replace(again, encoding=encoding).noting(*_encoding_notes(table, encoding))
+    return tables
 
 
-def _encoding_notes(part: Cells, encoding: str | None) -> list[Finding]:
-    if encoding == part.encoding:
-        return [finding for finding in part.findings if finding.kind == "encoding"]
+def _encoding_notes(table: Cells, encoding: str | None) -> list[Finding]:
+    if encoding == table.encoding:
+        return [finding for finding in table.findings if finding.kind == "encoding"]
     message = (
-        f"Read {part.name} as {encoding} text, like most of the files, though alone it looks like "
-        f"{part.encoding}. If the files differ in encoding, save them as UTF-8."
+        f"Read {table.name} as {encoding} text, like most of the files, though alone it looks like "
+        f"{table.encoding}. If the files differ in encoding, save them as UTF-8."
     )
     return [Finding("encoding", message, serious=True)]
 
 
-def _names(part: Cells) -> frozenset[str]:
-    return frozenset(map(name_key, part.frame.columns))
+def _names(table: Cells) -> frozenset[str]:
+    return frozenset(map(name_key, table.frame.columns))
 
 
-def _folded_by_file(parts: Iterable[Cells]) -> list[Finding]:
+def _folded_by_file(tables: Iterable[Cells]) -> list[Finding]:
     """The files' findings, with one message for what many of them have in common."""
     alike: dict[object, list[Finding]] = {}
-    for part in parts:
-        for finding in part.findings:
+    for table in tables:
+        for finding in table.findings:
             # Findings of one kind, such as skipped rows, tell their reasons before they name the file.
-            before = finding.parts[: finding.parts.index(part.name)] if part.name in finding.parts else ()
+            before = finding.parts[: finding.parts.index(table.name)] if table.name in finding.parts else ()
             reason = tuple(each for each in before if isinstance(each, str))
             alike.setdefault((finding.kind, finding.columns, finding.serious, reason), []).append(finding)
     return folded(alike.values(), noun="other file")
 
 
-def combined(name: str, parts: dict[str, Cells]) -> Cells:
+def combined(name: str, tables: dict[str, Cells]) -> Cells:
     """Stack files that have the same columns, in any order, so that they are typed as one table."""
-    if not parts:
+    if not tables:
         raise TabwrightError(
             f"{name} holds no table. Add a .csv, .xlsx, .parquet or .json file, or name one."
         )
-    (first_file, first), *_ = parts.items()
-    if len(parts) == 1 and "=" not in first_file:
+    (first_file, first), *_ = tables.items()
+    if len(tables) == 1 and "=" not in first_file:
         return first
     spelling = {name_key(column): column for column in first.frame.columns}
     frames, bad_rows, start = [], dict[int, BadRow](), 0
-    for file, part in parts.items():
-        frame = part.frame
+    for file, table in tables.items():
+        frame = table.frame
         if set(frame.columns) != set(first.frame.columns):
             keys = {name_key(column): column for column in frame.columns}
             if keys.keys() != spelling.keys() or not len(keys) == frame.width == first.frame.width:
@@ -114,27 +114,27 @@ def combined(name: str, parts: dict[str, Cells]) -> Cells:
                 )
             frame = frame.rename({column: spelling[key] for key, column in keys.items()})
         frames.append(frame)
-        bad_rows |= {start + row: note for row, note in part.bad_rows.items()}
+        bad_rows |= {start + row: note for row, note in table.bad_rows.items()}
         start += frame.height
     columns = {
         column: stacked([frame[column].alias("") for frame in frames]) for column in first.frame.columns
     }
-    files = pl.concat(pl.repeat(file, part.frame.height, eager=True) for file, part in parts.items())
+    files = pl.concat(pl.repeat(file, table.frame.height, eager=True) for file, table in tables.items())
     findings = [
-        Finding("files", f"Read {len(parts):,} files in {name} as one table: {quoted(parts, most=3)}.")
+        Finding("files", f"Read {len(tables):,} files in {name} as one table: {quoted(tables, most=3)}.")
     ]
-    findings += _folded_by_file(parts.values())
+    findings += _folded_by_file(tables.values())
     return replace(
         first,
         name=name,
-        frame=pl.DataFrame(columns | _columns_in_paths(list(parts), files, set(columns))),
-        positions=pl.concat(part.row_positions().cast(pl.Int64) for part in parts.values()),
+        frame=pl.DataFrame(columns | _columns_in_paths(list(tables), files, set(columns))),
+        positions=pl.concat(table.row_positions().cast(pl.Int64) for table in tables.values()),
         files=files,
-        stored_numbers=frozenset().union(*(part.stored_numbers for part in parts.values())),
-        encoding=next((part.encoding for part in parts.values() if part.encoding), None),
-        files_from_1904=frozenset(file for file, part in parts.items() if part.files_from_1904),
+        stored_numbers=frozenset().union(*(table.stored_numbers for table in tables.values())),
+        encoding=next((table.encoding for table in tables.values() if table.encoding), None),
+        files_from_1904=frozenset(file for file, table in tables.items() if table.files_from_1904),
         bad_rows=bad_rows,
-        layout=max((part.layout for part in parts.values()), key=lambda layout: len(layout.sections)),
+        layout=max((table.layout for table in tables.values()), key=lambda layout: len(layout.sections)),
         findings=tuple(findings),
     )
 
@@ -143,7 +143,7 @@ def _columns_in_paths(paths: list[str], files: pl.Series, taken: set[str]) -> di
     """The columns that Spark and Hive keep only in folder names, such as `year=2024`."""
     values: dict[str, dict[str, str]] = {}
     for path in paths:
-        for key, equals, value in (part.partition("=") for part in PurePath(path).parts[:-1]):
+        for key, equals, value in (folder.partition("=") for folder in PurePath(path).parts[:-1]):
             if equals and key not in taken:
                 values.setdefault(key, {})[path] = unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
     return {key: files.replace_strict(by_path, default=None) for key, by_path in values.items()}

@@ -142,7 +142,7 @@ def _from_records(name: str, records: list[Any]) -> Cells:
             add(record, (), row)
         else:
             bad_rows[row] = bad_row("is not an object", record, 60)
-    # A null in place of a nested object is a gap in that object's columns, and no column of its own.
+    # A null in place of a nested object is missing in that object's columns, and no column of its own.
     parents = {path[:depth] for path in columns for depth in range(1, len(path))}
     columns = {p: each for p, each in columns.items() if p not in parents or each.count(None) < len(each)}
     cells = from_columns(

@@ -83,10 +83,10 @@ def _plain(values: pl.Series) -> pl.Series:
     return series_of(values.to_list()) if dtype == pl.Object else values
 
 
-def stacked(pieces: list[pl.Series]) -> pl.Series:
-    """Join the pieces of a column. Where their types differ, they are joined as text and typed later."""
-    types = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
+def stacked(chunks: list[pl.Series]) -> pl.Series:
+    """Join the chunks of a column. Where their types differ, they are joined as text and typed later."""
+    types = {chunk.dtype for chunk in chunks if chunk.count()} or {chunks[0].dtype}
     if len(types) > 1:
-        return pl.concat(as_text(piece) for piece in pieces)
+        return pl.concat(as_text(chunk) for chunk in chunks)
     dtype = types.pop()
-    return pl.concat(each if each.count() else pl.Series(dtype=dtype).clear(len(each)) for each in pieces)
+    return pl.concat(each if each.count() else pl.Series(dtype=dtype).clear(len(each)) for each in chunks)

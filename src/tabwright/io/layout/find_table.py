@@ -244,7 +244,7 @@ def _named_cells(grid: CellGrid, header: Row | None, header_width: int | None) -
         )
         short = (widths < named) & (not trims)
         # A separator too many pushes an empty last cell over the edge, where it leaves no other trace.
-        long = (widths > max(width, usual)) & _has_gaps(columns[width - 1], widths == width)
+        long = (widths > max(width, usual)) & _has_blanks(columns[width - 1], widths == width)
         for row in np.flatnonzero(spilt | short | long).tolist():
             text = (grid.separator or ",").join(cell or "" for cell in grid.row(row)[: widths[row]])
             bad_rows[row] = wrong_width(int(widths[row]), width, text)
@@ -277,14 +277,14 @@ def _holds_text(column: pl.Series) -> bool:
     return bool(column.count()) and bool((column.str.strip_chars() != "").any())
 
 
-def _has_gaps(column: pl.Series, among: np.ndarray) -> bool:
+def _has_blanks(column: pl.Series, among: np.ndarray) -> bool:
     return column.has_nulls() and column.filter(pl.Series(among)).has_nulls()
 
 
 def _ends_are_trimmed(widths: np.ndarray, columns: Sequence[pl.Series], width: int) -> bool:
     """Whether short rows are common, and no full row ends in an empty cell."""
     short = int((widths < width).sum())
-    return short >= max(3, 0.1 * len(widths)) and not _has_gaps(columns[width - 1], widths >= width)
+    return short >= max(3, 0.1 * len(widths)) and not _has_blanks(columns[width - 1], widths >= width)
 
 
 def _are_row_labels(first: pl.Series, name: str) -> bool:

@@ -49,9 +49,9 @@ def is_total(grid: CellGrid, index: int, body: Body, layout: Layout) -> bool:
         return False
     # "Total" is also a company, and "Max" a name.
     verdict = _compared(grid, index, body)
-    has_gaps = any(row[i] is None and all(each[i] for each in body.rows if each != row) for i in body.used)
+    has_blanks = any(row[i] is None and all(each[i] for each in body.rows if each != row) for i in body.used)
     is_bare = bool(re.fullmatch(rf"(?i)(?:{TOTAL}):?", label))
-    if verdict == "sum" or (is_bare and has_gaps):
+    if verdict == "sum" or (is_bare and has_blanks):
         return True
     return not is_unlikely and (
         (is_bare and verdict != "ordinary") or (bool(is_summary) and verdict == "mean")
@@ -70,8 +70,8 @@ def sum_evidence(grid: CellGrid, body: Body) -> int:
     """
     index = grid.cells.height - 1
     row = grid.row(index)
-    gaps = (grid.cells.to_series(i) for i in body.used if row[i] in (None, "*"))
-    if any(map(is_word, row)) or not any(column.count() * 2 >= index > 0 for column in gaps):
+    blanks = (grid.cells.to_series(i) for i in body.used if row[i] in (None, "*"))
+    if any(map(is_word, row)) or not any(column.count() * 2 >= index > 0 for column in blanks):
         return 0
     evidence = []
     for above, last in _numbers(grid, index, body):
@@ -141,7 +141,7 @@ def interruptions(grid: CellGrid, body: Body, filled: np.ndarray) -> np.ndarray:
     """The rows within the data that hold a subtotal or a comment."""
     found = set()
     always = [i for i in body.used if sum(row[i] is None for row in body.rows) * 3 < len(body.rows)]
-    # A gap or two is ordinary in a wide table, and a subtotal leaves more.
+    # An empty cell or two is ordinary in a wide table, and a subtotal leaves more.
     sparse = np.flatnonzero(filled < body.usual_filled - len(body.used) // 8)
     for index in body.used[:3] if len(sparse) else ():
         cells = grid.cells.to_series(index).gather(sparse).str.strip_chars()
@@ -174,7 +174,7 @@ def _is_note(grid: CellGrid, index: int, body: Body) -> bool:
     if len(body.used) == 1:
         return bool(body.valued) and is_word(text) and (marked or is_prose)
     if len(cells) > 1:  # A note may have commas in it, or be a label and its value.
-        is_narrow = len(cells) < body.usual_filled and (len(cells) == 2 or not body.tally(row)[0])
+        is_narrow = len(cells) < body.usual_filled and (len(cells) == 2 or not body.values_and_words(row)[0])
         return (marked or is_prose) and (is_narrow or body.is_heading(row))
     if is_value(text) or column > body.used[0]:
         return False

@@ -159,12 +159,12 @@ class Body:
         # In a very sparse table no column stands out.
         return cls(rows, valued, used or list(range(grid.cells.width)), usual)
 
-    def tally(self, row: Row) -> tuple[int, int]:
+    def values_and_words(self, row: Row) -> tuple[int, int]:
         """How many values, and how many words, a row has where the data have values."""
         return sum(is_value(row[i]) for i in self.valued), sum(is_word(row[i]) for i in self.valued)
 
     def is_heading(self, row: Row) -> bool:
-        values, words = self.tally(row)
+        values, words = self.values_and_words(row)
         return words > values
 
     def heading_rows(self, grid: CellGrid) -> np.ndarray:

@@ -129,8 +129,8 @@ def _with_next_row(grid: CellGrid, header: Header, body: Body) -> Header | None:
     )
     if not is_labels and not is_names:
         return None
-    fills_gaps = any(row[i] and not names[i] for i in range(body.used[0] + 1, len(row)))
-    if not fills_gaps and (not _needs_groups(names, body) or (is_labels and not _repeats_groups(names))):
+    adds_names = any(row[i] and not names[i] for i in range(body.used[0] + 1, len(row)))
+    if not adds_names and (not _needs_groups(names, body) or (is_labels and not _repeats_groups(names))):
         return skipped
     is_whole = not _needs_groups(row, body) and all(row[i] for i, name in enumerate(names) if name)
     is_whole &= not any(map(NO_OPTION.fullmatch, texts(row)))
@@ -189,12 +189,12 @@ def _starts_table(grid: CellGrid, index: int, body: Body) -> bool:
 def _is_all_names(row: Row, body: Body) -> bool:
     if not body.valued:
         return len(body.used) > 2
-    return body.tally(row)[1] == len(body.valued) and not is_units(row, body)
+    return body.values_and_words(row)[1] == len(body.valued) and not is_units(row, body)
 
 
 def _is_data(row: Row, body: Body) -> bool:
     """Whether the first row is a record, as opposed to names, some of which may be years or dates."""
-    values, words = body.tally(row)
+    values, words = body.values_and_words(row)
     if words or not values or any(is_value(row[i]) and _holds_only_words(body, i) for i in body.used):
         return False
     written = [cell for i in body.valued if (cell := row[i]) is not None]
@@ -241,7 +241,7 @@ def _is_series(cells: list[str]) -> bool:
 def _is_more_names(row: Row, names: Row, body: Body) -> bool:
     if not body.valued:
         return _repeats_groups(names) and not _needs_groups(row, body) and _is_unlike_labels(row, body)
-    values, words = body.tally(row)
+    values, words = body.values_and_words(row)
     if _needs_groups(names, body) and values and not words:
         # Years under group labels, as in "Sales: 2023, 2024".
         is_names = not _is_data(row, body) or _counts_under(names, row, body)

@@ -95,8 +95,8 @@ def _bare_totals(grid: CellGrid, body: Body, starts: np.ndarray, ends: np.ndarra
         evidence += found + (len(spans) > 1)
     if evidence < ENOUGH_EVIDENCE:
         return starts[:0]
-    gaps = [not cell for cell in grid.row(int(spans[0][1]) - 1)]
-    return np.array([end - 1 for _, end in spans if [not cell for cell in grid.row(int(end) - 1)] == gaps])
+    blanks = [not cell for cell in grid.row(int(spans[0][1]) - 1)]
+    return np.array([end - 1 for _, end in spans if [not cell for cell in grid.row(int(end) - 1)] == blanks])
 
 
 def _in_own_columns(grid: CellGrid, body: Body, filled: np.ndarray) -> Sections | None:

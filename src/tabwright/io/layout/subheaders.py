@@ -54,14 +54,14 @@ def is_units(row: Row, body: Body) -> bool:
     is_unlabelled = any(row[i] is None for i in always if i not in body.valued) and not _beside(row, body)
     # Alone at the left, a word is more likely the title of a section.
     is_alone = len(texts(row)) == 1 and row[body.used[0]] is not None
-    return _names_units(row, body) or (is_unlabelled and not is_alone and not body.tally(row)[0])
+    return _names_units(row, body) or (is_unlabelled and not is_alone and not body.values_and_words(row)[0])
 
 
 def is_unlike_records(grid: CellGrid, index: int, names: Row, body: Body) -> bool:
     """Whether a row of words differs in several ways from what its columns hold further down."""
     row = grid.row(index)
     others = [each for each in body.rows if each != row]
-    if body.tally(row)[0] or len(texts(row)) < 2 or not others:
+    if body.values_and_words(row)[0] or len(texts(row)) < 2 or not others:
         return False
     foreign, options = set[int | str | None](), 0
     for i in (i for i in body.used if is_word(row[i])):
@@ -76,9 +76,9 @@ def is_unlike_records(grid: CellGrid, index: int, names: Row, body: Body) -> boo
         elif len(levels) * 4 <= len(cells):
             foreign.add(i)
     lacks_key = any(names[i] and not row[i] and all(each[i] for each in others) for i in body.used[:2])
-    gaps = [i for i in range(body.used[0] + 1, len(row)) if not names[i] and (row[i] or i in body.used)]
-    names_gaps = bool(gaps) and all(row[i] for i in gaps) and bool(foreign or options)
-    if len(foreign) + lacks_key < 3 and not (lacks_key and names_gaps):
+    unnamed = [i for i in range(body.used[0] + 1, len(row)) if not names[i] and (row[i] or i in body.used)]
+    names_the_rest = bool(unnamed) and all(row[i] for i in unnamed) and bool(foreign or options)
+    if len(foreign) + lacks_key < 3 and not (lacks_key and names_the_rest):
         return False
     telling = [i for i in body.used if i in foreign or (i in body.valued and row[i] in foreign)]
     return not comes_again(grid, index, telling[:12])
@@ -118,7 +118,7 @@ def _is_codes(row: Row, body: Body) -> bool:
     if [cell.strip("()[]") for cell in cells] == numbers:
         worded = (i for i in body.used if row[i] and any(is_word(each[i]) for each in others))
         return cells != numbers or any(not any(is_value(each[i]) for each in others) for i in worded)
-    return any(body.tally(row)) and any(
+    return any(body.values_and_words(row)) and any(
         all(map(form.fullmatch, cells))
         and not any(form.fullmatch(each[i] or "") for each in others for i in body.valued)
         for form in (_CODE, _FIELD_FORMAT)
@@ -127,7 +127,7 @@ def _is_codes(row: Row, body: Body) -> bool:
 
 def _has_new_words(row: Row, body: Body) -> bool:
     """Whether a row has words where the records have values. A unit such as `1/s` may pass for a value."""
-    values, words = body.tally(row)
+    values, words = body.values_and_words(row)
     return words > 2 * values and not any(
         each[i] == row[i] for each in body.rows for i in body.valued if is_word(row[i]) and each != row
     )
@@ -144,4 +144,6 @@ def _beside(row: Row, body: Body) -> bool:
 
 def _names_units(row: Row, body: Body) -> bool:
     cells = texts(row)
-    return sum(map(_is_unit, cells)) * 2 >= len(cells) and (not _beside(row, body) or body.tally(row)[1] > 1)
+    return sum(map(_is_unit, cells)) * 2 >= len(cells) and (
+        not _beside(row, body) or body.values_and_words(row)[1] > 1
+    )

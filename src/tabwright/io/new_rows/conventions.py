@@ -1,4 +1,4 @@
-"""One order of day and month, and one decimal mark, for each column of a file that is read in parts."""
+"""One order of day and month, and one decimal mark, for each column of a file that is read in partitions."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ class Conventions:
 
     def contexts(self, cells: Cells, options: ReadOptions, format: TableFormat) -> list[ColumnContext]:
         return [
-            _NewRowsContext(**vars(each), chosen=self, told=format.options)
+            _NewRowsContext(**vars(each), chosen=self, trained_options=format.options)
             for each in ColumnContext.for_each_column(cells, options)
         ]
 
@@ -52,11 +52,11 @@ class Conventions:
 @dataclass(frozen=True, kw_only=True)
 class _NewRowsContext(ColumnContext):
     chosen: Conventions
-    told: Mapping[str, Any]
+    trained_options: Mapping[str, Any]
     """The options of training. They hold for a column whose own cells never called for them."""
 
     def decimal_mark(self, written: WrittenNumbers, trained: str | None = None) -> str:
-        trained = trained or setting_for(self.name, self.told.get("decimal"))
+        trained = trained or setting_for(self.name, self.trained_options.get("decimal"))
         with self._choosing():
             mark = super().decimal_mark(written, trained)
         self._keep("decimal", mark, trained or ".")
@@ -65,7 +65,7 @@ class _NewRowsContext(ColumnContext):
     def date_order(
         self, written: "WrittenDates", trained: str | None = None
     ) -> tuple[str | None, list[Finding]]:
-        trained = trained or setting_for(self.name, self.told.get("date_order"))
+        trained = trained or setting_for(self.name, self.trained_options.get("date_order"))
         with self._choosing():
             order, findings = super().date_order(written, trained)
         self._keep("date_order", order, trained)

@@ -17,10 +17,10 @@ def record_reader(
 ) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
     tests = {column.name: _tidy_test(column) for column in format.columns}
     unmarked = {column.marker: False for column in format.columns if column.marker}
-    watched = {column.name for column in format.only(needed).columns}
+    used = {column.name for column in format.only(needed).columns}
 
     def read(record: Mapping[str, Any]) -> dict[str, Any]:
-        if not watched <= record.keys():
+        if not used <= record.keys():
             trained = trained_names("the record", list(map(str, record)), format)
             record = {trained.get(name, name): value for name, value in record.items()}
         untidy = {name: v for name, v in record.items() if name in tests and not tests[name](v)}
@@ -28,7 +28,7 @@ def record_reader(
             return {**record, **unmarked}
         own = format.only(untidy)
         untidy |= {name: record[name] for name in own.names if name in record}
-        reading = read_like(as_row(untidy), own, needed=[name for name in untidy if name in watched])
+        reading = read_like(as_row(untidy), own, needed=[name for name in untidy if name in used])
         warn_of(reading.findings)
         return {**record, **unmarked, **reading.frame.with_columns(reading.markers).row(0, named=True)}
 
@@ -40,7 +40,7 @@ def as_row(record: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def _tidy_test(column: ColumnFormat) -> Callable[[Any], bool]:
-    if column.offset_column or column.limit_flags:
+    if column.offset_column or column.limit_indicators:
         return lambda _: False
     if column.kind == "number":
         doubtful = largest_fraction(column)

@@ -60,7 +60,7 @@ def read_like(
     if absent := [column.name for column in required.columns if column.name not in cells.frame.columns]:
         raise _absent_error(cells, absent, format, labels, remedies or {})
     known = {column.name: column for column in format.columns}
-    watched = set(required.names)
+    used = set(required.names)
     written = cells.columns()
 
     def read(context: ColumnContext) -> TypedColumn:
@@ -69,7 +69,7 @@ def read_like(
             try:
                 return _read_column(values, known[name], context)
             except TabwrightError:
-                if name in watched:
+                if name in used:
                     raise  # Doubt about a column that nothing uses is no reason to stop.
         return TypedColumn(values, ColumnFormat(name, kind_of(values)))
 
@@ -79,15 +79,15 @@ def read_like(
     notes = Notes(cells)
     bad = notes.add_bad_rows(shifted_notes(cells, columns) | cells.bad_rows, bad_rows_are)
     for typed in columns:
-        if typed.format.name in watched and not typed.format.identifier:
+        if typed.format.name in used and not typed.format.identifier:
             _compare(typed, notes, ~bad)
     made = {name for typed in columns for name in typed.format.extras}
     columns = [
-        typed if typed.format.name in watched else replace(typed, findings=())
+        typed if typed.format.name in used else replace(typed, findings=())
         for typed in columns
         if typed.format.name not in made
     ]
-    reading = assemble(cells, columns, format, notes, bad, [], noted=watched)
+    reading = assemble(cells, columns, format, notes, bad, [], noted=used)
     markers = {
         name: reading.markers.get_column(name, default=pl.repeat(False, len(bad), eager=True))
         for column in format.columns
@@ -112,7 +112,7 @@ def load_like(source: Any, format: TableFormat, options: ReadOptions, needed: Se
 
 
 def unwatched(format: TableFormat) -> TableFormat:
-    """The types alone: a sample's levels, ranges and gaps are nothing to compare the other rows with."""
+    """The types alone: a sample's levels, ranges and missing values are no basis for a comparison."""
     columns = (replace(c, categories=(), low=None, high=None, had_gaps=True) for c in format.columns)
     return replace(format, columns=tuple(columns))
 
@@ -176,22 +176,22 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
             parts = tuple(Tally(len(rows), "row") if part is _ROWS else part for part in parts)
             notes.findings.append(Finding.of(kind, *parts, columns=(name,), serious=kind in _SERIOUS))
 
-    gaps = values.is_null()
+    missing = values.is_null()
     if typed.unreadable is not None:
         notes.add_unreadable(
             name, column.kind, typed.unreadable & sound, "Correct them, or write them as in training."
         )
-        gaps &= ~typed.unreadable
+        missing &= ~typed.unreadable
     was_filled = column.low is not None or column.categories or not column.had_gaps
-    # A few empty rows are no surprise in a column that had gaps.
-    if gaps.all() and was_filled and len(gaps) >= (20 if column.had_gaps else 2):
+    # A few empty rows are no surprise in a column that had missing values.
+    if missing.all() and was_filled and len(missing) >= (20 if column.had_gaps else 2):
         message = (
             f"{name!r} is empty in every row, unlike in training. Check the export that made this table."
         )
-        report("empty_column", gaps, f"{name}: the whole column is empty", message)
+        report("empty_column", missing, f"{name}: the whole column is empty", message)
     elif not column.had_gaps:
         said = f"{name!r} is missing in ", _ROWS, ", and never was in training."
-        report("new_gaps", gaps, f"{name}: missing, which it never was in training", *said)
+        report("new_gaps", missing, f"{name}: missing, which it never was in training", *said)
 
     if column.categories:
         unseen = sound & ~values.is_in(column.categories).fill_null(True)

@@ -36,14 +36,14 @@ def described(
         column = replace(column, identifier=True)
         findings.append(Finding("identifier", f"{name!r} is an identifier: {reason}.", (name,)))
     elif column.kind == "category":
-        tally = values.drop_nulls().alias("value").value_counts() if typed.tally is None else typed.tally
-        tally = tally.sort("count", "value", descending=[True, False])
-        categories = tuple(tally["value"].to_list())
+        counts = values.drop_nulls().alias("value").value_counts() if typed.counts is None else typed.counts
+        counts = counts.sort("count", "value", descending=[True, False])
+        categories = tuple(counts["value"].to_list())
         column = replace(column, categories=categories, case=case_rule(name, categories))
     elif column.kind == "date" and values.count():
         column = _with_range(column, values.dt.date().cast(pl.Int32))
     elif column.kind == "number" and values.count():
-        if name == target:  # Beside the target, a flag would give it away.
+        if name == target:  # Beside the target, an indicator column would give it away.
             column = replace(column, below_flag=None, above_flag=None)
         if not (options.keep_sentinels or column.duration or is_named_like_code(name)):
             # The 999 of >999 is a limit, and no code.

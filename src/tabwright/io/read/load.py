@@ -31,7 +31,7 @@ def load(source: Any, options: ReadOptions, expected: TableFormat | None = None)
 
 
 def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Cells:
-    if isinstance(source, Cells):  # A piece or a sample of a large table.
+    if isinstance(source, Cells):  # A partition or a sample of a large table.
         return source
     if is_frame(source):
         from tabwright.io.formats.typed_columns import from_frame
@@ -87,16 +87,16 @@ def laid_out_like(
     read: Callable[[ReadOptions], Cells], options: ReadOptions, format: TableFormat, needed: Collection[str]
 ) -> Cells:
     """With the sheet, separator and header row that training was given, unless more is found without them."""
-    told = {k: v for k, v in format.options.items() if k in LAYOUT_OPTIONS and getattr(options, k) is None}
+    trained = {k: v for k, v in format.options.items() if k in LAYOUT_OPTIONS and getattr(options, k) is None}
     wanted = set(map(name_key, needed))
 
     def found(cells: Cells) -> int:
         return len(wanted.intersection(map(name_key, cells.frame.columns)))
 
     attempts = []
-    if told:
+    if trained:
         with suppress(TabwrightError):
-            attempts.append(read(replace(options, **told)))
+            attempts.append(read(replace(options, **trained)))
     if not attempts:
         return read(options)
     if found(attempts[0]) < len(wanted):

@@ -95,7 +95,7 @@ def examples(cells: pl.Series) -> list[object]:
 
 def note_changes(columns: Sequence[TypedColumn], notes: Notes) -> None:
     for kind, (what, remedy) in _WORDING.items():
-        total, names, flags = 0, [], list[str]()
+        total, names, indicators = 0, [], list[str]()
         by_examples: dict[tuple[object, ...], list[str]] = {}
         for typed in columns:
             if kind not in typed.changed or not len(rows := typed.changed[kind].arg_true()):
@@ -108,15 +108,15 @@ def note_changes(columns: Sequence[TypedColumn], notes: Notes) -> None:
             by_examples.setdefault(_examples(written, values), []).append(name)
             total += len(rows)
             names.append(name)
-            flags += typed.format.limit_flags if kind == "limit" else ()
+            indicators += typed.format.limit_indicators if kind == "limit" else ()
         if not total:
             continue
         groups = list(by_examples.items())
         if rest := [name for _, own in groups[_MOST_LISTED:] for name in own]:
             groups[_MOST_LISTED:] = [(("others",), rest)]
         listed = [part for cells, own in groups for part in ("; ", *cells, f" in {quoted(own, most=20)}")]
-        flagged = f"They are flagged in {quoted(flags)}. " if flags else ""
-        parts = "Read ", Tally(total, "cell"), f" {what}: ", *listed[1:], f". {flagged}{remedy}"
+        marked = f"They are marked in {quoted(indicators)}. " if indicators else ""
+        parts = "Read ", Tally(total, "cell"), f" {what}: ", *listed[1:], f". {marked}{remedy}"
         options = _OPTIONS.get(kind, ("types",))
         notes.findings.append(Finding.of(kind, *parts, columns=tuple(names), changed=True, options=options))
 

@@ -1,4 +1,4 @@
-"""Cutting a large Parquet or delimited file into pieces that can each be read alone, on any machine."""
+"""Cutting a large Parquet or delimited file into partitions that can each be read alone, on any machine."""
 
 import os
 import re
@@ -118,7 +118,7 @@ def _cut_encoded(
     if model.positions is None or not model.separator or model.positions.first() != above + 1:
         return None
     lines = head.split(b"\n", model.frame.height + 2)
-    # A sound line of the head ends each piece but the last, so that no piece's end is taken for a footer.
+    # A good line of the head ends each partition but the last, so that no end is taken for a footer.
     sound = (row for row in range(model.frame.height - 1) if row not in model.bad_rows)
     places = model.positions.to_list()
     single = next((places[row] for row in sound if places[row + 1] == places[row] + 1), len(lines))

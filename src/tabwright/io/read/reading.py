@@ -29,7 +29,7 @@ class Reading:
     """Which rows are ragged or shifted, and so are not to be trained on."""
     notes: pl.Series
     markers: pl.DataFrame
-    """Where the sentinels were, for each column that has true gaps as well."""
+    """Where the sentinels were, for each column that has empty cells as well."""
     format: TableFormat
     given_target: pl.Series | None = None
     """The target as a source with types held it, before any tidying."""
@@ -50,8 +50,8 @@ def assemble(
     noted: Collection[str] | None = None,
 ) -> Reading:
     """`noted` names the columns whose changed cells get notes. By default, all do."""
-    flags = {name for typed in columns for name in typed.format.limit_flags}
-    columns = [_without_sentinels(typed) for typed in columns if typed.format.name not in flags]
+    indicators = {name for typed in columns for name in typed.format.limit_indicators}
+    columns = [_without_sentinels(typed) for typed in columns if typed.format.name not in indicators]
     note_changes([typed for typed in columns if noted is None or typed.format.name in noted], notes)
     values, schema, markers = [], [], []
     for typed in columns:
@@ -67,7 +67,7 @@ def assemble(
             schema.append(Column(column.offset_column, "number", sources=(column.name,)))
         for name, side in ((column.below_flag, -1), (column.above_flag, 1)):
             if name:
-                values.append(_limit_flag(typed, side, name, cells))
+                values.append(_limit_indicator(typed, side, name, cells))
                 schema.append(Column(name, "boolean", sources=(column.name,)))
     return Reading(
         frame=pl.DataFrame({series.name: series for series in values}),
@@ -93,8 +93,8 @@ def _without_sentinels(typed: TypedColumn) -> TypedColumn:
     return replace(typed, values=without(typed.values, coded), changed={**typed.changed, "sentinel": coded})
 
 
-def _limit_flag(typed: TypedColumn, side: int, name: str, cells: Cells) -> pl.Series:
-    flag = pl.repeat(False, len(typed.values), eager=True) if typed.beyond is None else typed.beyond == side
-    if name in cells.frame.columns:  # The table has been read before, and holds its flags apart.
-        flag |= to_booleans(as_text(cells.frame[name].alias("")))
-    return flag.fill_null(False).alias(name)
+def _limit_indicator(typed: TypedColumn, side: int, name: str, cells: Cells) -> pl.Series:
+    beyond = pl.repeat(False, len(typed.values), eager=True) if typed.beyond is None else typed.beyond == side
+    if name in cells.frame.columns:  # The table has been read before, and holds its indicators apart.
+        beyond |= to_booleans(as_text(cells.frame[name].alias("")))
+    return beyond.fill_null(False).alias(name)

@@ -46,16 +46,16 @@ def _shifted_rows(cells: Cells, columns: list[TypedColumn]) -> list[int]:
 def _lost_separator(text: list[pl.Series], columns: list[TypedColumn], misfits: np.ndarray) -> np.ndarray:
     """Rows in which one cell holds two numbers, as `14.6 9` does, and a later one is empty to make up."""
     lost = np.zeros(len(misfits), dtype=bool)
-    gaps = misfits & np.column_stack([each.is_null().to_numpy() for each in text])
+    missing = misfits & np.column_stack([each.is_null().to_numpy() for each in text])
     for index, pair in enumerate(pairwise(columns)):
         if all(each.format.kind == "number" for each in pair):
             is_pair = text[index].str.contains(_TWO_NUMBERS).fill_null(False).to_numpy()
-            lost |= is_pair & misfits[:, index] & gaps[:, index + 1 :].any(axis=1)
+            lost |= is_pair & misfits[:, index] & missing[:, index + 1 :].any(axis=1)
     return lost
 
 
 def _suspects(columns: list[TypedColumn]) -> np.ndarray:
-    """Rows with an unreadable cell, or with a rare gap at the end, which a slide to the left leaves."""
+    """Rows with an unreadable cell, or a rare empty cell at the end, which a slide to the left leaves."""
     rows = [each.unreadable.arg_true().to_numpy() for each in columns if each.unreadable is not None]
     last = columns[-1].values
     if 0 < last.null_count() <= _rare(last):
@@ -70,8 +70,8 @@ def _rare(values: pl.Series) -> float:
 def _misfits(text: pl.Series, column: TypedColumn) -> tuple[np.ndarray, bool]:
     """Which cells do not suit a column, and whether that column is particular enough to tell."""
     values, kind = column.values, column.format.kind
-    gaps = values.null_count() - (0 if column.unreadable is None else column.unreadable.sum())
-    if values.count() <= _rare(values) < gaps:
+    missing = values.null_count() - (0 if column.unreadable is None else column.unreadable.sum())
+    if values.count() <= _rare(values) < missing:
         return text.is_not_null().to_numpy(), True  # A column that only spilt cells fill.
     is_telling = True
     if kind in ("number", "date", "time", "boolean"):
@@ -86,9 +86,9 @@ def _misfits(text: pl.Series, column: TypedColumn) -> tuple[np.ndarray, bool]:
     elif kind == "boolean":
         fits = to_booleans(text).is_not_null()
     elif kind == "category" and (sample := spread_sample(values)).n_unique() * 4 <= len(sample):
-        tally = values.drop_nulls().alias("value").value_counts()
-        fits = text.is_in(tally.filter(pl.col("count") > 1)["value"].to_list())
+        counts = values.drop_nulls().alias("value").value_counts()
+        fits = text.is_in(counts.filter(pl.col("count") > 1)["value"].to_list())
     else:
         fits, is_telling = text.is_not_null(), False
-    misfits = np.where(text.is_null().to_numpy(), gaps <= _rare(values), ~fits.fill_null(False).to_numpy())
+    misfits = np.where(text.is_null().to_numpy(), missing <= _rare(values), ~fits.fill_null(False).to_numpy())
     return misfits, is_telling

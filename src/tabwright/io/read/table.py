@@ -103,7 +103,7 @@ def _type_sound_rows(
 
 
 def _with_distinct_extras(columns: list[TypedColumn]) -> list[TypedColumn]:
-    """Keep the names of markers, offsets and flags clear of the table's own."""
+    """Keep the names of markers, offsets and indicator columns clear of the table's own."""
     fresh = namer(typed.format.name for typed in columns)
 
     def renamed(column: ColumnFormat) -> ColumnFormat:

@@ -44,19 +44,19 @@ def infer_words(
         text = blanked(cells, words)  # Values that seldom repeat have no common spelling to go by.
         return TypedColumn(text, ColumnFormat(name, kind or ("text" if is_free_text(text) else "category")))
 
-    tally = cells.to_frame("written").group_by("written").len("count").drop_nulls()
-    tally = tally.with_columns(tidy=blanked(tally["written"], words))
-    extra = _missing_classes(tally["tidy"], context, name) if is_target else ()
-    tally = tally.with_columns(tidy=without(tally["tidy"], tally["tidy"].is_in(list(extra))))
+    counts = cells.to_frame("written").group_by("written").len("count").drop_nulls()
+    counts = counts.with_columns(tidy=blanked(counts["written"], words))
+    extra = _missing_classes(counts["tidy"], context, name) if is_target else ()
+    counts = counts.with_columns(tidy=without(counts["tidy"], counts["tidy"].is_in(list(extra))))
     if extra:
         message = (
             f"{quoted(extra)} in the target {name!r} is read as missing. "
             f"If it is a class, pass --not-missing {extra[0]} (not_missing= in Python)."
         )
         findings.append(Finding("missing_target", message, (name,), changed=True, options=("not_missing",)))
-    if kind is None and not is_target and _are_booleans(tally["tidy"].drop_nulls()):
-        meanings = to_booleans(tally["tidy"])
-        true, neither = (tally["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
+    if kind is None and not is_target and _are_booleans(counts["tidy"].drop_nulls()):
+        meanings = to_booleans(counts["tidy"])
+        true, neither = (counts["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
         values = cells == true[0] if len(true) == 1 else cells.is_in(true)
         return TypedColumn(
             without(values, cells.is_in(neither)) if neither else values, ColumnFormat(name, "boolean")
@@ -64,30 +64,30 @@ def infer_words(
 
     kind = kind or ("text" if is_free_text(blanked(sample, words)) and not is_target else "category")
     respelt: dict[Change, pl.Series] = {}
-    if kind == "category" and merge and (variants := _variants(tally, name)):
-        rare = tally.filter(pl.col("tidy").is_in(list(variants)))
+    if kind == "category" and merge and (variants := _variants(counts, name)):
+        rare = counts.filter(pl.col("tidy").is_in(list(variants)))
         respelt["spelling"] = cells.is_in(rare["written"].implode()).fill_null(False)
-        tally = tally.with_columns(pl.col("tidy").replace(variants))
-    changed = tally.filter(pl.col("written").ne_missing(pl.col("tidy")))
+        counts = counts.with_columns(pl.col("tidy").replace(variants))
+    changed = counts.filter(pl.col("written").ne_missing(pl.col("tidy")))
     values = cells.replace(changed["written"], changed["tidy"]) if len(changed) else cells
     column = ColumnFormat(name, kind, missing_words=extra)
-    return TypedColumn(values, column, findings=tuple(findings), tally=_totals(tally), changed=respelt)
+    return TypedColumn(values, column, findings=tuple(findings), counts=_totals(counts), changed=respelt)
 
 
 def _are_booleans(words: pl.Series) -> bool:
-    """Beside yes and no, `NA` is a gap, but `unknown` or `none` is a third answer."""
-    gaps = {"na", "-", "n.a.", "."} | {word.lower() for word in ALWAYS_MISSING}
-    return len(words) < 50 and are_booleans(word for word in words if word.lower() not in gaps)
+    """Beside yes and no, `NA` is missing, but `unknown` or `none` is a third answer."""
+    missing = {"na", "-", "n.a.", "."} | {word.lower() for word in ALWAYS_MISSING}
+    return len(words) < 50 and are_booleans(word for word in words if word.lower() not in missing)
 
 
-def _totals(tally: pl.DataFrame) -> pl.DataFrame:
-    if (tally["written"] == tally["tidy"]).all():
-        return tally.select(value="tidy", count="count").drop_nulls()
-    return tally.drop_nulls().group_by(value="tidy").agg(pl.col("count").sum())
+def _totals(counts: pl.DataFrame) -> pl.DataFrame:
+    if (counts["written"] == counts["tidy"]).all():
+        return counts.select(value="tidy", count="count").drop_nulls()
+    return counts.drop_nulls().group_by(value="tidy").agg(pl.col("count").sum())
 
 
-def _variants(tally: pl.DataFrame, name: str) -> dict[str, str]:
-    totals = _totals(tally).sort("count", "value", descending=[True, False])
+def _variants(counts: pl.DataFrame, name: str) -> dict[str, str]:
+    totals = _totals(counts).sort("count", "value", descending=[True, False])
     rule = case_rule(name, totals["value"])
     if len(totals) > 1000:  # Spare Python the words that have nothing like them.
         letters = pl.col("value").str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\W+", "")

@@ -42,7 +42,7 @@ class TypedColumn:
     """Which cells held something that is not of the column's type."""
     offsets: pl.Series | None = None
     findings: tuple[Finding, ...] = ()
-    tally: pl.DataFrame | None = None
+    counts: pl.DataFrame | None = None
     """Each `value` with its `count`, where typing has counted them already."""
     changed: Mapping[Change, pl.Series] = field(default_factory=dict)
     """Which cells gave a value other than the one written, by the kind of change."""

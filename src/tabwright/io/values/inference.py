@@ -41,7 +41,7 @@ def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> 
     if given == "category":
         return infer_declared(cells, context, is_target)
     if given and given in _VALUE_TYPES:
-        return _as_told(cells, given, context)
+        return _as_type(cells, given, context)
     if given:
         kind: Kind = "text" if given == "text" else "category"
         return infer_words(as_text(cells), context, is_target, kind, merge=False)
@@ -57,7 +57,7 @@ def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> 
             f"To keep the numbers, pass --type {context.name + '=number'!r} (types= in Python)."
         )
         finding = Finding("numeric_dates", message, (context.name,), changed=True, options=("types",))
-        return replace(_as_told(cells, "date", context), findings=(finding,))
+        return replace(_as_type(cells, "date", context), findings=(finding,))
     return typed
 
 
@@ -89,7 +89,7 @@ def _holds_postcodes(name: str, cells: pl.Series) -> bool:
     return bool(as_text(spread_sample(cells)).str.contains(r"^\s*[0-9]{3,}\s*$").any())
 
 
-def _as_told(cells: pl.Series, kind: str, context: ColumnContext) -> TypedColumn:
+def _as_type(cells: pl.Series, kind: str, context: ColumnContext) -> TypedColumn:
     name = context.name
     typed = conversion.convert(cells, ColumnFormat(name, _VALUE_TYPES[kind]), context, trained=False)
     if typed.format.kind == "number" and not cells.dtype.is_numeric():

@@ -66,7 +66,7 @@ def _without_limits(found: Unmarked, trained: ColumnFormat | None) -> Unmarked:
     below, above = _has(text, _BELOW), _has(text, _ABOVE)
     if not (below | above).any():
         return found
-    if trained:  # Where training has a flag for it, nothing is lost.
+    if trained:  # Where training has an indicator column for it, nothing is lost.
         noted = (below & (not trained.below_flag)) | (above & (not trained.above_flag))
     else:
         noted = below | above

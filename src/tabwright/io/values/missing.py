@@ -55,7 +55,7 @@ def finite(numbers: pl.Series) -> pl.Series:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():  # pandas holds whole numbers as floats once there is a gap.
+    if cells.dtype.is_float():  # pandas holds whole numbers as floats once one is missing.
         return finite(cells).cast(pl.String).str.strip_suffix(".0")
     return cells.bin.encode("hex") if cells.dtype == pl.Binary else cells.cast(pl.String)
 

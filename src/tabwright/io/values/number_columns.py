@@ -53,11 +53,11 @@ def written_numbers(
     written = context.written_numbers(text)
     readable = written.shapes.is_in(list(written.meanings)).fill_null(False)
     # A target with many numbers is not meant as classes, so the user must hear why it is text.
-    are_amounts = is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
+    is_numeric_target = is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
 
     def stays_text(kind: str, cause: tuple[object, ...], remedy: str, *options: str) -> Finding:
         parts = f"{name!r} ", *cause, f", so it stays text. {remedy}"
-        return Finding.of(kind, *parts, columns=(name,), serious=are_amounts, options=options)
+        return Finding.of(kind, *parts, columns=(name,), serious=is_numeric_target, options=options)
 
     def first(rows: pl.Series) -> tuple[Quote, str]:
         row = rows.arg_true()[0]
@@ -66,7 +66,7 @@ def written_numbers(
     as_number = f"pass --type {name + '=number'!r} (types= in Python)"
     cause: tuple[object, ...]
     if written.padded and not written.votes():
-        if not are_amounts or readable.sum() * 2 < text.count():
+        if not is_numeric_target or readable.sum() * 2 < text.count():
             return None
         cause = "has leading zeros, as in ", *first(text.str.contains(_PADDED))
         return stays_text("codes", cause, f"To read it as numbers, {as_number}.", "types")
@@ -76,13 +76,13 @@ def written_numbers(
     units = written.units()
     if not is_mostly(text, readable) or are_keys(name, text, readable):
         strays = text.is_not_null() & ~readable
-        if not are_amounts or not 0 < strays.sum() <= 2 * readable.sum():
+        if not is_numeric_target or not 0 < strays.sum() <= 2 * readable.sum():
             return None
         cause = f"is no number in {strays.sum():,} of its cells, such as ", *first(strays)
         remedy = f"Correct them, or to read them as missing, {as_number}."
         return stays_text("mixed_values", cause, remedy, "types")
     if len(units) > 1:
-        if len(units) > _MOST_UNITS and not are_amounts:
+        if len(units) > _MOST_UNITS and not is_numeric_target:
             return None
         usual = [unit for unit, _ in units.most_common()]
         noun = "currency signs" if all(map(is_money, usual)) else "units"
@@ -92,7 +92,12 @@ def written_numbers(
     decimal = context.decimal_mark(written)
     plain = written.plain(decimal)
     numbers = to_numbers(plain)
-    if is_target and marks.beyond is not None and not are_amounts and are_whole(numbers.cast(pl.Float64)):
+    if (
+        is_target
+        and marks.beyond is not None
+        and not is_numeric_target
+        and are_whole(numbers.cast(pl.Float64))
+    ):
         return None  # Classes, such as 1, 2 and >2.
     if "%" in units and _mixes_shares(*(numbers.filter(written.rows_in(unit)) for unit in ("", "%"))):
         return stays_text("mixed_units", ("mixes per cents with fractions of 1",), "Convert it to one unit.")

@@ -12,10 +12,10 @@ from functools import lru_cache
 
 import polars as pl
 
+from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.io.values.missing import finite
 
 LONGEST_NUMBER = 400
-LARGEST_EXACT = 2**53
 LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 """A plain number whose point could be a thousands mark."""
 
@@ -210,13 +210,13 @@ def ends(numbers: pl.Series) -> tuple[float, float]:
 def are_whole(numbers: pl.Series) -> bool:
     """Whether floats can become integers unchanged. The first few usually settle it."""
     return all(
-        ((part == part.floor()) & (part.abs() < LARGEST_EXACT)).all() for part in (numbers[:100], numbers)
+        ((part == part.floor()) & (part.abs() < LARGEST_WHOLE)).all() for part in (numbers[:100], numbers)
     )
 
 
 def loses_digits(plain: pl.Series, numbers: pl.Series) -> bool:
     """Whether a float is too short for the digits before the decimal mark of some number."""
-    if numbers.dtype.is_integer() or not (long := numbers.abs() >= LARGEST_EXACT).any():
+    if numbers.dtype.is_integer() or not (long := numbers.abs() >= LARGEST_WHOLE).any():
         return False
     written = plain.filter(long).str.extract(r"^[+-]?([0-9]+)(?:\.[0-9]*)?$").drop_nulls().unique()
     return any(Decimal(digits) not in (float(digits), Decimal(repr(float(digits)))) for digits in written)

@@ -86,8 +86,8 @@ def suspect_codes(name: str, numbers: pl.Series) -> tuple[float, ...]:
     could_be_high = high > 0 and _could_be_code(high)
     if not could_be_low and not could_be_high:
         return ()
-    tally = numbers.drop_nulls().alias("value").value_counts().sort("value")
-    distinct, counts = tally["value"].cast(pl.Float64).to_numpy(), tally["count"].to_numpy().astype(int)
+    by_value = numbers.drop_nulls().alias("value").value_counts().sort("value")
+    distinct, counts = by_value["value"].cast(pl.Float64).to_numpy(), by_value["count"].to_numpy().astype(int)
     found = _low_suspects(distinct, counts, not words.isdisjoint(_NEVER_NEGATIVE)) if could_be_low else []
     if could_be_high:
         found += _high_suspects(distinct[len(found) :][::-1], counts[len(found) :][::-1])

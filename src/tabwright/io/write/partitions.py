@@ -1,4 +1,4 @@
-"""Writing a table that arrives in parts, as one file."""
+"""Writing a table that arrives in partitions, as one file."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from tabwright.io.write.table import (
 )
 
 Frames = Callable[[Path], Iterator[pl.DataFrame]]
-"""Gives the parts in order, and may use a scratch folder."""
+"""Gives the partitions in order, and may use a scratch folder."""
 _ROW_GROUP_CELLS = 4_000_000
 
 

@@ -114,7 +114,7 @@ def write_standard_output(frames: Iterable[pl.DataFrame]) -> list[Finding]:
 
 
 def write_lines(frames: Iterable[pl.DataFrame], file: IO[Any], suffix: str) -> list[Finding]:
-    """Write the parts of a table in one of `LINE_FORMATS`."""
+    """Write the partitions of a table in one of `LINE_FORMATS`."""
     guards = Counter[str]()
     for number, frame in enumerate(map(with_written_offsets, frames)):
         if suffix in (".jsonl", ".ndjson"):
@@ -133,13 +133,13 @@ def _write_delimited(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bo
             values, guards[name] = guarded(values.cast(pl.String))
         guards[name] += header and written != name
         columns.append(values)
-    # In a lone column, a gap would be a blank line, which is no row.
-    gap = "N/A" if frame.width == 1 else ""
+    # In a lone column, a missing value would be a blank line, which is no row.
+    missing = "N/A" if frame.width == 1 else ""
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
         file,
         include_header=header,
         separator="\t" if suffix == ".tsv" else ",",
-        null_value=gap,
+        null_value=missing,
         datetime_format="%Y-%m-%dT%H:%M:%S%.f",
         time_format="%H:%M:%S%.f",
     )
