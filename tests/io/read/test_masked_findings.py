@@ -26,7 +26,7 @@ CELLS = {
     "flagged": ("{}.5", "7.7713 p", "7.7713 p"),
     "stray_unit": ("{}.5", "7.5 zqs", "zq"),
     "mixed_units": ("{} kg", "5 zq", "zq"),
-    "codes": ("{},21,23", "1,17,23", "1,17,23"),
+    "codes": ("{0},{1},23", "1,17,23", "1,17,23"),
     "thousands_mark": ("1,{:03}", "1,713", "1,713"),
     "durations": ("3{}:10", "37:13", "37:13"),
     "suspect_zeros": ("{}", "", "77.13"),
@@ -40,7 +40,7 @@ def with_columns(columns):
 
 def odd_cells():
     columns = {
-        kind: [first, *(usual.format(i % 20 + 1) for i in range(1, ROWS))]
+        kind: [first, *(usual.format(i % 20 + 1, i % 20 + 2) for i in range(1, ROWS))]
         for kind, (usual, first, _) in CELLS.items()
     }
     columns["spelling"] = ["Zq  ab", "Zq ab", "Zq ab", *(f"town {chr(97 + i % 20)}" for i in range(3, ROWS))]

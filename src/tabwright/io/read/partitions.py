@@ -190,6 +190,3 @@ def _read_text(
         bad_rows={row: note for row, note in cells.bad_rows.items() if row < rows},
         findings=tuple(map(placed, cells.findings)),
     )
-
-
-Pieces = PartitionReaders

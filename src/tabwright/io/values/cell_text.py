@@ -1,3 +1,0 @@
-"""Moved."""
-
-from tabwright.io.values.missing import as_text as as_text
