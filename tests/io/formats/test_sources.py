@@ -309,3 +309,16 @@ def test_pandas_columns_of_objects(items, expected):
     table = pd.DataFrame({"x": pd.Series(items, dtype=object)})
     assert as_polars(table)["x"].to_list() == expected
     assert all(kept is item for kept, item in zip(table["x"], items, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "bad_lines"),
+    [
+        ('["x"][1][]', [1]),
+        ('["a", "b"]\n[1, 2]\n[3]\n[4, 5]\n', [3]),
+        ('{"a": 1}\n[]\n{}\nnull\n{"a": 2}\n', [2, 4]),
+    ],
+)
+def test_bad_json_documents_are_named_by_their_lines(read, text, bad_lines):
+    reading = read(text, "table.json")
+    assert [note.split()[:2] for note in reading.notes.drop_nulls()] == [["line", str(n)] for n in bad_lines]

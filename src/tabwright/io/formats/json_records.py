@@ -26,6 +26,7 @@ def from_json(name: str, data: bytes, key: str | None, by_line: bool) -> Cells:
         if len(documents) > 1 or (by_line and key is None and isinstance(documents[0], dict)):
             cells = _from_records(name, documents)
             bad_rows = broken | cells.bad_rows
+            lines = lines[-cells.frame.height :]  # Of several lists, the first may be the header.
             return replace(cells, positions=pl.Series(lines), position_noun="line", bad_rows=bad_rows)
         return _from_document(name, documents[0], key)
     except RecursionError:
