@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 from recipe_jobs import Standard
 
-from tabwright.io.write.partitions import write_parts
+from tabwright.io.write.table import write_partitions
 
 GOAL_BYTES = 1.5e9
 BLOCK_ROWS = 250_000
@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.write:
-        write_parts(lambda _: blocks(options.rows), next(blocks(1)).schema, options.write)
+        write_partitions(lambda _: blocks(options.rows), next(blocks(1)).schema, options.write)
         return
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)

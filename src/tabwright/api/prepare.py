@@ -19,7 +19,7 @@ from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.leaks import with_remedy
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.io.write.partitions import write_parts
+from tabwright.io.write.table import write_partitions
 from tabwright.models import Baseline
 from tabwright.options import PrepareOptions
 from tabwright.preparation.holdout import split_table
@@ -44,7 +44,7 @@ class Prepared(Result, eq=False):
             self.fitted.save(folder / RECIPE_FILE)
             for name, rows in (("train.parquet", self.train), ("test.parquet", self.test)):
                 if isinstance(rows, Partitions):
-                    write_parts(rows.frames, rows.layout.schema, folder / name)
+                    write_partitions(rows.frames, rows.layout.schema, folder / name)
                 else:
                     rows.write_parquet(folder / name)
 

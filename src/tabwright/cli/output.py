@@ -29,11 +29,10 @@ class Output(Generic[R]):
     def write(self, frame: Any) -> None:
         """`frame` is a Polars frame, or the `Partitions` of another engine."""
         from tabwright.engines.partitioned.partitions import Partitions
-        from tabwright.io.write.partitions import write_parts
-        from tabwright.io.write.table import write_table
+        from tabwright.io.write.table import write_partitions, write_table
 
         if isinstance(frame, Partitions):
-            findings = write_parts(
+            findings = write_partitions(
                 frame.frames, frame.layout.schema, self.out, table=self.table, overwrite=self.overwrite
             )
         else:

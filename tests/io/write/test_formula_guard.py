@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from tabwright.cli import main
 from tabwright.io.formula_guard import guarded, unguarded
-from tabwright.io.write.partitions import write_parts
-from tabwright.io.write.table import write_table
+from tabwright.io.write.table import write_partitions, write_table
 
 PLAIN = ["-Ab3x", "+ve", "+44 20 7946 0000", "+1 (555) 010-9999", "@ann_92", "- late, again", "+/-", "-5%"]
 PLAIN += ["+++", "-dQw4w9_gXcQ", "-18 bis", "+Łódź"]
@@ -29,7 +28,7 @@ def test_other_formats_need_no_guard(tmp_path, suffix):
 
 def test_the_count_covers_all_parts_and_the_header_once(tmp_path):
     frame = pl.DataFrame({"=a": ["x"] * 10, "b": RUNNABLE})
-    [finding] = write_parts(lambda _: frame.iter_slices(3), frame.schema, tmp_path / "out.tsv.gz")
+    [finding] = write_partitions(lambda _: frame.iter_slices(3), frame.schema, tmp_path / "out.tsv.gz")
     assert "11 cells of '=a', 'b'" in finding.message
 
 

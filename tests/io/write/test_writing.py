@@ -14,8 +14,7 @@ from typer.testing import CliRunner
 from tabwright.cli.clean import clean
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.io.read.table import read_table
-from tabwright.io.write.partitions import write_parts
-from tabwright.io.write.table import check_destination, write_table
+from tabwright.io.write.table import check_destination, write_partitions, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=quoted", "{=A1}", "http://example.invalid", "-"]
 FRAME = pl.DataFrame(
@@ -42,14 +41,14 @@ def test_every_format_reads_back_unchanged(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "arrow", "xlsx", "jsonl", "json"])
 def test_parts_make_one_file(tmp_path, suffix):
-    write_parts(lambda _: FRAME.iter_slices(3), FRAME.schema, path := tmp_path / f"out.{suffix}")
+    write_partitions(lambda _: FRAME.iter_slices(3), FRAME.schema, path := tmp_path / f"out.{suffix}")
     assert read_table(path).frame.rows() == FRAME.rows()
 
 
 def test_parts_go_to_a_stdout_that_takes_only_text():
     frame = pl.DataFrame({"a": [1, 2], "b": ["x", "y"]})
     with redirect_stdout(io.StringIO()) as text:
-        write_parts(lambda _: frame.iter_slices(1), frame.schema, "-")
+        write_partitions(lambda _: frame.iter_slices(1), frame.schema, "-")
     assert text.getvalue() == "a,b\n1,x\n2,y\n"
 
 

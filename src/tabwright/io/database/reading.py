@@ -1,6 +1,10 @@
-"""Reading a database's table, or the rows of a query."""
+"""Reading a database's table, or the rows of a query. A query only reads, and its tables count as inputs."""
 
 import datetime as dt
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +13,15 @@ import sqlalchemy as sa
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.io.cells import Cells
-from tabwright.io.database.connection import connected, parsed, quoted_name, split_name, sqlite_file
-from tabwright.io.database.queries import check_only_reads, run_noting_tables
+from tabwright.io.database.connection import (
+    connected,
+    identity,
+    parsed,
+    quoted_name,
+    send,
+    split_name,
+    sqlite_file,
+)
 from tabwright.io.files.inputs import note_input
 from tabwright.io.formats.typed_columns import from_columns, stacked
 from tabwright.io.frames import series_of
@@ -18,6 +29,13 @@ from tabwright.io.options import ReadOptions
 from tabwright.io.urls import public_name
 
 BATCH_ROWS = 20_000
+_READING = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "SHOW", "(")
+_DIALECTS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "tsql"}
+_LOCKED_TABLES = """
+    SELECT nspname, relname
+    FROM pg_locks JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p') AND nspname <> 'pg_catalog'
+"""
 
 
 def read_sqlite_file(path: Path, options: ReadOptions) -> Cells:
@@ -30,7 +48,7 @@ def read_database(url: str, options: ReadOptions) -> Cells:
 
 def _read(address: sa.URL, name: str, url: str, options: ReadOptions) -> Cells:
     if options.query:
-        check_only_reads(options.query, address.get_backend_name())
+        _check_only_reads(options.query, address.get_backend_name())
     if file := sqlite_file(address):
         note_input(file)
     with connected(address, name, url, writing=False) as connection:
@@ -38,7 +56,7 @@ def _read(address: sa.URL, name: str, url: str, options: ReadOptions) -> Cells:
         if not query:
             query, table = _whole_table(connection, name, options.table)
             label = f"table {table!r} of {name}"
-        with run_noting_tables(connection, query) as result:
+        with _run_noting_tables(connection, query) as result:
             if not result.returns_rows:
                 raise TabwrightError(f"The query on {name} gives no rows. Pass a SELECT as --query.")
             names = list(result.keys())
@@ -70,3 +88,38 @@ def _column(cells: tuple[Any, ...]) -> pl.Series:
     if isinstance(first, dt.datetime) and first.tzinfo:  # The offset is the session's, and not the row's.
         return series_of([c.astimezone(dt.UTC) if isinstance(c, dt.datetime) else c for c in cells])
     return series_of(list(cells))
+
+
+def _check_only_reads(query: str, backend: str) -> None:
+    """A read-only transaction is not enough: a second statement can end it, and COPY can write a file."""
+    import sqlglot
+
+    dialect = sqlglot.Dialect.get(_DIALECTS.get(backend, backend)) or sqlglot.Dialect
+    try:
+        tokens = dialect().tokenize(query)
+    except sqlglot.TokenError:
+        raise UsageError("--query has a quote or a comment that is never closed.") from None
+    ends = [token.token_type == sqlglot.TokenType.SEMICOLON for token in tokens]
+    if not tokens or tokens[0].text.upper() not in _READING or ends != sorted(ends):
+        raise UsageError("Reading is read-only, so --query takes a single SELECT, and no other statement.")
+
+
+@contextmanager
+def _run_noting_tables(connection: sa.Connection, query: str) -> Iterator[sa.CursorResult[Any]]:
+    """SQLite and PostgreSQL say which tables were read, also through views. Elsewhere any word may be one."""
+    tables: set[tuple[str | None, str]] = set()
+
+    def watch(action: int, table: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_READ and table:
+            tables.add((None, table))
+        return sqlite3.SQLITE_OK
+
+    if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+        driver.set_authorizer(watch)
+    with send(connection, query) as result:  # Left open by a refusal, it would keep SQLite's file locked.
+        if connection.dialect.name == "postgresql":
+            tables.update((row.nspname, row.relname) for row in send(connection, _LOCKED_TABLES))
+        elif not isinstance(driver, sqlite3.Connection):
+            tables.update((None, word) for word in re.findall(r"\w+", query))
+        note_input(*(identity(connection, *table) for table in list(tables)))
+        yield result

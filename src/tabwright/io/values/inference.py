@@ -18,10 +18,9 @@ from tabwright.io.values.date_spellings import NO_DATE
 from tabwright.io.values.dates import WrittenDates, iso_times, times_of_day
 from tabwright.io.values.durations import HOURS_FIRST, MINUTES_FIRST, are_durations, seconds, to_durations
 from tabwright.io.values.identifiers import are_long_codes, words_of
-from tabwright.io.values.lookalikes import are_numbered
 from tabwright.io.values.marks import NO_AMOUNT, unmarked
 from tabwright.io.values.missing import as_text, blanked, lost, spread_sample
-from tabwright.io.values.number_columns import is_mostly, plain_numbers, written_numbers
+from tabwright.io.values.number_columns import are_numbered, is_mostly, plain_numbers, written_numbers
 from tabwright.io.values.numbers import WrittenNumbers, are_whole
 
 _VALUE_TYPES: dict[str, Kind] = {"number": "number", "date": "date", "time": "time", "boolean": "boolean"}

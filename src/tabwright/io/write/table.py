@@ -1,10 +1,12 @@
-"""Writing a table to a file, to standard output or to a database."""
+"""Writing a table, whole or in partitions, to a file, to standard output or to a database."""
 
 import gzip
 import os
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +14,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.findings import Finding
+from tabwright.core.lazy import as_lazy
 from tabwright.core.schema import UTC_OFFSET_SUFFIX
 from tabwright.io.files.atomic import check_free, new_file
 from tabwright.io.formula_guard import about_guards, guarded
@@ -20,9 +23,12 @@ from tabwright.io.urls import is_url, public_name
 
 Destination = str | os.PathLike[str]
 
-LINE_FORMATS = (".csv", ".tsv", ".jsonl", ".ndjson")
-_TEXT_FORMATS = (*LINE_FORMATS, ".json")
+_LINE_FORMATS = (".csv", ".tsv", ".jsonl", ".ndjson")
+_TEXT_FORMATS = (*_LINE_FORMATS, ".json")
 _FORMATS = (*_TEXT_FORMATS, ".parquet", ".xlsx", ".arrow", ".feather")
+Frames = Callable[[Path], Iterator[pl.DataFrame]]
+"""Gives the partitions in order, and may use a scratch folder."""
+_ROW_GROUP_CELLS = 4_000_000
 
 
 def check_destination(destination: Destination, *, table: str | None = None, overwrite: bool = False) -> None:
@@ -35,7 +41,7 @@ def check_destination(destination: Destination, *, table: str | None = None, ove
         check_table_free(str(destination), table, overwrite)
     elif str(destination) != "-":
         path = Path(destination).expanduser()
-        format_of(path)
+        _format_of(path)
         check_free(path, overwrite)
 
 
@@ -52,17 +58,42 @@ def write_table(
             with_written_offsets(frame) if is_sqlite else frame, str(destination), table, overwrite
         )
     if str(destination) == "-":
-        return write_standard_output([frame])
+        return _write_standard_output([frame])
     path = Path(destination).expanduser()
     with new_file(path, overwrite) as scratch:
         return _write_file(frame, scratch, str(path))
+
+
+def write_partitions(
+    frames: Frames,
+    schema: pl.Schema,
+    destination: Destination,
+    *,
+    table: str | None = None,
+    overwrite: bool = False,
+) -> list[Finding]:
+    """As `write_table`. A workbook, a JSON array and a database table are put together in memory."""
+    check_destination(destination, table=table, overwrite=overwrite)
+    path, heading = Path(destination).expanduser(), [pl.DataFrame(schema=schema)]
+    if str(destination) == "-":
+        with tempfile.TemporaryDirectory() as folder:
+            return _write_standard_output(chain(heading, frames(Path(folder))))
+    if is_url(destination) or (suffix := _format_of(path)) in (".xlsx", ".json"):
+        with tempfile.TemporaryDirectory() as folder:
+            whole = pl.concat(list(frames(Path(folder))))
+        return write_table(whole, destination, table=table, overwrite=overwrite)
+    with new_file(path, overwrite) as scratch, _opened(scratch) as file:
+        if suffix in _LINE_FORMATS:
+            return _write_lines(chain(heading, frames(scratch.parent)), file, suffix)
+        _sink(frames(scratch.parent), schema, file, suffix)
+    return []
 
 
 def _is_packed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def format_of(path: Path) -> str:
+def _format_of(path: Path) -> str:
     """The extension that names the format, without any `.gz`."""
     packed = _is_packed(path)
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
@@ -76,15 +107,15 @@ def format_of(path: Path) -> str:
 
 
 def _write_file(frame: pl.DataFrame, path: Path, name: str) -> list[Finding]:
-    suffix = format_of(path)
+    suffix = _format_of(path)
     if suffix == ".xlsx":
         from tabwright.io.write.workbook import write_workbook
 
         write_workbook(with_written_offsets(frame), path, name)
         return []
-    with opened(path) as file:
-        if suffix in LINE_FORMATS:
-            return write_lines([frame], file, suffix)
+    with _opened(path) as file:
+        if suffix in _LINE_FORMATS:
+            return _write_lines([frame], file, suffix)
         if suffix == ".json":
             with_written_offsets(frame).write_json(file)
         elif suffix == ".parquet":
@@ -94,15 +125,15 @@ def _write_file(frame: pl.DataFrame, path: Path, name: str) -> list[Finding]:
     return []
 
 
-def opened(path: Path) -> Any:
+def _opened(path: Path) -> Any:
     return gzip.open(path, "wb", compresslevel=6) if _is_packed(path) else path.open("wb")
 
 
-def write_standard_output(frames: Iterable[pl.DataFrame]) -> list[Finding]:
+def _write_standard_output(frames: Iterable[pl.DataFrame]) -> list[Finding]:
     sys.stdout.flush()
     stream = getattr(sys.stdout, "buffer", sys.stdout)  # A notebook's stdout takes only text.
     try:
-        findings = write_lines(frames, stream, ".csv")
+        findings = _write_lines(frames, stream, ".csv")
         stream.flush()
     except OSError as error:
         if "Broken pipe" not in str(error):
@@ -113,8 +144,8 @@ def write_standard_output(frames: Iterable[pl.DataFrame]) -> list[Finding]:
     return findings
 
 
-def write_lines(frames: Iterable[pl.DataFrame], file: IO[Any], suffix: str) -> list[Finding]:
-    """Write the partitions of a table in one of `LINE_FORMATS`."""
+def _write_lines(frames: Iterable[pl.DataFrame], file: IO[Any], suffix: str) -> list[Finding]:
+    """Write the partitions of a table in one of `_LINE_FORMATS`."""
     guards = Counter[str]()
     for number, frame in enumerate(map(with_written_offsets, frames)):
         if suffix in (".jsonl", ".ndjson"):
@@ -163,3 +194,21 @@ def with_written_offsets(frame: pl.DataFrame) -> pl.DataFrame:
         zone = minutes.replace_strict(zones, return_dtype=pl.String)
         columns[name] = clock.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + zone
     return pl.DataFrame(columns)
+
+
+def _sink(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: IO[bytes], suffix: str) -> None:
+    failures: list[Exception] = []
+
+    def watched() -> Iterator[pl.DataFrame]:
+        try:
+            yield from frames
+        except Exception as error:  # Polars would raise its own kind of error in its place.
+            failures.append(error)
+
+    lazy = as_lazy(watched, schema)
+    if suffix == ".parquet":
+        lazy.sink_parquet(file, row_group_size=max(_ROW_GROUP_CELLS // max(len(schema), 30), 1000))
+    else:
+        lazy.sink_ipc(file)
+    if failures:
+        raise failures[0]
