@@ -11,7 +11,6 @@ from tabwright.evaluation.curves import curves_of
 from tabwright.evaluation.metrics import METRICS, confusion, metric_named
 from tabwright.evaluation.thresholds import positive_class, tune
 from tabwright.prediction.decision import Decision
-from tabwright.prediction.intervals import PredictionIntervals
 from tests.outcomes import outcomes_of
 
 RANDOM = np.random.default_rng(0)
@@ -118,14 +117,14 @@ def test_the_threshold_for_costs_is_near_the_theoretical_one():
     assert tune(METRICS["cost"], outcomes).threshold == pytest.approx(1 / (1 + 4), abs=0.04)
 
 
-def test_prediction_bands_cover_nine_in_ten_at_every_size():
+def test_prediction_intervals_cover_nine_in_ten_at_every_size():
     def rows():
         level = RANDOM.uniform(10, 100, 6000)
         return outcomes_of(level * RANDOM.lognormal(0, 0.3, 6000), level)
 
-    bands, new = PredictionIntervals.of(rows()), rows()
+    intervals, new = rows().prediction_intervals(), rows()
     for part in (new.predicted[:, 0] < 40, new.predicted[:, 0] > 70):
-        assert bands.coverage(new.take(part)) == pytest.approx(0.9, abs=0.025)
+        assert new.take(part).coverage(intervals) == pytest.approx(0.9, abs=0.025)
 
 
 @pytest.mark.parametrize(

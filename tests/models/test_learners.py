@@ -270,8 +270,8 @@ def test_lightgbm_knows_every_setting_by_its_main_name():
 
 def test_a_loaded_boosting_model_prints_nothing(tmp_path):
     archive.save(fitted(models.Boosting(rounds=3), 2), tmp_path / "model")
-    code = "import sys, numpy, pathlib, tabwright.models, tabwright.io.saved.archive as a;"
-    code += "a.load(pathlib.Path(sys.argv[1])).predict(numpy.ones((2, 4)))"
+    code = "import sys, numpy, tabwright.models, tabwright.io.saved.archive as a;"
+    code += "a.read(sys.argv[1], tabwright.models.define)[0].predict(numpy.ones((2, 4)))"
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "model"], capture_output=True, check=True)
     assert done.stdout + done.stderr == b""
 
@@ -300,3 +300,9 @@ def test_every_saved_predictor_can_be_found_by_its_name():
         if package == "tabwright.models" and module not in always_loaded and name != "SplineLearner":
             assert models.define(name) is record
     assert models.define("os") is None
+
+
+def test_a_learners_module_is_imported_on_first_use():
+    code = "import sys, tabwright as tw; tw.models.Linear;"
+    code += "print(*(f'tabwright.models.{name}' in sys.modules for name in ('linear', 'boosting')))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False\n"

@@ -94,6 +94,7 @@ _ANNEX_CAVEAT = (
     "Under Article 6(3), a system that poses no significant risk, such as one that does a narrow procedural "
     "task, is not high-risk. One that profiles people always is."
 )
+_SAFETY_COMPONENTS = ("medical-device", "critical-infrastructure")
 _SAFETY_CAVEAT = (
     "A system that only assists users, optimises performance or controls quality is not a safety component, "
     "unless its failure would endanger health and safety."
@@ -128,7 +129,7 @@ def intended_use(purpose: str, *, compares_groups: bool = False) -> IntendedUse:
         "minimal": [_LITERACY],
     }[tier]
     caveat = _ANNEX_CAVEAT if provision.startswith("Annex III") else _CAVEATS[tier]
-    if "safety component" in covers:
+    if key in _SAFETY_COMPONENTS:
         caveat += f" {_SAFETY_CAVEAT}"
     return IntendedUse(key, tier, provision, covers, caveat, tuple(duties), _timing(tier, provision), _LAW)
 

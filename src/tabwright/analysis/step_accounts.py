@@ -167,15 +167,12 @@ def _changes(
             yield None
             continue
         old = describe(before.get_column(column.name), column)
-        if stage.after[made[0]].one_hot_of:
-            indicators = [name for level, _ in old.levels if (name := f"{column.name}_{level}") in made]
-            shares = [
-                (name, float(table.frame.get_column(name).to_numpy().mean())) for name in indicators[:6]
-            ]
-            yield Change(old, None, tuple(shares)) if shares else None
-        elif "Flag" in stage.step.title:
+        is_one_hot = stage.after[made[0]].one_hot_of
+        if is_one_hot:
+            made = [name for level, _ in old.levels if (name := f"{column.name}_{level}") in made]
+        if is_one_hot or "Flag" in stage.step.title:
             shares = [(name, float(table.frame.get_column(name).to_numpy().mean())) for name in made[:6]]
-            yield Change(old, None, tuple(shares))
+            yield Change(old, None, tuple(shares)) if shares else None
         else:
             name = column.name if column.name in made else made[0]
             yield Change(old, describe(table.frame.get_column(name), stage.after[name]))

@@ -69,15 +69,15 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
     summary.findings += [*sampled, *about_test]
 
     clock.announce("Looking for leaks")
-    builder = screen(training, problem.assembled, options.seed)
-    splits = try_stricter_splits(builder.data, training, builder.probe, options)
+    screened = screen(training, problem.assembled, options.seed)
+    splits = try_stricter_splits(screened.data, training, screened.probe, options)
 
     # Search. The fixed work at the end weighs more on a short budget.
     search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_SUMMARISE / options.budget, 0.2)
     search_clock = clock.part(search_share / (OUTER_FOLDS + 1 if test is None else 1))
-    refits, strict = 1.0 + (training.times is not None), strictest(splits)
-    lead_refits = len(strict_folds(strict.structure.imposed_on(data, data), options.seed)) if strict else 0
-    selection = choose(problem, builder, options, search_clock, refits, lead_refits)
+    refits, worst = 1.0 + (training.times is not None), strictest(splits)
+    lead_refits = len(strict_folds(worst.structure.imposed_on(data, data), options.seed)) if worst else 0
+    selection = choose(problem, screened, options, search_clock, refits, lead_refits)
     summary.findings += about_self_training(labelled, selection.trials, selection.weights)
 
     clock.announce("Fitting the final model")
@@ -96,14 +96,13 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
     coverage = scored.outcomes.coverage(intervals and intervals.for_target(training.y))
 
     clock.announce("Finding what the model relies on")
-    diagnosis = diagnose_best(
-        selection, replace(clock, seconds=clock.seconds - SECONDS_TO_SUMMARISE), summary
-    )
+    diagnosis_clock = replace(clock, seconds=clock.seconds - SECONDS_TO_SUMMARISE)
+    diagnosis = diagnose_best(selection, diagnosis_clock, summary)
 
     # Put the model together, and summarise.
     assembled, lead = problem.assembled, selection.lead_of(ensemble)
     summary.findings += [*lead.recipe.findings, *about_search(selection.trials, late, clock)]
-    recipe, fitted = whole_recipe(assembled, builder.left_out, selection.lead.candidate, lead.recipe)
+    recipe, fitted = whole_recipe(assembled, screened.left_out, selection.lead.candidate, lead.recipe)
     inputs = tuple(name for name in labelled.schema.names if name in ensemble.inputs)
     disclosure = Disclosure(assembled, inputs, [each.recipe for each in ensemble.models], data.shareable)
     model = SupervisedModel(
@@ -123,7 +122,7 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
         labelled,
         selection,
         scored,
-        left_out=builder.left_out,
+        left_out=screened.left_out,
         diagnosis=diagnosis,
         coverage=coverage if scored is shuffled else None,
         disclosure=disclosure,

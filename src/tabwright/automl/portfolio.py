@@ -38,7 +38,7 @@ def usual_preprocessing(learner: Learner) -> PreprocessingOptions:
     return TREES if learner.takes_missing or learner.is_tree_based else DENSE
 
 
-def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
+def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     """In order of expected gain per second. The first two always run."""
     rows, scale = len(data), _target_scale(data)
     many_classes, is_large = data.classes > 6, rows > 8000
@@ -57,7 +57,7 @@ def opening(data: Dataset, width: int, has_groups: bool) -> Iterator[Design]:
     if data.classes:
         yield DENSE, Discriminant(knots=3)
     yield DENSE, Linear(knots=5, target_scale=scale)
-    if width > 150:
+    if len(data.schema.features) > 150:
         best = min(50, rows // 5 + 1)
         yield replace(DENSE, keep_best=best), Linear()
         yield replace(TREES, keep_best=2 * best), boosting(0.06, 8)

@@ -1,9 +1,8 @@
 """Candidates for one set of training rows: the portfolio's or the user's, each with a whole recipe."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from tabwright.automl.racing import Weights
 from tabwright.automl.screening import CandidateBuilder
 from tabwright.automl.self_training import self_training_pair
 from tabwright.evaluation.candidate import Candidate
-from tabwright.models import as_learner
+from tabwright.models import Learner, as_learner
 
 _REPEATS_TO_GIVE_UP = 30
 
@@ -35,23 +34,18 @@ class Proposals:
         self.designs: dict[str, Design] = {}
         self.seen: set[str] = set()
         self.names: Counter[str] = Counter()
-        self.count = 0
+        self.count = 0  # Baselines are not counted.
         pair = self_training_pair(self.data, self.named, self.fixed)
         self.most += len(pair) - (bool(pair) and bool(self.named))
-        self.opening = chain(
-            (((portfolio.usual_preprocessing(learner), learner), True) for learner in pair), self._opening()
-        )
+        self.opening = self._opening([*pair, *self.named])
 
-    def _opening(self) -> Iterator[tuple[Design, bool]]:
-        if self.named:
-            yield from (((portfolio.usual_preprocessing(learner), learner), True) for learner in self.named)
-            return
-        yield from (((portfolio.DENSE, baseline()), True) for baseline in portfolio.BASELINES)
-        planner = self.builder.planner
-        for place, design in enumerate(
-            portfolio.opening(self.data, len(self.data.schema.features), bool(planner.groupings))
-        ):
-            yield design, place < min(2, self.most)
+    def _opening(self, required: Sequence[Learner]) -> Iterator[tuple[Design, bool]]:
+        """The first designs, and whether each has to run."""
+        yield from (((portfolio.usual_preprocessing(learner), learner), True) for learner in required)
+        if not self.named:
+            yield from (((portfolio.DENSE, baseline()), True) for baseline in portfolio.BASELINES)
+            designs = portfolio.opening(self.data, bool(self.builder.planner.groupings))
+            yield from ((design, place < min(2, self.most)) for place, design in enumerate(designs))
 
     def __call__(self, weights: Weights) -> Candidate | None:
         parents = [t for t in weights if weights[t] and self.designs[t.candidate.name][1] not in self.fixed]

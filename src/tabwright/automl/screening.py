@@ -32,10 +32,6 @@ class CandidateBuilder:
     assembled: Assembled
     seed: int
 
-    @property
-    def designer(self) -> "CandidateBuilder":
-        return self
-
     @cached_property
     def own(self) -> list[Choice]:
         """The user's steps."""

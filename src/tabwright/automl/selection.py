@@ -10,7 +10,6 @@ from tabwright.automl.ensembling import MOST_MEMBERS, fit_blend
 from tabwright.automl.proposals import Proposals
 from tabwright.automl.racing import Race, Weights
 from tabwright.automl.screening import CandidateBuilder
-from tabwright.automl.screening import screen as screen
 from tabwright.automl.self_training import reject_unhelpful_self_training
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.threads import parallel_map

@@ -8,6 +8,7 @@ from tabwright.core.errors import UsageError, suggestion
 from tabwright.models.learner import Baseline, Learner
 
 # The learners and the saved records of each module, which is imported when one of them is first used.
+# A new learner is named here, in `__all__`, and under `TYPE_CHECKING`.
 _MODULES = {
     "bayes": ("NaiveBayes", "Likelihoods"),
     "boosting": ("Boosting", "BoostedTrees"),
@@ -69,8 +70,8 @@ def define(record: str) -> Any:
 @cache
 def by_name() -> dict[str, Learner]:
     """What `--model` can name."""
-    classes = [define(name) for name in __all__ if name != "Estimator"]
-    named = {each.name: each() for each in (Baseline, *classes) if each}
+    classes = filter(None, (define(name) for name in __all__ if name != "Estimator"))
+    named = {each.name: each() for each in (Baseline, *classes)}
     return named | {
         "logistic": named["linear"],
         "ridge": named["linear"],
@@ -94,6 +95,3 @@ def as_learner(given: Any) -> Learner:
     if isinstance(given, type) or not hasattr(given, "get_params"):
         raise UsageError(f"{given!r} is not a learner. Give a name, a learner or a scikit-learn estimator.")
     return define("Estimator")(estimator=given)
-
-
-by_name()  # Until loading calls `define`.

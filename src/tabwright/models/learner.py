@@ -88,9 +88,6 @@ class Samples:
         return float(np.average(-np.log(np.maximum(given, 1e-15)), weights=self.weight))
 
 
-Examples = Samples
-
-
 class OutOfTime(Exception):
     """A fit was given up, with nothing usable."""
 
