@@ -104,6 +104,7 @@ def every_operation():
         "replace": w.replace("[ a]+", "$1\\"),
         "normalize": w.normalize("NFKC"),
         "left": w.left(2),
+        "contains": w.contains("a"),
         "length": w.length(),
         "key": key_of([schema["count"], schema['w "q"']]),
         "long sum": fold("add", [x * k for k in range(40)]),

@@ -250,3 +250,23 @@ def test_a_fitted_recipe_saves_only_what_a_join_reads(tmp_path):
     recipe.fit(pl.DataFrame({"account": [1, 2]})).save(tmp_path / "recipe.tabwright")
     assert not holders(tmp_path, "zq", files=["recipe.tabwright"])
     assert tw.load(tmp_path / "recipe.tabwright").transform_record({"account": 3})["tier"] == "gold"
+
+
+def test_the_words_of_rare_labels_still_tell(tmp_path):
+    random = np.random.default_rng(0)
+    disk, serial = random.choice(["SSD", "HDD"], ROWS), np.where(np.arange(ROWS) < 200, np.arange(ROWS), 999)
+    labels = [
+        f"Zq{number} {kind}" if number < 999 else f"Usual {kind}"
+        for kind, number in zip(disk, serial, strict=True)
+    ]
+    run = trained(
+        tmp_path, pl.DataFrame({"disk": labels, "y": 10 * (disk == "SSD") + random.normal(size=ROWS)})
+    )
+    predicted = run.predict(pl.DataFrame({"disk": ["New SSD", "New HDD"]}))["prediction"]
+    assert predicted.to_list() == pytest.approx([10, 0], abs=0.5) and not holders(tmp_path, "zq")
+
+
+def test_common_levels_alone_suggest_no_order(tmp_path):
+    tickets = [f"x{i}" if i < 100 else str(347080 + i % 4) for i in range(ROWS)]
+    run = trained(tmp_path, people().select("age", "y", ticket=pl.Series(tickets)))
+    assert "Ordinal" not in run.recipe_text and not holders(tmp_path, "347081", files=["report.html"])

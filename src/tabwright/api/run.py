@@ -32,7 +32,6 @@ from tabwright.core.findings import warn_of
 from tabwright.core.forks import fork_safe
 from tabwright.core.formatting import as_json, as_plain
 from tabwright.core.signatures import method_taking
-from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.io.files.inputs import one_job
 from tabwright.io.frames import like_input
 from tabwright.io.new_rows.record import as_row
@@ -113,7 +112,7 @@ class SavedRun(Generic[M]):
             as_row(rows) if is_record else rows, options, typed_keys=is_path
         )
         warn_of(findings)
-        if isinstance(predictions, Partitions):
+        if not isinstance(predictions, pl.DataFrame):
             return predictions.to_frame()
         return predictions.row(0, named=True) if is_record else like_input(predictions, rows)
 

@@ -180,6 +180,9 @@ class Expr(Record):
     def length(self) -> "Expr":
         return _node("length", "number", "text", self)
 
+    def contains(self, text: str) -> "Expr":
+        return _node("contains", "boolean", "text", self, text)
+
     def concat(self, other: Operand) -> "Expr":
         return _node("concat", "text", "text", self, other)
 

@@ -14,8 +14,9 @@ from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, Schema, series
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Schema, series
 from tabwright.core.step import Step
+from tabwright.io.values.identifiers import is_named_like_code
 from tabwright.steps.helpers.known_orders import recognise_order
 from tabwright.steps.helpers.spelling_rules import spelling_merges
 
@@ -172,11 +173,13 @@ class Planner:
             is_nominal = column.measure == "nominal" or (column.declared and column.measure != "ordinal")
             if column.kind != "category" or is_nominal:
                 continue
-            levels = self.levels[column.name].keys() - self._merges.get(column.name, {}).keys()
-            declared = [
-                each for each in column.order if each in levels or column.name not in self.high_cardinality
-            ]
-            if order := declared or (len(levels) > 2 and recognise_order(levels, letters=False)):
+            # Rare levels have a say in whether there is an order, but are not listed in it.
+            levels = {*series(self.frame, column.name).drop_nulls().unique()} - {
+                *self._merges.get(column.name, ())
+            }
+            order = column.order or (len(levels) > 2 and recognise_order(levels, letters=False)) or ()
+            is_pooled = column.name in self.high_cardinality
+            if order := [each for each in order if not is_pooled or each in self.levels[column.name]]:
                 orders[column.name] = order
         return orders
 
@@ -190,7 +193,23 @@ class Planner:
             *self._dates_and_text(),
         ]
 
+    def _shares_words(self, column: Column) -> bool:
+        """Whether pooling would lose what the words of rare labels say. Names and codes are left unread."""
+        if column.name not in self.high_cardinality or column.kind != "category":
+            return False
+        labels = series(self.frame, column.name).drop_nulls().cast(pl.String)
+        pooled = len(labels) - sum(self.levels[column.name].values())
+        is_wordy = labels.str.contains(r"\w\W+\w").sum() * 2 >= len(labels)
+        return (
+            is_wordy
+            and 0.02 * len(labels) <= pooled <= len(labels) / 2
+            and not is_named_like_code(column.name)
+        )
+
     def _pooling(self) -> Iterator[Choice]:
+        if names := [column.name for column in self.features if self._shares_words(column)]:
+            reason = "Rare labels are about to be pooled, so the words that they share with others are kept."
+            yield Choice(steps.Keywords(names, min_count=LEAST_ROWS), reason)
         if names := [name for name in self.levels if name in self.high_cardinality]:
             reason = f"Levels of under {LEAST_ROWS} rows share one label, so that the model names nobody."
             yield Choice(steps.PoolRare(names, min_count=LEAST_ROWS), reason)
@@ -255,7 +274,8 @@ class Planner:
         for name, order in self._orders.items():
             alike.setdefault(tuple(order), []).append(name)
         for order, names in alike.items():
-            reason = f"The levels have an order: {' < '.join(map(str, order))}."
+            listed = "" if self.high_cardinality & {*names} else f": {' < '.join(map(str, order))}"
+            reason = f"The levels have an order{listed}."
             yield Choice(steps.Ordinal(names, order=order, unlisted="missing"), reason)
 
     def _dates_and_text(self) -> Iterator[Choice]:

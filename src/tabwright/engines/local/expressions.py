@@ -148,5 +148,6 @@ _OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
     "normalize": lambda e, x: x.str.normalize(e.data[0]),
     "left": lambda e, x: x.str.slice(0, e.data[0]),
     "length": lambda _, x: x.str.len_chars().cast(pl.Float64),
+    "contains": lambda _, x, y: x.str.contains(y, literal=True),
     "concat": lambda _, x, y: x + y,
 }

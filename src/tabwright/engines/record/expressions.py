@@ -155,6 +155,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "power": _power,
     "equal": operator.eq,
     "less": operator.lt,
+    "contains": operator.contains,
     "concat": operator.add,
 }
 _UNARY: dict[str, Callable[[Any], Any]] = {

@@ -150,6 +150,7 @@ def _shared(number: str, text: str, *, plain: str, scientific: str) -> dict[str,
         "day_of_year": "DOY",
         "left": "SUBSTR({0}, 1, {constant})",
         "length": f"CAST(LENGTH({{0}}) AS {number})",
+        "contains": "(LENGTH(REPLACE({0}, {1}, '')) < LENGTH({0}))",
         "concat": "({0} || {1})",
     }
 
