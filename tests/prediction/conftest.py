@@ -15,4 +15,4 @@ def orders_run(tmp_path_factory):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(part_cells=60))
+    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(partition_cells=60))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabwright.analysis.ai_act import IntendedUse
 from tabwright.automl.budget import Clock
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Quote
 from tabwright.core.formatting import figure
 from tabwright.evaluation.confidence_intervals import Comparison, compare
 from tabwright.evaluation.cross_validation import OutOfFold, Status, Trial
@@ -20,8 +20,10 @@ def about_search(trials: Sequence[Trial], late: Sequence[str], clock: Clock) -> 
     """`late` names the members that there was no time to refit."""
     for trial in trials:
         if trial.status is Status.FAILED:
-            reason = str(trial.error).rstrip(".")
-            yield Finding("failed_candidate", f"The candidate {trial.candidate.name} failed: {reason}.")
+            reason = Quote(str(trial.error).rstrip("."))  # An error may show a cell.
+            yield Finding.of(
+                "failed_candidate", f"The candidate {trial.candidate.name} failed: ", reason, "."
+            )
     if clock.stop.is_set():
         yield Finding("interrupted", "Training was interrupted, so this is the best model up to then.")
     elif hurried := [trial.candidate.name for trial in trials if _was_cut_short(trial)]:

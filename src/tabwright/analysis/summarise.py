@@ -176,7 +176,7 @@ class SummaryBuilder:
                 name=trial.candidate.name,
                 learner=repr(trial.candidate.learner),
                 steps=tuple(step.title for step in trial.candidate.steps),
-                status=trial.status.described(trial.error),
+                status=trial.status.value,
                 score=None if outcomes is None else score_of(self.metric, outcomes, self.options),
                 seconds=round(sum(fit.seconds for fit in trial.fits), 2),
                 weight=selection.weights.get(trial, 0.0),

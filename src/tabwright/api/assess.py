@@ -36,7 +36,7 @@ from tabwright.models import Learner
 from tabwright.models.learner import FitOptions
 from tabwright.options import ENGINE, ModelOptions
 from tabwright.prediction.decision import Decision
-from tabwright.preparation.problem import Problem, frame_problem
+from tabwright.preparation.problem import Problem, labelled_problem
 from tabwright.recipe.recipe import Recipe
 
 _FIVE_FOLDS, _A_FIFTH = KFold(), HoldOut()
@@ -91,7 +91,7 @@ class SearchOptions(AssessOptions):
 @taking(AssessOptions, without=("vary", *ENGINE))
 def assess(table: Any, options: AssessOptions) -> Assessment:
     """Score one design on held-out rows."""
-    return _assessed(frame_problem(table, options), options, options.split, Experiment.candidate)
+    return _assessed(labelled_problem(table, options), options, options.split, Experiment.candidate)
 
 
 @taking(SearchOptions, without=("vary", *ENGINE))
@@ -108,7 +108,7 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
         name: values if isinstance(values, Range) else _listed(name, values)
         for name, values in options.space.items()
     }
-    problem = frame_problem(table, options)
+    problem = labelled_problem(table, options)
     searches: list[Experiment] = []
 
     def run(experiment: Experiment) -> Candidate:
@@ -132,7 +132,7 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
 @taking(AssessOptions, without=ENGINE)
 def diagnose(table: Any, options: AssessOptions) -> Diagnosis:
     """Learning and validation curves with a verdict, and importance by column, on held-out rows."""
-    problem = frame_problem(table, options)
+    problem = labelled_problem(table, options)
     cv = CrossValidation.of(problem.data, options.split, options)
     experiment = Experiment(problem, options, problem.data.take(cv.folds[0].training))
     with threadpool_limits(1):

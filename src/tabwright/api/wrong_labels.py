@@ -21,7 +21,7 @@ from tabwright.evaluation.splits import KFold
 from tabwright.labels.suspects import Doubts, doubts
 from tabwright.models import Boosting, Linear, as_learner
 from tabwright.options import ENGINE, ModelOptions
-from tabwright.preparation.problem import Problem, frame_problem
+from tabwright.preparation.problem import Problem, labelled_problem
 
 _MOST_LISTED = 1000
 
@@ -33,7 +33,7 @@ def wrong_labels(table: Any, options: ModelOptions) -> pl.DataFrame:
     Each row is predicted by models that did not learn from it: `model`, or by default an ensemble of a
     linear model and boosting.
     """
-    problem, model = frame_problem(table, options), options.model
+    problem, model = labelled_problem(table, options), options.model
     builder = screen(problem.data, problem.assembled, options.seed)
     learners = [Linear(), Boosting(learning_rate=0.1, leaves=12)] if model is None else [as_learner(model)]
     candidates = [builder.candidate("", portfolio.usual_preprocessing(each), each) for each in learners]

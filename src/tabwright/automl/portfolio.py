@@ -23,11 +23,11 @@ from tabwright.models import (
 from tabwright.models.learner import TargetScale
 from tabwright.preparation.planner import PreprocessingOptions
 
-TREES = PreprocessingOptions(flags_up_to=10, complete=False)
-ENCODED = PreprocessingOptions(flags_up_to=2, complete=False)
-CATEGORIES = PreprocessingOptions(flags_up_to=60, complete=False)
+TREES = PreprocessingOptions(one_hot_up_to=10, complete=False)
+ENCODED = PreprocessingOptions(one_hot_up_to=2, complete=False)
+CATEGORIES = PreprocessingOptions(one_hot_up_to=60, complete=False)
 DENSE = PreprocessingOptions()
-COMPACT = PreprocessingOptions(flags_up_to=4)
+COMPACT = PreprocessingOptions(one_hot_up_to=4)
 Design = tuple[PreprocessingOptions, Learner]
 BASELINES = (Baseline,)
 """The learners whose candidates have the role of a baseline."""
@@ -95,7 +95,7 @@ def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     ]
     kernel = Kernel(holds_rows=False, centres=2500 if is_large else 3200) if data.shareable else Kernel()
     kernels: list[Design] = [
-        (PreprocessingOptions(flags_up_to=12), kernel.replace(rotates=True, target_scale=scale)),
+        (PreprocessingOptions(one_hot_up_to=12), kernel.replace(rotates=True, target_scale=scale)),
         (combined(COMPACT), kernel.replace(target_scale=scale)),
         (COMPACT, kernel.replace(shape="rough", knots=3)),
     ]
@@ -137,11 +137,11 @@ def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design
         if random.random() < 2 / len(ranges):
             learner = learner.replace(**{option: _nearby(getattr(learner, option), values, random)})
     choices: dict[str, Sequence[Any]] = {
-        "flags_up_to": (2, 4, 10, 30, 60),
+        "one_hot_up_to": (2, 4, 10, 30, 60),
         "combine": (False, len(data) >= _LEAST_ROWS_TO_COMBINE),
     }
     if preprocessing.complete:
-        choices["straighten"] = (None, "yeo_johnson", "quantile")
+        choices["skew_transform"] = (None, "yeo_johnson", "quantile")
     for option, values in choices.items():
         if random.random() < 0.2:
             preprocessing = replace(

@@ -49,9 +49,15 @@ class CandidateBuilder:
         done = self.data.fitting(self.seed).through([choice.step for choice in self.own[: self._plan_at]])
         # The final fit sees more rows, and so perhaps more levels.
         all_rows, finishing = self.assembled.fitting, not self.assembled.automatic
-        crowded = {*many_levelled(all_rows.table.frame, all_rows.schema)} if self.data.shareable else None
+        high_cardinality = (
+            {*many_levelled(all_rows.table.frame, all_rows.schema)} if self.data.shareable else None
+        )
         return Planner(
-            done.table.frame, done.schema, finishing=finishing, crowded=crowded, after_steps=bool(self.own)
+            done.table.frame,
+            done.schema,
+            finishing=finishing,
+            high_cardinality=high_cardinality,
+            after_steps=bool(self.own),
         )
 
     def candidate(self, name: str, preprocessing: PreprocessingOptions, learner: Learner) -> Candidate:

@@ -11,7 +11,7 @@ from tabwright.core.frames import level_numbers, only
 from tabwright.evaluation.dataset import Positions
 
 
-def copy_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) -> Positions:
+def duplicate_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) -> Positions:
     """For each row, the position of the first row that it duplicates, or else its own."""
     own = np.arange(frame.height)
     if not compared:

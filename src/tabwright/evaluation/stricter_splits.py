@@ -36,7 +36,7 @@ class Structure:
 
     def imposed_on(self, data: Dataset, source: Dataset) -> Dataset:
         """`data`, to be split by this column of `source`, which has the same rows."""
-        data = replace(data, unlabelled=data.unlabelled and data.unlabelled.parted_by(self.by, self.column))
+        data = replace(data, unlabelled=data.unlabelled and data.unlabelled.split_by(self.by, self.column))
         if self.by == "group":
             groups = level_numbers(series(source.frame, self.column.name))
             return replace(data, units=joined(data.units, groups), grouped=True)

@@ -26,7 +26,7 @@ class Unlabelled:
     def after_split(self, labelled: pl.DataFrame, kept: NDArray[np.intp]) -> Self:
         return replace(self, splits=(*self.splits, (labelled, kept)))
 
-    def parted_by(self, role: str, column: Column | None) -> Self:
+    def split_by(self, role: str, column: Column | None) -> Self:
         """`role` is `group` or `time`."""
         if column is None:
             return self

@@ -30,7 +30,7 @@ from tabwright.preparation.problem import (
     DUPLICATES,
     Problem,
     as_dataset,
-    frame_problem,
+    labelled_problem,
     unlabelled_problem,
     usable_rows,
 )
@@ -132,7 +132,7 @@ def split_table(table: Any, options: PrepareOptions) -> TrainTest:
     """Of a large table, a sample settles the columns' types, and a sample of the training rows the plan."""
     source = open_partitioned(table, read_options(options.read), options.engine, options.master)
     in_memory = source.typing_sample(options.seed, options.target) if source else table
-    problem = (unlabelled_problem if options.target is None else frame_problem)(in_memory, options)
+    problem = (unlabelled_problem if options.target is None else labelled_problem)(in_memory, options)
     if source is None:
         return _split_by_position(
             problem, problem.assembled, lambda rows: LocalTable(problem.data.frame[rows]), options

@@ -12,7 +12,7 @@ from tabwright.engines.partitioned.source import PartitionedSource
 from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.io.cells import Cells
 from tabwright.io.format import TableFormat
-from tabwright.io.new_rows.table import read_like, unwatched
+from tabwright.io.new_rows.table import read_like, without_checks
 from tabwright.io.options import read_options
 from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled
@@ -26,7 +26,7 @@ def read_all(
     source: PartitionedSource, sample: Assembled, options: DataOptions
 ) -> tuple[PartitionedTable, TableFormat, list[Finding]]:
     """The well-formed rows, their format, and what was noticed in the sample and in all the rows."""
-    format, how = unwatched(sample.format), read_options(options.read)
+    format, how = without_checks(sample.format), read_options(options.read)
 
     def typed(cells: Cells) -> Made:
         present = [name for name in format.names if name in cells.frame]

@@ -36,11 +36,11 @@ class Choice(NamedTuple):
 class PreprocessingOptions:
     """The choices that differ between learners, and that `train` searches."""
 
-    flags_up_to: int = 30
+    one_hot_up_to: int = 30
     """Categories with more levels are encoded by the target."""
     complete: bool = True
     """Impute, reduce skew and scale, as all but trees need."""
-    straighten: Literal["yeo_johnson", "quantile"] | None = "yeo_johnson"
+    skew_transform: Literal["yeo_johnson", "quantile"] | None = "yeo_johnson"
     combine: bool = False
     by_groups: bool = False
     keep_best: int | None = None
@@ -89,18 +89,20 @@ class Planner:
         *,
         finishing: bool = False,
         after_steps: bool = False,
-        crowded: set[str] | None = None,
+        high_cardinality: set[str] | None = None,
     ) -> None:
         """With `finishing`, it only encodes what a user's recipe has left unfit for a model. Otherwise,
         `after_steps` says that such steps made the frame, so its columns are unscreened and may vary by fold.
 
-        Unless `crowded` is None, rare levels are pooled in those columns, and in any other of many levels.
+        With `high_cardinality`, rare levels are pooled in those columns, and in any other of many levels.
         """
         self.finishing, self.after_steps = finishing, after_steps and not finishing
         self.unusable = unusable(frame, schema) if self.after_steps else []
         schema = schema.without(name for finding in self.unusable for name in finding.columns)
-        self.target, self.hides_rare = schema.with_role("target"), crowded is not None
-        self.high_cardinality = set() if crowded is None else crowded | {*many_levelled(frame, schema)}
+        self.target, self.hides_rare = schema.with_role("target"), high_cardinality is not None
+        self.high_cardinality = (
+            set() if high_cardinality is None else high_cardinality | {*many_levelled(frame, schema)}
+        )
         self.frame = frame.gather_every(frame.height // _MOST_PROFILED_ROWS + 1)
         self.features = [c for c in schema.features if not finishing or c.kind not in ("number", "boolean")]
         time = schema.with_role("time")
@@ -179,8 +181,8 @@ class Planner:
             }
             order = column.order or (len(levels) > 2 and recognise_order(levels, letters=False)) or ()
             is_pooled = column.name in self.high_cardinality
-            if order := [each for each in order if not is_pooled or each in self.levels[column.name]]:
-                orders[column.name] = order
+            if listed := [each for each in order if not is_pooled or each in self.levels[column.name]]:
+                orders[column.name] = listed
         return orders
 
     @cached_property
@@ -303,7 +305,7 @@ class Planner:
             for name, counts in self.levels.items()
             if name not in self._orders
         }
-        most = options.flags_up_to
+        most = options.one_hot_up_to
         while most > 2 and sum(size for size in sizes.values() if size <= most) > _MOST_INDICATORS:
             most = most * 2 // 3
         if few := [name for name, size in sizes.items() if size <= most]:
@@ -359,12 +361,12 @@ class Planner:
         ]
 
     def _completing(self, options: PreprocessingOptions) -> Iterator[Choice]:
-        if options.straighten == "quantile" and (
+        if options.skew_transform == "quantile" and (
             varied := [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 10]
         ):
             step = steps.Transform(varied, method="quantile", quantiles=40)
             yield Choice(step, "Ranks are not swayed by long tails or outliers.")
-        elif options.straighten and self.skewed:
+        elif options.skew_transform and self.skewed:
             reason = f"{quoted(self.skewed, most=4)}: a long tail would let a few rows dominate."
             yield Choice(steps.Transform(self.skewed), reason)
         if self.outlying:

@@ -15,7 +15,7 @@ from tabwright.core.schema import Column, Schema, series
 from tabwright.core.target import Target
 from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.dataset import Dataset
-from tabwright.evaluation.duplicates import copy_units, joined
+from tabwright.evaluation.duplicates import duplicate_units, joined
 from tabwright.evaluation.unlabelled import Unlabelled
 from tabwright.io.values.context import KEPT_AS_TEXT
 from tabwright.options import DataOptions
@@ -69,7 +69,7 @@ def _read_rows(
     return assembled, rows | {"used": frame.height}, findings, frame, unlabelled
 
 
-def frame_problem(source: Any, options: DataOptions) -> Problem:
+def labelled_problem(source: Any, options: DataOptions) -> Problem:
     if options.target is None:
         raise UsageError("Name the column to predict, with --target or target=.")
     assembled, rows, findings, frame, unlabelled = _read_rows(source, options)
@@ -188,7 +188,7 @@ def as_dataset(
     y = y.astype(np.intp) if target.classes else y
     gone = assembled.named_in(assembled.left_out)
     compared = [c.name for c in schema if c.role in ("feature", "time") and c.name not in gone]
-    units = copy_units(frame, compared, y)
+    units = duplicate_units(frame, compared, y)
     if duplicates := int((units != np.arange(len(y))).sum()):
         count = Tally(duplicates, "row is a duplicate", "rows are duplicates")
         findings.append(
@@ -239,4 +239,4 @@ def _for_self_training(rows: pl.DataFrame, data: Dataset, seed: int) -> Unlabell
         return None
     some = np.sort(np.random.default_rng(seed).permutation(rows.height)[:_MOST_UNLABELLED])
     group, time = data.schema.with_role("group") if data.grouped else None, data.schema.with_role("time")
-    return Unlabelled(rows[some]).parted_by("group", group).parted_by("time", time)
+    return Unlabelled(rows[some]).split_by("group", group).split_by("time", time)

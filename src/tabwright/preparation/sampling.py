@@ -22,7 +22,7 @@ from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import read_options
 from tabwright.options import TrainOptions
 from tabwright.preparation.assembly import Assembled, assemble
-from tabwright.preparation.problem import Problem, frame_problem
+from tabwright.preparation.problem import Problem, labelled_problem
 
 _CELLS_PER_CORE_SECOND = 120_000
 _LEAST_WIDTH = 20
@@ -55,13 +55,13 @@ def affordable_problem(table: Any, options: TrainOptions) -> Problem:
     above = 2 * _most_rows(options, _LEAST_WIDTH) * _LEAST_WIDTH
     source = open_partitioned(table, read_options(options.read), options.engine, options.master, above=above)
     if source is None:
-        return frame_problem(table, options)
+        return labelled_problem(table, options)
     most = _most_rows(options, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
     choose, how = _sampler(source, options, share)
     cells, numbers, total = source.sample(choose, options.target if how == _RANDOM else None)
-    problem, findings = frame_problem(cells, options), []
+    problem, findings = labelled_problem(cells, options), []
     if len(numbers) < total:
         message = (
             f"Learned from {how.format(f'{len(numbers):,} of the {total:,} rows')}, "

@@ -16,7 +16,7 @@ from tabwright.engines.table import Partitioned
 from tabwright.io.cells import Cells, as_written, column_named
 from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.new_rows.conventions import Conventions
-from tabwright.io.new_rows.table import load_like, read_like, unwatched
+from tabwright.io.new_rows.table import load_like, read_like, without_checks
 from tabwright.io.options import DEFAULTS, ReadOptions
 from tabwright.io.read.load import load
 from tabwright.io.values.missing import without
@@ -240,7 +240,7 @@ def _own_format(recipe: "FittedRecipe", source: Cells | None, options: ReadOptio
         return TableFormat(tuple(ColumnFormat(column.name, column.kind) for column in inputs))
     kinds = {column.name: column.kind for column in inputs if column.kind != "other"}
     options = replace(options, types={**kinds, **options.types}, keep_sentinels=True)
-    format = unwatched(read_table(source, options).format)
+    format = without_checks(read_table(source, options).format)
     plain = {column.name for column in inputs if not column.time_zone}
     columns = (
         replace(c, utc_offset=None, offset_column=None, time_zone=None)

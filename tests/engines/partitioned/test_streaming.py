@@ -24,7 +24,7 @@ from tests.trials import trials_of
 @pytest.fixture
 def small_parts(monkeypatch):
     """Any file of over a few hundred rows counts as large."""
-    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(part_cells=2000))
+    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(partition_cells=2000))
     monkeypatch.setattr(parted_source, "STREAMED_ABOVE_CELLS", 2000)
 
 
@@ -202,7 +202,7 @@ def test_train_reads_only_a_sample_of_a_large_file(tmp_path, monkeypatch, option
     from tabwright.options import TrainOptions
     from tabwright.preparation.sampling import affordable_problem
 
-    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(part_cells=20_000))
+    monkeypatch.setattr(parted_source, "Streaming", lambda: Streaming(partition_cells=20_000))
     rows = sales(9000).with_columns(y=pl.when(pl.int_range(9000) == 5).then(pl.lit("rare")).otherwise("y"))
     rows.write_parquet(path := tmp_path / "rows.parquet")
     monkeypatch.setattr("tabwright.preparation.sampling._most_rows", lambda *_: 1500)

@@ -17,14 +17,14 @@ from tests.simulated import churn
 SIGNALLED = """
 import os, sys
 from tabwright.cli import main
-from tabwright.engines.partitioned.streaming import FileParts
+from tabwright.engines.partitioned.streaming import FilePartitions
 
-frames = FileParts.frames
+frames = FilePartitions.frames
 def signalled(parts, *arguments):
     assert os.listdir(os.environ["TMPDIR"])
     os.kill(os.getpid(), int(sys.argv[1]))
     yield from frames(parts, *arguments)
-FileParts.frames = signalled
+FilePartitions.frames = signalled
 main(sys.argv[2:])
 """
 STREAMED = ("predict", "../run", "../new.csv", "--engine", "streaming", "--out")

@@ -41,7 +41,7 @@ class PartitionInfo(NamedTuple):
 
 class Engine(Protocol):
     @property
-    def part_cells(self) -> int:
+    def partition_cells(self) -> int:
         """About how many cells a partition should have."""
         ...
 

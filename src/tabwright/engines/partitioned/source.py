@@ -124,11 +124,11 @@ def read_in_partitions(
     """On Spark, or else streamed. None for a source of up to `above` cells; -1 takes any source."""
     chosen = spark or Streaming()
     least = STREAMED_ABOVE_CELLS if above is None else above
-    readers = cut(source, options, expected, chosen.part_cells, least)
+    readers = cut(source, options, expected, chosen.partition_cells, least)
     if readers is None and least >= 0:
         return None
     own = readers or _sliced(
-        load_like(source, expected, options) if expected else load(source, options), chosen.part_cells
+        load_like(source, expected, options) if expected else load(source, options), chosen.partition_cells
     )
     return PartitionedSource(
         own.model, own.rows, lambda work: chosen.gather([partial(_after, r, work) for r in own.readers])

@@ -78,7 +78,7 @@ _SPARK_TYPES: dict[Any, Any] = {
 @dataclass(frozen=True)
 class Spark:
     session: SparkSession
-    part_cells: int = 1_000_000
+    partition_cells: int = 1_000_000
 
     def gather(self, makers: Sequence[Callable[[], Made]]) -> Partitions:
         def make(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -94,7 +94,7 @@ class Spark:
     def take_in(self, frame: DataFrame) -> Partitions:
         """A user's frame, in the order of its partitions."""
         names = frame.columns
-        most = max(self.part_cells // max(len(names), 1), 1)
+        most = max(self.partition_cells // max(len(names), 1), 1)
         if len(set(names)) < len(names):
             repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
             raise TabwrightError(f"The table has more than one column named {quoted(repeated)}. Rename them.")

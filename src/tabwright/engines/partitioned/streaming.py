@@ -34,10 +34,10 @@ _MOST_UNMERGED_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Streaming:
-    part_cells: int = 4_000_000
+    partition_cells: int = 4_000_000
 
     def gather(self, makers: Sequence[Callable[[], Made]]) -> Partitions:
-        return FileParts(self, ((number, make()) for number, make in enumerate(makers)))
+        return FilePartitions(self, ((number, make()) for number, make in enumerate(makers)))
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def _needing_room() -> Iterator[None]:
         ) from error
 
 
-class FileParts(Partitions):
+class FilePartitions(Partitions):
     engine: Streaming
 
     def __init__(self, engine: Streaming, made: Iterable[tuple[int, Made]]) -> None:
@@ -71,7 +71,7 @@ class FileParts(Partitions):
             yield number, frame, self.layout.starts[number]
 
     def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
-        return FileParts(self.engine, ((n, work(frame, start)) for n, frame, start in self._each(names)))
+        return FilePartitions(self.engine, ((n, work(frame, start)) for n, frame, start in self._each(names)))
 
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         sizes: dict[int, list[int]] = defaultdict(list)
@@ -87,7 +87,9 @@ class FileParts(Partitions):
                 with Path(folder, str(bucket)).open("rb") as file:
                     return stacked([unpacked(file.read(size)) for size in sizes[bucket]])
 
-            return FileParts(self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes)))
+            return FilePartitions(
+                self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes))
+            )
 
     def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
         def aggregated(frames: list[pl.DataFrame]) -> pl.DataFrame:

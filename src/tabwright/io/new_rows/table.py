@@ -111,7 +111,7 @@ def load_like(source: Any, format: TableFormat, options: ReadOptions, needed: Se
     return cells
 
 
-def unwatched(format: TableFormat) -> TableFormat:
+def without_checks(format: TableFormat) -> TableFormat:
     """The types alone: a sample's levels, ranges and missing values are no basis for a comparison."""
     columns = (replace(c, categories=(), low=None, high=None, had_gaps=True) for c in format.columns)
     return replace(format, columns=tuple(columns))

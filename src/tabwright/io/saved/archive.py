@@ -36,7 +36,7 @@ def save(
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped,
     ):
         zipped.writestr(_MANIFEST, json.dumps({"format": "tabwright", "version": FORMAT_VERSION}))
-        writer = _Writer(zipped)
+        writer = _Encoder(zipped)
         root = writer.encode(saved)
         zipped.writestr(_CONTENT, json.dumps({"records": writer.records, "root": root}, allow_nan=False))
         for name, text in (beside or {}).items():
@@ -60,7 +60,7 @@ def read(
                     f"{FORMAT_VERSION}). Upgrade Tabwright to open it."
                 )
             content, beside = _contents(zipped)
-            saved = _Reader(zipped, path, content["records"], define).decode(content["root"])
+            saved = _Decoder(zipped, path, content["records"], define).decode(content["root"])
             _check_unedited(path, zipped)
             return saved, beside
     except FileNotFoundError:
@@ -121,7 +121,7 @@ def _check_size(path: str | PathLike[str], size: int) -> None:
         )
 
 
-class _Writer:
+class _Encoder:
     """Records go in one list, children first, so that one which many others share is written once."""
 
     def __init__(self, zipped: zipfile.ZipFile) -> None:
@@ -176,7 +176,7 @@ class _Writer:
         return name
 
 
-class _Reader:
+class _Decoder:
     def __init__(
         self,
         zipped: zipfile.ZipFile,

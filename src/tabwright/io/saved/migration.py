@@ -13,9 +13,14 @@ _RENAMED = {
     "Deck": "DonorValues",
     "Dice": "HashSampler",
     "Face": "HashedColumn",
+    "Flags": "OneHotLevels",
+    "GapModel": "FillModel",
+    "GapModels": "FillModels",
     "Model": "Pipeline",
     "PredictionBands": "PredictionIntervals",
     "Run": "SupervisedModel",
+    "Term": "FillTerm",
+    "Verdicts": "SelectedColumns",
 }
 _RENAMED_FIELDS = {"identifiers": "keys", "bands": "intervals", "guess": "baseline"}
 

@@ -15,13 +15,13 @@ from tabwright.core.step import CategoryStep, Rows
 from tabwright.core.target import label_of
 
 
-class Flags(Record):
+class OneHotLevels(Record):
     levels: tuple[Any, ...]
     pooled: tuple[Any, ...]
     has_missing: bool
 
 
-class OneHot(CategoryStep[Flags]):
+class OneHot(CategoryStep[OneHotLevels]):
     """One-hot encode: one 0/1 indicator column for each level. An unseen level has all zeros.
 
     Missing values get a column of their own if training had any, and otherwise all zeros.
@@ -33,15 +33,17 @@ class OneHot(CategoryStep[Flags]):
     max_levels: Count = 100
     """The most common levels get a column each; the rest share one called `other`."""
 
-    def learn(self, column: Column, context: Context) -> Learning[Flags]:
+    def learn(self, column: Column, context: Context) -> Learning[OneHotLevels]:
         counts, rows = yield stats.counts(col(column)), stats.rows()
         common = list(counts)
         if pooled := common[self.max_levels :]:
             message = (f"one column of {column.name!r} stands for ", Tally(len(pooled), "rare level"), ".")
             context.note("pooled", message, column.name)
-        return Flags(tuple(sorted(common[: self.max_levels])), tuple(pooled), sum(counts.values()) < rows)
+        return OneHotLevels(
+            tuple(sorted(common[: self.max_levels])), tuple(pooled), sum(counts.values()) < rows
+        )
 
-    def apply(self, x: Expr, state: Flags) -> dict[str, Expr]:
+    def apply(self, x: Expr, state: OneHotLevels) -> dict[str, Expr]:
         tests = {label_of(level): x.is_in([level]) for level in state.levels}
         if state.pooled:
             tests[unused_name("other", tests)] = x.is_in(state.pooled)
@@ -49,10 +51,10 @@ class OneHot(CategoryStep[Flags]):
             tests[unused_name("missing", tests)] = x.is_missing()
         return {suffix: test.flag() for suffix, test in tests.items()}
 
-    def declare(self, column: Column, state: Flags) -> Mapping[str, Any]:
+    def declare(self, column: Column, state: OneHotLevels) -> Mapping[str, Any]:
         return {"one_hot_of": column.name}
 
-    def explain(self, state: Flags) -> Rows:
+    def explain(self, state: OneHotLevels) -> Rows:
         return [
             {"level": level, "own column": level not in state.pooled}
             for level in state.levels + state.pooled[:100]

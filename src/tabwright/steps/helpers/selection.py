@@ -25,41 +25,41 @@ from tabwright.steps.matrices import MOST_ROWS, amount, learn_centring, rows_wit
 from tabwright.steps.refusals import require_feature
 
 
-class Verdicts(Record):
+class SelectedColumns(Record):
     """Each field has an entry for each of the step's columns."""
 
     kept: tuple[bool, ...]
     evidence: Mapping[str, tuple[Any, ...]]
 
     @classmethod
-    def of(cls, kept: Any, **evidence: Any) -> "Verdicts":
+    def of(cls, kept: Any, **evidence: Any) -> "SelectedColumns":
         plain = {name: tuple(v.tolist() if isinstance(v, np.ndarray) else v) for name, v in evidence.items()}
         return cls(tuple(map(bool, kept)), plain)
 
 
-class SelectionStep(ExpressionStep[Verdicts]):
+class SelectionStep(ExpressionStep[SelectedColumns]):
     """Keeps some of its columns and drops the rest. Write `choose`. Other columns pass through."""
 
     def check(self, column: Column) -> None:
         super().check(column)
         require_feature(column)
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         raise NotImplementedError
 
-    def fit(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def fit(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         if not columns:
-            return Verdicts.of([])
+            return SelectedColumns.of([])
         verdicts = yield from self.choose(columns, context)
         if dropped := _dropped(columns, verdicts):
             message = ("dropped ", Tally(len(dropped), "column", among=len(columns)), f": {quoted(dropped)}.")
             context.note("dropped", message, *dropped)
         return verdicts
 
-    def plan(self, columns: Sequence[Column], state: Verdicts, schema: Schema) -> Compute:
+    def plan(self, columns: Sequence[Column], state: SelectedColumns, schema: Schema) -> Compute:
         return Compute(drop=_dropped(columns, state))
 
-    def describe(self, columns: Sequence[Column], state: Verdicts) -> Rows:
+    def describe(self, columns: Sequence[Column], state: SelectedColumns) -> Rows:
         return [
             {"column": column.name, "kept": state.kept[i], **{n: v[i] for n, v in state.evidence.items()}}
             for i, column in enumerate(columns)
@@ -91,7 +91,7 @@ def ranks_of(best_first: Any) -> NDArray[np.intp]:
     return np.argsort(best_first) + 1
 
 
-def _dropped(columns: Sequence[Column], verdicts: Verdicts) -> list[str]:
+def _dropped(columns: Sequence[Column], verdicts: SelectedColumns) -> list[str]:
     return [column.name for column, kept in zip(columns, verdicts.kept, strict=True) if not kept]
 
 

@@ -26,7 +26,7 @@ MOST_LEVELS = 30
 """Of a column of labels, the most common ones that serve as predictors and can be predicted."""
 
 
-class Term(Record):
+class FillTerm(Record):
     """A standardised number, or a centred indicator for one level. It is 0 where its column is missing."""
 
     column: int
@@ -40,8 +40,8 @@ class Term(Record):
         return np.where(codes == codes, np.clip((values - self.centre) * self.factor, -1e100, 1e100), 0.0)
 
 
-class GapModel(Record, eq=False):
-    terms: tuple[Term, ...]
+class FillModel(Record, eq=False):
+    terms: tuple[FillTerm, ...]
     weights: Floats
     """A row for each term. One column for a number, and one for each level of a label."""
     intercepts: Floats
@@ -52,18 +52,18 @@ class GapModel(Record, eq=False):
 
     def predict(self, rows: Floats) -> Floats:
         scores = np.tile(self.intercepts, (len(rows), 1))
-        # Term by term, since a matrix product's rounding depends on the batch.
+        # FillTerm by term, since a matrix product's rounding depends on the batch.
         for term, weights in zip(self.terms, self.weights, strict=True):
             scores += term.of(rows)[:, None] * weights
         return scores.argmax(axis=1).astype(float) if self.bounds is None else scores[:, 0].clip(*self.bounds)
 
 
-class GapModels(Record, eq=False):
+class FillModels(Record, eq=False):
     codings: tuple[Coding, ...]
-    models: tuple[GapModel, ...]
+    models: tuple[FillModel, ...]
 
 
-class ImputeModel(BlockStep[GapModels]):
+class ImputeModel(BlockStep[FillModels]):
     """Predict missing values from the other columns: ridge regression for numbers, LDA for labels.
 
     A number stays within its training range. A missing predictor counts as its mean, and the target is never
@@ -82,7 +82,7 @@ class ImputeModel(BlockStep[GapModels]):
 
     accepts = MIXED
 
-    def fit(self, columns: Sequence[Column], context: Context) -> Learning[GapModels]:
+    def fit(self, columns: Sequence[Column], context: Context) -> Learning[FillModels]:
         others = predictor_columns(self.using, context.schema)
         width = sum(1 if c.kind == "number" else 5 for c in {c.name: c for c in (*columns, *others)}.values())
         most = min(MOST_ROWS, max(MOST_CELLS // max(width, 1), 5000))
@@ -105,7 +105,7 @@ class ImputeModel(BlockStep[GapModels]):
             models.append(
                 self._model(coding, tuple(terms[i] for i in chosen), predictors, rows[known, position])
             )
-        return GapModels(codings, tuple(models))
+        return FillModels(codings, tuple(models))
 
     def _strongest(
         self, products: Floats, own: NDArray[np.bool_], allowed: NDArray[np.bool_]
@@ -115,11 +115,11 @@ class ImputeModel(BlockStep[GapModels]):
         candidates = np.flatnonzero(allowed & ~own & own.any())
         return np.sort(candidates[np.argsort(-strength[candidates], kind="stable")[: self.max_predictors]])
 
-    def _model(self, coding: Coding, terms: tuple[Term, ...], x: Floats, y: Floats) -> GapModel:
+    def _model(self, coding: Coding, terms: tuple[FillTerm, ...], x: Floats, y: Floats) -> FillModel:
         is_label, ridge = coding.levels is not None, self.penalty * np.eye(len(terms))
         if not terms:
             bounds = None if is_label else (coding.usual, coding.usual)
-            return GapModel((), np.empty((0, 1)), np.zeros(1), bounds, None)
+            return FillModel((), np.empty((0, 1)), np.zeros(1), bounds, None)
         if is_label:
             return _discriminants(terms, x[y < MOST_LEVELS], y[y < MOST_LEVELS].astype(np.intp), ridge)
         centres, mean = x.mean(axis=0), y.mean()
@@ -127,9 +127,9 @@ class ImputeModel(BlockStep[GapModels]):
         weights = _solve(x.T @ x + ridge, x.T @ apart)
         explained = 1 - np.square(apart - x @ weights).sum() / np.square(apart).sum()
         intercepts, bounds = np.array([mean - centres @ weights]), (float(y.min()), float(y.max()))
-        return GapModel(terms, weights[:, None], intercepts, bounds, float(explained))
+        return FillModel(terms, weights[:, None], intercepts, bounds, float(explained))
 
-    def plan(self, columns: Sequence[Column], state: GapModels, schema: Schema) -> Block:
+    def plan(self, columns: Sequence[Column], state: FillModels, schema: Schema) -> Block:
         reads = [coding.column.name for coding in state.codings]
         outputs = [
             replace(column, sources=(column.name, *_predictors(model, state)))
@@ -137,7 +137,7 @@ class ImputeModel(BlockStep[GapModels]):
         ]
         return Block(reads, outputs, (), partial(_fill, state))
 
-    def describe(self, columns: Sequence[Column], state: GapModels) -> Rows:
+    def describe(self, columns: Sequence[Column], state: FillModels) -> Rows:
         return [
             {
                 "column": column.name,
@@ -153,21 +153,21 @@ def _solve(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(np.linalg.lstsq(matrix, right)[0], dtype=np.float64)
 
 
-def _discriminants(terms: tuple[Term, ...], x: Floats, y: NDArray[np.intp], ridge: Floats) -> GapModel:
+def _discriminants(terms: tuple[FillTerm, ...], x: Floats, y: NDArray[np.intp], ridge: Floats) -> FillModel:
     counts = np.bincount(y)
     means = np.eye(len(counts))[y].T @ x / np.maximum(counts, 1)[:, None]
     within = x - means[y]
     weights = _solve((within.T @ within + ridge) / len(y), means.T)
     intercepts = np.log(np.maximum(counts, 1e-300) / len(y)) - (means.T * weights).sum(axis=0) / 2
     right = (x @ weights + intercepts).argmax(axis=1) == y
-    return GapModel(terms, weights, intercepts, None, float(right.mean()))
+    return FillModel(terms, weights, intercepts, None, float(right.mean()))
 
 
-def _predictors(model: GapModel, state: GapModels) -> list[str]:
+def _predictors(model: FillModel, state: FillModels) -> list[str]:
     return list(dict.fromkeys(state.codings[term.column].column.name for term in model.terms))
 
 
-def _terms(position: int, coding: Coding, codes: Floats) -> list[Term]:
+def _terms(position: int, coding: Coding, codes: Floats) -> list[FillTerm]:
     """The terms that vary."""
     codes = codes[codes == codes]
     if not len(codes):
@@ -176,12 +176,12 @@ def _terms(position: int, coding: Coding, codes: Floats) -> list[Term]:
         with np.errstate(over="ignore", invalid="ignore"):
             mean, std = float(codes.mean()), float((codes - codes[0]).std())
         refuse_overflow(coding.column.name, std)
-        return [] if is_constant(std, near=mean) else [Term(position, None, mean, 1 / std)]
+        return [] if is_constant(std, near=mean) else [FillTerm(position, None, mean, 1 / std)]
     shares = (np.bincount(codes.astype(np.intp))[:MOST_LEVELS] / len(codes)).tolist()
-    return [Term(position, level, share, 1.0) for level, share in enumerate(shares) if 0 < share < 1]
+    return [FillTerm(position, level, share, 1.0) for level, share in enumerate(shares) if 0 < share < 1]
 
 
-def _fill(state: GapModels, frame: pl.DataFrame) -> pl.DataFrame:
+def _fill(state: FillModels, frame: pl.DataFrame) -> pl.DataFrame:
     rows, filled = as_codes(state.codings, frame), {}
     for position, model in enumerate(state.models):
         codes = rows[:, position].copy()

@@ -10,7 +10,7 @@ from tabwright.core.context import Context
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning
-from tabwright.steps.helpers.selection import RankingStep, Verdicts, ranks_of, selection_data
+from tabwright.steps.helpers.selection import RankingStep, SelectedColumns, ranks_of, selection_data
 from tabwright.steps.matrices import AMOUNTS
 from tabwright.steps.refusals import goes_with
 
@@ -47,7 +47,7 @@ class SelectByModel(RankingStep):
     def validate(self) -> None:
         goes_with(self, "method", penalty="lasso")
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         matrix, target, outcomes, folds = yield from selection_data(columns, context, _FOLDS, MOST_ROWS)
         classes, evidence = bool(context.target.classes), {}
         correlation = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
@@ -66,4 +66,4 @@ class SelectByModel(RankingStep):
             useful = scores > 2 * errors
         ranks = ranks_of(np.lexsort((-correlation, -scores)))
         kept = self.within_limits(ranks, scores) if self.has_limit else useful | (ranks == 1)
-        return Verdicts.of(kept, rank=ranks, score=scores, **evidence)
+        return SelectedColumns.of(kept, rank=ranks, score=scores, **evidence)

@@ -22,7 +22,7 @@ from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.target import Target
 from tabwright.core.threads import parallel_map
 from tabwright.steps.helpers.correlations import correlations
-from tabwright.steps.helpers.selection import RankingStep, Verdicts, labelled_sample, ranks_of
+from tabwright.steps.helpers.selection import RankingStep, SelectedColumns, labelled_sample, ranks_of
 from tabwright.steps.matrices import AMOUNTS, amount
 from tabwright.steps.refusals import goes_with
 
@@ -69,7 +69,7 @@ class SelectByScore(RankingStep):
     def validate(self) -> None:
         goes_with(self, "method", p_value=_TESTED, neighbours=("mutual_information", "relief"))
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         if self.method in _LINEAR:
             tests = yield from stats.together([_f_test(amount(c), context.target) for c in columns])
             sizes, statistics, p_values = np.array(tests).T
@@ -87,7 +87,7 @@ class SelectByScore(RankingStep):
         if not (self.has_limit or self.p_value):
             kept = ranks <= DEFAULT_KEPT
         tested = {"p_value": p_values} if self.method in _TESTED else {}
-        return Verdicts.of(kept, rank=ranks, score=scores, **tested)
+        return SelectedColumns.of(kept, rank=ranks, score=scores, **tested)
 
     def _information(self, columns: Sequence[Column], context: Context) -> Learning[Floats]:
         frame, target = yield from labelled_sample([col(column) for column in columns], context)

@@ -15,7 +15,7 @@ from tabwright.core.findings import Tally
 from tabwright.core.options import Count, NonNegative
 from tabwright.core.schema import Column
 from tabwright.core.stats import Learning
-from tabwright.steps.helpers.selection import SelectionData, SelectionStep, Verdicts, selection_data
+from tabwright.steps.helpers.selection import SelectedColumns, SelectionData, SelectionStep, selection_data
 from tabwright.steps.matrices import AMOUNTS, MOST_ROWS
 from tabwright.steps.refusals import goes_with, limit_columns
 
@@ -67,7 +67,7 @@ class SelectBySearch(SelectionStep):
             raise UsageError(f"{self.method} reads a linear model's coefficients. Leave model out.")
         goes_with(self, "method", p_value="p_value", max_subsets="exhaustive")
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         width = len(columns)
         k = self.k and min(self.k, width)
         self._check_size(columns, k, context)
@@ -82,7 +82,7 @@ class SelectBySearch(SelectionStep):
         else:
             subset, moves = self._search(self._scorer(rows, context), rows, k)
         evidence = {"p_value" if self.method == "p_value" else "loss": [moves.get(i) for i in range(width)]}
-        return Verdicts.of(np.isin(np.arange(width), subset), **evidence)
+        return SelectedColumns.of(np.isin(np.arange(width), subset), **evidence)
 
     def _check_size(self, columns: Sequence[Column], k: int | None, context: Context) -> None:
         removes = self.method in ("backward", "p_value", "recursive")

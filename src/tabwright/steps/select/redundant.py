@@ -13,7 +13,7 @@ from tabwright.core.options import NonNegative, Portion
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning, is_constant
 from tabwright.steps.helpers.correlations import correlations
-from tabwright.steps.helpers.selection import SelectionStep, Verdicts
+from tabwright.steps.helpers.selection import SelectedColumns, SelectionStep
 from tabwright.steps.matrices import AMOUNTS, amount
 
 
@@ -33,12 +33,12 @@ class DropConstant(SelectionStep):
 
     accepts = ("number", "boolean", "category", "text", "date", "time")
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         rows = yield stats.rows()
         kept, variances = zip(
             *(yield from stats.together([self._varies(c, rows) for c in columns])), strict=True
         )
-        return Verdicts.of(kept, variance=variances)
+        return SelectedColumns.of(kept, variance=variances)
 
     def _varies(self, column: Column, rows: int) -> Learning[tuple[bool, float | None]]:
         is_text = column.kind in ("category", "text")
@@ -83,7 +83,7 @@ class DropCorrelated(SelectionStep):
     def least_measure(self) -> Measure:
         return "interval" if self.method == "pearson" else "ordinal"
 
-    def choose(self, columns: Sequence[Column], context: Context) -> Learning[Verdicts]:
+    def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
         matrix, shared, centring = yield from correlations(columns, of_ranks=self.method == "spearman")
         sizes, rows = np.abs(matrix), shared.diagonal()
         # Rounded, so that the order of summing cannot settle a tie.
@@ -97,7 +97,7 @@ class DropCorrelated(SelectionStep):
                 partners[i] = int(comparable.argmax())
             else:
                 kept[i] = True
-        return Verdicts.of(
+        return SelectedColumns.of(
             kept,
             like=[names[partners[i]] if i in partners else None for i in range(len(names))],
             correlation=[float(matrix[i, partners[i]]) if i in partners else None for i in range(len(names))],
