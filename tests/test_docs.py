@@ -85,3 +85,9 @@ def test_every_option_is_explained():
 def test_the_table_of_engines_is_current():
     is_current = engine_support.PAGE.read_text(encoding="utf-8") == engine_support.page()
     assert is_current, "docs/engines.md is stale. Run: make steps"
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_the_files_that_are_named_exist(page):
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / page).read_text(encoding="utf-8"))
+    assert named and not [name for name in named if not any((ROOT / "src/tabwright").rglob(name))]
