@@ -1,5 +1,6 @@
 """Screening pairs of columns by how much of a quick model's error their combination explains."""
 
+import operator
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -11,8 +12,8 @@ from tabwright.core.stats import Floats
 Combination: TypeAlias = tuple[int, str, int]
 """Two positions and a sign. Positions past the last column mean the combinations before this one."""
 
+SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _BINS = 16
-_SIGNS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 
 def find_combinations(
@@ -31,7 +32,7 @@ def find_combinations(
             if importance[i] > 0 and len(np.unique(x[some, i])) > 3
         ]
         pairs = combinations(sorted(int(i) for i in varied[:among]), 2)
-        options = [(a, sign, b) for a, b in pairs for sign in _SIGNS if (a, sign, b) not in found]
+        options = [(a, sign, b) for a, b in pairs for sign in SIGNS if (a, sign, b) not in found]
         chosen = _screen(options, x, errors, -((len(found) - count) // share))
         found += chosen
         if not chosen or len(found) >= count:
@@ -43,7 +44,7 @@ def find_combinations(
 def _values(x: Floats, combination: Combination) -> Floats:
     left, sign, right = combination
     with np.errstate(all="ignore"):
-        values = _SIGNS[sign](x[:, left], x[:, right])
+        values = SIGNS[sign](x[:, left], x[:, right])
     return np.where(np.isfinite(values), values, np.nan)
 
 

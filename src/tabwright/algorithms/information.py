@@ -18,16 +18,12 @@ def mutual_information(
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return 0.0
     if x.dtype.kind != "f" and y.dtype.kind != "f":
-        return _of_levels(x, y)
+        observed, expected = _filled_cells(x, y)
+        return max(0.0, float((observed * np.log(observed / expected)).sum() / len(x)))
     if x.dtype.kind == y.dtype.kind:
         return max(0.0, _kraskov(_on_grid(x, random), _on_grid(y, random), min(neighbours, len(x) - 1)))
     continuous, levels = (x, y) if x.dtype.kind == "f" else (y, x)
     return max(0.0, _ross(_on_grid(continuous, random), levels, neighbours))
-
-
-def _of_levels(x: Whole, y: Whole) -> float:
-    observed, expected = _filled_cells(x, y)
-    return max(0.0, float((observed * np.log(observed / expected)).sum() / max(len(x), 1)))
 
 
 def chi_squared(x: Whole, y: Whole) -> tuple[float, float]:
@@ -44,9 +40,9 @@ def chi_squared(x: Whole, y: Whole) -> tuple[float, float]:
 
 def _filled_cells(x: Whole, y: Whole) -> tuple[Whole, Floats]:
     """The observed and expected counts of the pairs that occur, which may be few of those possible."""
-    width = int(y.max(initial=0)) + 1
+    width = int(y.max()) + 1
     cells, observed = np.unique(x * width + y, return_counts=True)
-    return observed, np.bincount(x)[cells // width] * np.bincount(y)[cells % width] / max(len(x), 1)
+    return observed, np.bincount(x)[cells // width] * np.bincount(y)[cells % width] / len(x)
 
 
 def _on_grid(values: Floats, random: np.random.Generator) -> Whole:

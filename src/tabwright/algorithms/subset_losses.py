@@ -4,7 +4,7 @@ Each scorer keeps what all subsets share, so that no model is fitted from the ro
 """
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +16,6 @@ from tabwright.core.threads import parallel_map
 Subset = Sequence[int]
 RIDGE = 1e-9
 """Too small to move a coefficient, but enough to solve for standardised columns that repeat one another."""
-
-
-class SubsetScorer(Protocol):
-    def loss(self, subset: Subset) -> float: ...
-
-    def with_each(self, subset: Subset, others: Subset) -> Floats:
-        """The loss after adding each of the others alone."""
-        ...
-
-    def without_each(self, subset: Subset) -> Floats: ...
 
 
 class LinearScorer:
@@ -56,6 +46,7 @@ class LinearScorer:
         return self._fitted(subset)[-1] / self.total
 
     def with_each(self, subset: Subset, others: Subset) -> Floats:
+        """The loss after adding each of the others alone."""
         terms, inverse, coefficients, left, error = self._fitted(subset)
         new = np.array(others, dtype=np.intp)
         # A new column acts through the part of it that the terms do not explain.
@@ -118,3 +109,6 @@ class NeighboursScorer:
     def without_each(self, subset: Subset) -> Floats:
         distances = self._distances(subset)
         return np.array(parallel_map(lambda j: self._error(distances - self._squares(j)), subset))
+
+
+SubsetScorer = LinearScorer | NeighboursScorer

@@ -4,7 +4,6 @@ Each stops at `k` columns if that is given. Otherwise a column is worth its plac
 `tolerance`. At least one column is kept.
 """
 
-from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -41,13 +40,11 @@ def forward(
 
 
 def backward(scorer: SubsetScorer, width: int, k: int | None, tolerance: float) -> SubsetResult:
-    def removals() -> Iterator[tuple[int, float]]:
-        subset = list(range(width))
-        while len(subset) > (k or 1):
-            losses = scorer.without_each(subset)
-            yield subset.pop(_least(losses)), float(losses.min())
-
-    return _best_along(dict(removals()), scorer, width, k, tolerance)
+    subset, moves = list(range(width)), {}
+    while len(subset) > (k or 1):
+        losses = scorer.without_each(subset)
+        moves[subset.pop(_least(losses))] = float(losses.min())
+    return _best_along(moves, scorer, width, k, tolerance)
 
 
 def recursive(
@@ -56,7 +53,7 @@ def recursive(
     """Remove the column with the smallest standardised coefficient, and fit again."""
     fit, moves = _LeastSquares(matrix, outcomes), {}
     while len(fit.subset) > (k or 1):
-        gone = fit.remove(_least(np.square(fit.coefficients).sum(axis=1), exact=True))
+        gone = fit.remove(int(np.square(fit.coefficients).sum(axis=1).argmin()))
         moves[gone] = scorer.loss(fit.subset)
     return _best_along(moves, scorer, matrix.shape[1], k, tolerance)
 
@@ -98,7 +95,7 @@ def by_p_value(matrix: Floats, outcomes: Floats, k: int | None, limit: float) ->
         p_values = fdtrc(terms, freedom, statistics)
         if len(fit.subset) <= (k or 1) or (k is None and p_values.max() <= limit):
             return fit.subset, moves | dict(zip(fit.subset, p_values.tolist(), strict=True))
-        moves[fit.remove(_least(statistics, exact=True))] = float(p_values.max())
+        moves[fit.remove(int(statistics.argmin()))] = float(p_values.max())
 
 
 class _LeastSquares:
@@ -122,6 +119,6 @@ class _LeastSquares:
         return column
 
 
-def _least(values: Floats, *, exact: bool = False) -> int:
+def _least(values: Floats) -> int:
     """The first of the smallest, so that rounding error does not choose between equal losses."""
-    return int((values <= values.min() + (0 if exact else 1e-12)).argmax())
+    return int((values <= values.min() + 1e-12).argmax())

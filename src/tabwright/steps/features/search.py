@@ -1,9 +1,8 @@
 """Searching for sums, differences, products and ratios that trees would struggle to build."""
 
-import operator
 from collections.abc import Sequence
 
-from tabwright.algorithms.combinations import Combination, find_combinations
+from tabwright.algorithms.combinations import SIGNS, Combination, find_combinations
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
@@ -14,7 +13,6 @@ from tabwright.core.stats import Learning
 from tabwright.core.step import NUMBERS, ExpressionStep, Rows
 
 _MOST_ROWS = 12_000
-_SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
 class SearchFeatures(ExpressionStep[list[Combination]]):
@@ -50,7 +48,7 @@ class SearchFeatures(ExpressionStep[list[Combination]]):
         terms, fresh = [col(column) for column in columns], namer(schema.names)
         outputs: dict[str, Expr] = {}
         for (left, sign, right), formula in zip(state, _formulas(columns, state), strict=True):
-            terms.append(_SIGNS[sign](terms[left], terms[right]))
+            terms.append(SIGNS[sign](terms[left], terms[right]))
             outputs[fresh(formula)] = terms[-1]
         return Compute(outputs)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -53,7 +53,7 @@ def draft_dictionary(main: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> 
 
 def _paired(main: pl.DataFrame, table: pl.DataFrame) -> dict[str, str]:
     pairs = {name: name for name in main.columns if name in table}
-    unpaired = ([_Traits.of(each) for each in frame if each.name not in pairs] for frame in (main, table))
+    unpaired = ([_Traits(each) for each in frame if each.name not in pairs] for frame in (main, table))
     scored = [(_similarity(a, b), a.name, b.name) for a, b in product(*unpaired)]
     for similarity, ours, theirs in sorted(scored, key=lambda each: -each[0]):
         if similarity >= _LEAST_SIMILARITY and ours not in pairs and theirs not in pairs.values():
@@ -61,18 +61,14 @@ def _paired(main: pl.DataFrame, table: pl.DataFrame) -> dict[str, str]:
     return pairs
 
 
-class _Traits(NamedTuple):
+class _Traits:
     """What is compared of a column, worked out once rather than for each pair."""
 
-    name: str
-    stem: str
-    is_number: bool
-    terms: set[str]
-
-    @classmethod
-    def of(cls, values: pl.Series) -> "_Traits":
-        terms = {term.casefold() for term in _levels(safe_name(values))}
-        return cls(values.name, _parts(values.name)[0], values.dtype.is_numeric(), terms)
+    def __init__(self, values: pl.Series) -> None:
+        self.name = values.name
+        self.stem = _parts(values.name)[0]
+        self.is_number = values.dtype.is_numeric()
+        self.terms = {term.casefold() for term in _levels(safe_name(values))}
 
 
 def _similarity(ours: _Traits, theirs: _Traits) -> float:

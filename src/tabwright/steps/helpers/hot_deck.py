@@ -72,10 +72,6 @@ class HashSampler(Record):
     faces: tuple[HashedColumn, ...]
     phase: float
 
-    @property
-    def names(self) -> list[str]:
-        return [hashed.column.name for hashed in self.faces]
-
     def uniform(self) -> Expr:
         """A number from 0 up to 1, evenly spread: the late digits of a sine."""
         angle = fold("add", [literal(self.phase), *(hashed.value() for hashed in self.faces)])

@@ -32,7 +32,8 @@ def as_of(
     line = Timeline(theirs, moments)
     latest = (line.before if strict else line.through)(ours, times) - 1
     lowest = line.since(ours, times, oldest)
-    return line.row_at(latest, (latest >= lowest) & times.is_not_null().to_numpy())
+    found = (latest >= lowest) & times.is_not_null().to_numpy()
+    return np.append(line.rows, NOWHERE)[np.where(found, latest, NOWHERE)]
 
 
 def nearest(

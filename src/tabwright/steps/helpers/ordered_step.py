@@ -1,7 +1,7 @@
 """What the steps that follow rows along a column share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -18,21 +18,21 @@ from tabwright.steps.helpers.timeline import Timeline, as_clock, check_clock
 from tabwright.steps.refusals import key_columns
 
 
-@dataclass(frozen=True)
 class Ordering:
     """The rows that have a group and a time, sorted by both."""
 
-    frame: pl.DataFrame
-    line: Timeline
-    groups: Ints
-    times: pl.Series
-
-    @classmethod
-    def of(cls, frame: pl.DataFrame, by: Sequence[str], order_by: str) -> "Ordering":
+    def __init__(self, frame: pl.DataFrame, by: Sequence[str], order_by: str) -> None:
         groups = group_codes(columns_of(frame, by), frame.height)
         times = as_clock(series(frame, order_by))
-        line = Timeline(groups, times)
-        return cls(frame, line, groups[line.rows], times.gather(line.rows))
+        self.frame = frame
+        self.line = Timeline(groups, times)
+        self.groups = groups[self.line.rows]
+        self.times = times.gather(self.line.rows)
+
+    @cached_property
+    def earlier(self) -> Ints:
+        """For each row, the position after the last row that is strictly earlier."""
+        return self.line.before(self.groups, self.times)
 
     def values(self, name: str) -> pl.Series:
         return series(self.frame, name).gather(self.line.rows)
@@ -86,7 +86,7 @@ class OrderedStep(TableStep[None]):
         return values
 
     def _ordering(self, frame: pl.DataFrame, context: Context) -> Ordering:
-        ordering = Ordering.of(frame, self.by, self.order_by)
+        ordering = Ordering(frame, self.by, self.order_by)
         if lost := frame.height - len(ordering.groups):
             message = f" with a missing value in {quoted(self.keys)} could not be put in order."
             context.note("unordered_rows", (Tally(lost, "row"), message), *self.keys)

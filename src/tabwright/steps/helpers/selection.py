@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import Field
 
 from tabwright.core import stats
 from tabwright.core.context import Context
@@ -23,6 +22,7 @@ from tabwright.core.stats import Floats, Learning
 from tabwright.core.step import ExpressionStep, Rows
 from tabwright.steps.matrices import MOST_ROWS, amount, learn_centring, rows_within_budget
 from tabwright.steps.refusals import require_feature
+from tabwright.steps.values import Finite
 
 
 class SelectedColumns(Record):
@@ -73,7 +73,7 @@ class RankingStep(SelectionStep):
     """Keep at most this many columns."""
     share: Portion | None = None
     """Keep at most this share of the columns, rounded up."""
-    threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    threshold: Finite | None = None
     """Keep the columns that score at least this."""
 
     supervised = True

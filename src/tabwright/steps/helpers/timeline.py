@@ -153,10 +153,6 @@ class Timeline:
     def end(self, groups: Ints) -> Ints:
         return self._find(groups + 1, 0)
 
-    def row_at(self, positions: Ints, found: Any) -> Ints:
-        """The table's rows at the positions where `found` is true, and otherwise `NOWHERE`."""
-        return np.append(self.rows, NOWHERE)[np.where(found, positions, NOWHERE)]
-
     def _find(self, groups: Ints, ranks: Any) -> Ints:
         return np.searchsorted(self._keys, groups * self._width + ranks)
 

@@ -52,7 +52,7 @@ class FillModel(Record, eq=False):
 
     def predict(self, rows: Floats) -> Floats:
         scores = np.tile(self.intercepts, (len(rows), 1))
-        # FillTerm by term, since a matrix product's rounding depends on the batch.
+        # Term by term, since a matrix product's rounding depends on the batch.
         for term, weights in zip(self.terms, self.weights, strict=True):
             scores += term.of(rows)[:, None] * weights
         return scores.argmax(axis=1).astype(float) if self.bounds is None else scores[:, 0].clip(*self.bounds)

@@ -165,7 +165,8 @@ class Impute(ColumnStep[Filling]):
 
     def explain(self, state: Filling) -> Rows:
         if state.deck and state.dice:
-            return [{"donors": state.deck.size, "drawn by": state.dice.names}]
+            names = [hashed.column.name for hashed in state.dice.faces]
+            return [{"donors": state.deck.size, "drawn by": names}]
         groups = [{"group": group_label(key), "value": value} for key, value in state.groups.items()]
         return (
             [*groups, {"group": "(any other)", "value": state.value}] if groups else [{"value": state.value}]

@@ -1,7 +1,7 @@
 """Finding values and rows that lie far from the rest, to cap, drop or flag them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -73,7 +73,7 @@ class _FencedStep(Step[S]):
     def suits(self, column: Column) -> bool:
         return super().suits(column) and column.one_hot_of is None
 
-    def _fences(self, columns: Sequence[Column], context: Context) -> Learning[dict[str, Fences]]:
+    def fit(self, columns: Sequence[Column], context: Context) -> Learning[Any]:
         found = yield from stats.together([self._fences_of(column, context) for column in columns])
         return {column.name: fences for column, fences in zip(columns, found, strict=True)}
 
@@ -122,9 +122,6 @@ class Clip(_FencedStep[dict[str, Fences]], ExpressionStep[dict[str, Fences]]):
     """Fences from the quartiles, the mean and standard deviation, the median absolute deviation, or
     `quantiles`."""
 
-    def fit(self, columns: Sequence[Column], context: Context) -> Learning[dict[str, Fences]]:
-        return self._fences(columns, context)
-
     def plan(self, columns: Sequence[Column], state: dict[str, Fences], schema: Schema) -> Compute:
         return Compute({c.name: col(c).clip(state[c.name].low, state[c.name].high) for c in columns})
 
@@ -146,7 +143,7 @@ class _DetectionStep(_FencedStep[OutlierRule]):
 
     def fit(self, columns: Sequence[Column], context: Context) -> Learning[OutlierRule]:
         if self.method != "isolation_forest" or not columns:
-            return (yield from self._fences(columns, context))
+            return (yield from super().fit(columns, context))
         centring = yield from learn_centring(columns)
         matrix = centring.matrix((yield stats.sample([col(column) for column in columns], MOST_ROWS)))
         if not matrix.any():

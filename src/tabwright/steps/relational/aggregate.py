@@ -98,12 +98,12 @@ class Aggregate(TableStep[None]):
 
         def aggregate(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             times = series(frame, self.time) if self.time else None
-            groups = Groups.of(self._key_values(frame), frame.height, times)
+            groups = Groups(self._key_values(frame), frame.height, times)
             result = [*groups.keys, *(groups.summary(series(frame, name), how) for name, how, _ in made)]
             for column in kept:
                 remedy = f"Say how to summarise it, as in per_column={{{column.name!r}: 'max'}}."
                 result.append(groups.carry(series(frame, column.name), column, remedy))
-            result += [pl.Series(groups.ends - groups.starts)] if self.count_as else []
+            result += [pl.Series(groups.sizes)] if self.count_as else []
             return pl.DataFrame([v.alias(column.name) for v, column in zip(result, outputs, strict=True)])
 
         reads = [*self.by, *filter(None, [self.time]), *(column.name for column in (*columns, *kept))]

@@ -92,7 +92,7 @@ class Reshape(TableStep[tuple[str, ...]]):
         refuse_reserved(schema[self.names])
 
         def spread(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
-            groups = Groups.of(columns_of(frame, self.by), frame.height)
+            groups = Groups(columns_of(frame, self.by), frame.height)
             labels = _labels(series(frame, self.names), levels)
             if (row := first_repeat(labels, groups.of_row)) is not None:
                 raise TabwrightError(
@@ -104,7 +104,7 @@ class Reshape(TableStep[tuple[str, ...]]):
                 why = f", whose {self.names!r} is missing or new."
                 message = ("left out the values of ", Tally(lost, "row"), why)
                 context.note("unseen_level", message, self.names, serious=True)
-            rows = np.full((len(levels), len(groups.starts)), NOWHERE)
+            rows = np.full((len(levels), len(groups.sizes)), NOWHERE)
             rows[labels[placed], groups.of_row[placed]] = placed
             result = [
                 *groups.keys,

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError
@@ -20,6 +19,7 @@ from tabwright.steps.helpers.ordered_step import OrderedStep, Ordering, refuse_f
 from tabwright.steps.helpers.summaries import Summary, summarise, summary_column
 from tabwright.steps.helpers.timeline import Span, Timeline, check_clock, moved, seconds_in, shared_clock
 from tabwright.steps.refusals import refuse_taken
+from tabwright.steps.values import Finite
 
 
 class FutureTarget(OrderedStep):
@@ -43,7 +43,7 @@ class FutureTarget(OrderedStep):
     """How far ahead to look, such as `8h`."""
     method: Summary = "mean"
     """How to summarise the window. If it holds no rows, a sum or a count is 0 and the rest are missing."""
-    at_least: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    at_least: Finite | None = None
     """Make the target true or false, by whether the summary reaches this."""
     name: str | None = None
     """The target's name. By default, the column's with `_next` added."""

@@ -65,9 +65,9 @@ class Lag(OrderedStep):
 
         def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
             values = [ordering.values(column.name) for column in columns]
-            earlier = _earlier(self, ordering, context)
+            _note_ties(self, ordering, context)
             for lag in lags:
-                found = lagged(history, ordering, earlier, lag)
+                found = lagged(history, ordering, lag)
                 yield from (gathered(each, found) for each in values)
 
         return self.along(columns, _outputs(wanted, self.keys, schema), make, history)
@@ -115,26 +115,25 @@ class Rolling(OrderedStep):
         history = History(self.by, self.order_by, self.rows, self.window, (), self.include_current)
 
         def make(ordering: Ordering, context: Context) -> Iterator[pl.Series]:
-            earlier = _earlier(self, ordering, None if self.include_current else context)
-            starts, ends = window(history, ordering, earlier)
+            if not self.include_current:
+                _note_ties(self, ordering, context)
+            starts, ends = window(history, ordering)
             for column, method, _ in wanted:
                 yield summarise(ordering.values(column.name), starts, ends, method, self.min_count)
 
         return self.along(columns, _outputs(wanted, self.keys, schema), make, history)
 
 
-def _earlier(step: OrderedStep, ordering: Ordering, context: Context | None) -> np.ndarray:
-    """For each row, the position after the last row that is strictly earlier. Ties are noted in `context`."""
-    ends = ordering.line.before(ordering.groups, ordering.times)
-    if context and (tied := int((ends != np.arange(len(ends))).sum())):
+def _note_ties(step: OrderedStep, ordering: Ordering, context: Context) -> None:
+    rows = len(ordering.groups)
+    if tied := int((ordering.earlier != np.arange(rows)).sum()):
         remedy = ". If the table holds several series, name what tells them apart with by=."
         context.note(
             "tied_times",
             (f"the same {step.order_by!r} comes again in ", Tally(tied, "row"), remedy),
             step.order_by,
-            serious=2 * tied >= len(ends),
+            serious=2 * tied >= rows,
         )
-    return ends
 
 
 def _outputs(

@@ -11,9 +11,9 @@ from tabwright.steps.helpers.ordered_step import Ordering
 from tabwright.steps.helpers.timeline import moved
 
 
-def lagged(history: History, ordering: Ordering, earlier: Ints, lag: float | str) -> Ints:
-    """The position of the row that each row reads. `earlier` is where its strictly earlier rows end."""
-    line, groups = ordering.line, ordering.groups
+def lagged(history: History, ordering: Ordering, lag: float | str) -> Ints:
+    """The position of the row that each row reads."""
+    line, groups, earlier = ordering.line, ordering.groups, ordering.earlier
     if history.duration:
         early, late = moved(ordering.times, lag, -1)
         found, lowest = line.through(groups, late) - 1, line.before(groups, early)
@@ -22,36 +22,34 @@ def lagged(history: History, ordering: Ordering, earlier: Ints, lag: float | str
     return np.where((found >= lowest) & (found < earlier), found, NOWHERE)
 
 
-def window(history: History, ordering: Ordering, earlier: Ints) -> tuple[Ints, Ints]:
+def window(history: History, ordering: Ordering) -> tuple[Ints, Ints]:
     """Where each row's window starts and ends."""
     line, groups, times, duration = ordering.line, ordering.groups, ordering.times, history.duration
     if duration and history.includes_current:
         return line.through(groups, moved(times, duration, -1).latest), line.through(groups, times)
     if duration:
-        return line.since(groups, times, duration), earlier
+        return line.since(groups, times, duration), ordering.earlier
     assert history.rows is not None
-    ends = np.arange(len(groups)) + 1 if history.includes_current else earlier
+    ends = np.arange(len(groups)) + 1 if history.includes_current else ordering.earlier
     return np.maximum(ends - history.rows, line.start(groups)), ends
 
 
 def shortfall(history: History, frame: pl.DataFrame, targets: Sequence[str]) -> pl.Series:
     """As `Across.shortfall`. A row whose target is empty is itself to be predicted, and so is no history."""
     assert history.order_by
-    ordering = Ordering.of(frame, history.by, history.order_by)
-    earlier = ordering.line.before(ordering.groups, ordering.times)
+    ordering = Ordering(frame, history.by, history.order_by)
     labelled = [ordering.values(name).is_not_null().to_numpy() for name in targets]
-    lacking, partial = (_short_of_lags if history.lags else _short_of_window)(
-        history, ordering, earlier, labelled
-    )
+    short_of = _short_of_lags if history.lags else _short_of_window
+    lacking, partial = short_of(history, ordering, labelled)
     levels = np.full(frame.height, NO_HISTORY, np.int8)
     levels[ordering.line.rows] = np.select([lacking, partial], [NO_HISTORY, SOME_HISTORY], FULL_HISTORY)
     return pl.Series(levels)
 
 
 def _short_of_lags(
-    history: History, ordering: Ordering, earlier: Ints, labelled: Sequence[np.ndarray]
+    history: History, ordering: Ordering, labelled: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    found = [lagged(history, ordering, earlier, lag) for lag in history.lags]
+    found = [lagged(history, ordering, lag) for lag in history.lags]
     missed = np.any([each == NOWHERE for each in found], axis=0)
     # Within the history that was given, a time with no row may be a holiday.
     lacking = ~_reaches_back(ordering, history.duration) if history.duration else missed
@@ -61,11 +59,11 @@ def _short_of_lags(
 
 
 def _short_of_window(
-    history: History, ordering: Ordering, earlier: Ints, labelled: Sequence[np.ndarray]
+    history: History, ordering: Ordering, labelled: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    starts, ends = window(history, ordering, earlier)
+    starts, ends = window(history, ordering)
     if history.duration:  # Where rows come at odd times, a full window need not have one at its start.
-        lacking = earlier == ordering.line.start(ordering.groups)
+        lacking = ordering.earlier == ordering.line.start(ordering.groups)
         partial = ~_reaches_back(ordering, history.duration)
     else:
         lacking = partial = ends - starts < (history.rows or 0)
