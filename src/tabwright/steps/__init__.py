@@ -16,7 +16,7 @@ _HOMES = {
     "Recode": "clean.values",
     "CountEncode": "encode.frequency",
     "HashEncode": "encode.frequency",
-    "Keywords": "encode.keywords",
+    "Keywords": "encode.one_hot",
     "OneHot": "encode.one_hot",
     "PoolRare": "encode.one_hot",
     "Ordinal": "encode.ordinal",
@@ -75,7 +75,7 @@ if TYPE_CHECKING:
     from tabwright.steps.clean.values import Recode as Recode
     from tabwright.steps.encode.frequency import CountEncode as CountEncode
     from tabwright.steps.encode.frequency import HashEncode as HashEncode
-    from tabwright.steps.encode.keywords import Keywords as Keywords
+    from tabwright.steps.encode.one_hot import Keywords as Keywords
     from tabwright.steps.encode.one_hot import OneHot as OneHot
     from tabwright.steps.encode.one_hot import PoolRare as PoolRare
     from tabwright.steps.encode.ordinal import Ordinal as Ordinal

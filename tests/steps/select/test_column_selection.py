@@ -15,7 +15,7 @@ from skrebate import ReliefF
 from statsmodels.multivariate.manova import MANOVA
 
 from tabwright import Recipe, TabwrightError, steps
-from tabwright.algorithms.subset_losses import LinearScorer
+from tabwright.algorithms.subset_search import LinearScorer
 from tabwright.demo import demo
 
 RANDOM = np.random.default_rng(0)

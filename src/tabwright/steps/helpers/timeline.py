@@ -12,8 +12,7 @@ from pydantic_core import PydanticCustomError
 from tabwright.core.errors import TabwrightError
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column
-from tabwright.steps.helpers.key_types import comparable
-from tabwright.steps.helpers.keys import NOWHERE, Ints
+from tabwright.steps.helpers.keys import NOWHERE, Ints, comparable
 
 _DAY = 86_400
 _UNITS = {  # The longest that each can be in seconds, and its other spellings.

@@ -8,8 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tabwright.algorithms.isolation import anomaly_scores, isolation_forest
-from tabwright.algorithms.trees import Trees
+from tabwright.algorithms.trees import Trees, anomaly_scores, isolation_forest
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.errors import UsageError

@@ -13,9 +13,15 @@ from tabwright.core.operations import Across, History
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, safe_name, series
 from tabwright.core.step import Rows, TableStep
-from tabwright.steps.helpers.groups import Groups, carried
 from tabwright.steps.helpers.keys import columns_of
-from tabwright.steps.helpers.summaries import Summaries, Summary, can_summarise, summary_column
+from tabwright.steps.helpers.summaries import (
+    Groups,
+    Summaries,
+    Summary,
+    can_summarise,
+    carried,
+    summary_column,
+)
 from tabwright.steps.helpers.timeline import Span, check_clock, seconds_in, slack
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_siblings_of_target, refuse_taken
 

@@ -17,8 +17,8 @@ from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, namer, series
 from tabwright.core.stats import Learning
 from tabwright.core.step import TableStep
-from tabwright.steps.helpers.groups import Groups, carried
 from tabwright.steps.helpers.keys import NOWHERE, columns_of, first_repeat, gathered, key_at
+from tabwright.steps.helpers.summaries import Groups, carried
 from tabwright.steps.refusals import is_reserved, key_columns, refuse_reserved, refuse_taken
 
 MOST_LEVELS = 5000

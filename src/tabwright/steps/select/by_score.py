@@ -21,8 +21,13 @@ from tabwright.core.selectors import measured
 from tabwright.core.stats import Floats, Learning, is_constant
 from tabwright.core.target import Target
 from tabwright.core.threads import parallel_map
-from tabwright.steps.helpers.correlations import correlations
-from tabwright.steps.helpers.selection import RankingStep, SelectedColumns, labelled_sample, ranks_of
+from tabwright.steps.helpers.selection import (
+    RankingStep,
+    SelectedColumns,
+    correlations,
+    labelled_sample,
+    ranks_of,
+)
 from tabwright.steps.matrices import AMOUNTS, amount
 from tabwright.steps.refusals import goes_with
 

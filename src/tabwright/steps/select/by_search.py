@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from tabwright.algorithms import subset_search as search
-from tabwright.algorithms.subset_losses import LinearScorer, NeighboursScorer, SubsetScorer
+from tabwright.algorithms.subset_search import LinearScorer, NeighboursScorer, SubsetScorer
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.findings import Tally

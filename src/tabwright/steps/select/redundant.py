@@ -12,8 +12,7 @@ from tabwright.core.expr import col
 from tabwright.core.options import NonNegative, Portion
 from tabwright.core.schema import Column, Measure
 from tabwright.core.stats import Learning, is_constant
-from tabwright.steps.helpers.correlations import correlations
-from tabwright.steps.helpers.selection import SelectedColumns, SelectionStep
+from tabwright.steps.helpers.selection import SelectedColumns, SelectionStep, correlations
 from tabwright.steps.matrices import AMOUNTS, amount
 
 
