@@ -10,8 +10,8 @@ from tabwright.core.context import Context
 from tabwright.core.expr import col
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Schema
+from tabwright.engines import record as python_expr
 from tabwright.engines.local.table import LARGE, LocalTable
-from tabwright.engines.record import expressions as python_expr
 from tests.expressions import awkward_rows, every_operation
 
 ROWS = awkward_rows(600)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tabwright.core.context import Context
 from tabwright.core.findings import warn_of
-from tabwright.engines.record.operations import Fields, compile_operation
+from tabwright.engines.record import Fields, compile_operation
 from tabwright.io.new_rows.record import record_reader
 from tabwright.recipe.conform import value_reader
 

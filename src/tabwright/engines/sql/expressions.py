@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from tabwright.core.expr import DatePart, Expr, Type
-from tabwright.engines.record import expressions as python_expr
-from tabwright.engines.sql import sqlite_text as sql_text
+from tabwright.engines import record
+from tabwright.engines.sql import sqlite_text
 from tabwright.engines.sql.layers import Subqueries, Term, joined
 
 _BRANCHES = 32
@@ -37,7 +37,7 @@ class Compiler:
         if expr.op == "column":
             return self.layers.named(self.columns[expr.data[0]])
         if not expr.columns:
-            return Term(self.dialect.value(python_expr.as_operand(expr)({}), expr.type))
+            return Term(self.dialect.value(record.as_operand(expr)({}), expr.type))
         if special := getattr(self, f"_{expr.op}", None):
             return special(expr)
         templates = self.dialect.templates
@@ -70,7 +70,7 @@ class Compiler:
     def _replace(self, expr: Expr) -> Term:
         x, (pattern, replacement) = self.term(expr.args[0]), expr.data
         if self.dialect.name == "sqlite":
-            return sql_text.replaced(self.layers, x, pattern, replacement)
+            return sqlite_text.replaced(self.layers, x, pattern, replacement)
         replacement = replacement.replace("\\", "\\\\")
         if self.dialect.name == "spark":  # Java's $ would also match before a last line break.
             pattern = re.sub(r"(?<!\\)((?:\\\\)*)\$$", r"\1\\z", pattern)
@@ -113,7 +113,7 @@ class Compiler:
         (source, otherwise), mapping = expr.args, dict(zip(*expr.data, strict=True))
         keys = [key for key in mapping if key is not None]
         if source.op == "lower" and self.dialect.name == "sqlite":
-            x = sql_text.lowered_towards(self.layers, self.term(source.args[0]), keys)
+            x = sqlite_text.lowered_towards(self.layers, self.term(source.args[0]), keys)
             mapping = {key and key.replace("ς", "σ"): value for key, value in mapping.items()}
         else:
             x = self.term(source)

@@ -1,4 +1,4 @@
-"""The expression tree as plain Python functions of one record. Nothing is passed to `eval`."""
+"""The engine for one record, held as a dict: plain Python functions, with nothing passed to `eval`."""
 
 import math
 import operator
@@ -6,18 +6,57 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from tabwright.core.context import Context
+from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import EARLIEST_SECOND, LARGEST_WHOLE, LATEST_SECOND, Expr, wall_clock
+from tabwright.core.operations import Across, ColumnOperation, Compute
+from tabwright.engines.local.expressions import DTYPES
+from tabwright.engines.local.table import LocalTable
 
+Fields = dict[str, Any]
 Compiled = Callable[[Mapping[str, Any]], Any]
 
 _EPOCH = datetime(1970, 1, 1)
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def compile_operation(operation: ColumnOperation, context: Context) -> Callable[[Fields], Fields]:
+    """A function that may change the dict that it is given."""
+    if isinstance(operation, Compute):
+        outputs, drop = [(name, as_output(expr)) for name, expr in operation.outputs.items()], operation.drop
+
+        def compute(record: Fields) -> Fields:
+            made = {name: function(record) for name, function in outputs}
+            for name in drop:
+                record.pop(name, None)
+            record.update(made)
+            return record
+
+        return compute
+
+    if isinstance(operation, Across) and not (operation.keeps_rows and operation.together in ((), [])):
+        raise TabwrightError(
+            f"{context.title} reads other rows, so one record is not enough. "
+            f"Use transform with {operation.history or 'all the rows that belong together'}."
+        )
+    empty = {c.name: DTYPES["text" if c.kind == "category" else c.kind] for c in context.schema}
+
+    def through_frame(record: Fields) -> Fields:
+        row = [
+            pl.Series(name, [v], dtype=empty.get(name) if v is None else None) for name, v in record.items()
+        ]
+        fresh = replace(context, findings=[])  # Or the notes on every record would pile up.
+        return LocalTable(pl.DataFrame(row)).run(operation, fresh).frame.row(0, named=True)
+
+    return through_frame
 
 
 def as_output(expr: Expr) -> Compiled:
@@ -87,7 +126,7 @@ def _defined(function: Callable[..., float]) -> Callable[..., float | None]:
 
 
 def _power(x: float, y: float) -> float | None:
-    # As `arrays.power` calls it, for the same bits.
+    # As `numpy_ops.power` calls it, for the same bits.
     with np.errstate(all="ignore"):
         result = np.power((x, x), (y, y)).item(0)
     return result if math.isfinite(result) else None
