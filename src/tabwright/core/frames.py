@@ -43,10 +43,18 @@ def level_numbers(values: pl.Series) -> NDArray[np.int64]:
 
 def sample_of(frame: pl.DataFrame, cells: int, least: int, most: int) -> pl.DataFrame:
     """Random rows, as many as fill about this many cells. They are the same each time."""
-    rows = int(np.clip(cells // max(frame.width, 1), least, most))
-    if frame.height <= rows:
-        return frame
-    return frame[np.sort(np.random.default_rng(0).choice(frame.height, rows, replace=False))]
+    return random_rows(frame, int(np.clip(cells // max(frame.width, 1), least, most)))
+
+
+def random_rows(frame: pl.DataFrame, most: int) -> pl.DataFrame:
+    return frame if frame.height <= most else frame[random_positions(frame.height, most)]
+
+
+def random_positions(height: int, most: int) -> NDArray[np.int64]:
+    """Ascending, and the same each time, so that every engine samples the same rows."""
+    if height <= most:
+        return np.arange(height)
+    return np.sort(np.random.default_rng(0).choice(height, most, replace=False))
 
 
 def as_numbers(values: pl.Series, kind: Kind) -> Floats:

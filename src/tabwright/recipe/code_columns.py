@@ -21,13 +21,10 @@ def take_codes(
     """The table with its long codes as text, and the types that they had."""
     types = source.layout.schema if isinstance(source, Partitions) else source.schema
     names = [name for name, dtype in types.items() if dtype in LONG_TYPES and name not in spared]
-    if not names or all(
-        isinstance(step, TableStep) for step in steps
-    ):  # These compare whole numbers exactly.
+    # A table step compares whole numbers exactly.
+    if not names or all(isinstance(step, TableStep) for step in steps):
         return source, {}
-    sample, stride = source, source.height // ROWS_JUDGED + 1
-    if isinstance(sample, Partitions):
-        sample = sample.collect(lambda frame, start: frame.gather_every(stride, -start % stride), names)
+    sample = source.spread(ROWS_JUDGED, names) if isinstance(source, Partitions) else source
     codes = {name: types[name] for name in long_codes_in(sample) if name in names}
     if isinstance(source, Partitions):
         return source.map(lambda frame, _: (codes_as_text(frame, codes), ())) if codes else source, codes

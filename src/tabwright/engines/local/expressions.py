@@ -30,11 +30,9 @@ def as_operand(expr: Expr) -> pl.Expr:
     stored = as_output(expr)
     if expr.type == "date" and expr.op == "column":
         return stored.map_batches(_wall_clock, return_dtype=DTYPES["date"], is_elementwise=True)
-    return (
-        stored.cast(pl.Float64)
-        if expr.type == "number" and expr.op in ("column", "flag", "whole")
-        else stored
-    )
+    if expr.type == "number" and expr.op in ("column", "flag", "whole"):
+        return stored.cast(pl.Float64)
+    return stored
 
 
 def _finite(x: pl.Expr) -> pl.Expr:

@@ -6,7 +6,7 @@ a block of rows stays in the cache through all of an expression's operations.
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,9 @@ from tabwright.core.expr import Expr
 from tabwright.core.memory import blank
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local.codes import Codes
+
+if TYPE_CHECKING:
+    from tabwright.engines.local.table import LocalTable
 
 Numbers: TypeAlias = Callable[[slice], Any]
 """From some rows to their values, or to one value for them all. NaN stands for missing."""
@@ -29,27 +32,11 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 _COMPARISONS: dict[str, Callable[..., Any]] = {"equal": np.equal, "less": np.less}
 
 
-class Source(Protocol):
-    @property
-    def height(self) -> int: ...
-
-    @property
-    def is_large(self) -> bool: ...
-
-    def present(self, name: str) -> int: ...
-
-    def folds(self) -> Any: ...
-
-    def values(self, x: Expr) -> pl.Series: ...
-
-    def codes(self, x: Expr) -> Codes: ...
-
-
 Made: TypeAlias = dict[str, tuple[pl.Series, NDArray[Any]]]
 """Each column, and its memory as an array that can be written to."""
 
 
-def short_cuts(outputs: Mapping[str, Expr], table: Source) -> Made:
+def short_cuts(outputs: Mapping[str, Expr], table: "LocalTable") -> Made:
     """The outputs that NumPy makes sooner than Polars."""
     tests = {name: x.args[0] for name, x in outputs.items() if _is_flag_of_labels(x)}
     others = {name: x for name, x in outputs.items() if x.op != "flag" and _is_quicker(x, table)}
@@ -60,16 +47,16 @@ def short_cuts(outputs: Mapping[str, Expr], table: Source) -> Made:
     return made | _columns(_evaluated(others.values(), table), others) if others else made
 
 
-def short_cut(expr: Expr, table: Source) -> pl.Series | None:
+def short_cut(expr: Expr, table: "LocalTable") -> pl.Series | None:
     """The values as floats, if NumPy makes them sooner than Polars."""
     return _series(_evaluated([expr], table)[0]) if _is_quicker(expr, table) else None
 
 
-def _is_quicker(expr: Expr, table: Source) -> bool:
+def _is_quicker(expr: Expr, table: "LocalTable") -> bool:
     return (expr.op in _ARITHMETIC if table.is_large else expr.op != "column") and _is_covered(expr)
 
 
-def _evaluated(exprs: Collection[Expr], table: Source) -> NDArray[np.float64]:
+def _evaluated(exprs: Collection[Expr], table: "LocalTable") -> NDArray[np.float64]:
     """A row of results for each expression."""
     results = blank((len(exprs), table.height), np.float64)
     with np.errstate(all="ignore"):
@@ -100,7 +87,7 @@ def _is_labels(expr: Expr) -> bool:
     return expr.op == "column" and expr.type == "text"
 
 
-def _flags(tests: Mapping[str, Expr], table: Source) -> Made:
+def _flags(tests: Mapping[str, Expr], table: "LocalTable") -> Made:
     height, threads = table.height, None if table.is_large else 1
     indicators = blank((len(tests), height), np.bool_)
 
@@ -128,12 +115,10 @@ def _is_covered(expr: Expr) -> bool:
     if expr.op in ("where", "flag"):
         test = expr.args[0]
         return test.op in _COMPARISONS and all(map(_is_covered, (*test.args, *expr.args[1:])))
-    return (expr.op in _ARITHMETIC or expr.op in ("fill", "abs", "power")) and all(
-        map(_is_covered, expr.args)
-    )
+    return expr.op in (*_ARITHMETIC, "fill", "abs", "power") and all(map(_is_covered, expr.args))
 
 
-def _compiled(expr: Expr, table: Source, read: dict[str, Any]) -> Numbers:
+def _compiled(expr: Expr, table: "LocalTable", read: dict[str, Any]) -> Numbers:
     """`read` holds the columns that are arrays already."""
     op = expr.op
     if op == "column":

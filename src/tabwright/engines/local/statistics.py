@@ -2,22 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tabwright.core.expr import Expr
+from tabwright.core.frames import random_rows
 from tabwright.core.stats import Covariance, Statistic, Totals
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local.codes import Codes, encode
-from tabwright.engines.local.numpy_ops import Source
+
+if TYPE_CHECKING:
+    from tabwright.engines.local.table import LocalTable
 
 _BLOCK_ROWS = 125_000
 
 
-def answer(table: Source, requests: Sequence[Statistic]) -> list[Any]:
+def answer(table: "LocalTable", requests: Sequence[Statistic]) -> list[Any]:
     # Requests about the same values are one job, so that those are worked out once.
     jobs: dict[tuple[Expr, ...], list[int]] = defaultdict(list)
     for position, request in enumerate(requests):
@@ -36,7 +39,7 @@ def answer(table: Source, requests: Sequence[Statistic]) -> list[Any]:
 
 
 class _Job:
-    def __init__(self, table: Source, requests: Sequence[Statistic]) -> None:
+    def __init__(self, table: "LocalTable", requests: Sequence[Statistic]) -> None:
         self.table, self.requests, self.of = table, requests, requests[0].of
         self._values: dict[int, pl.Series] = {}
         self._totals: NDArray[np.float64] | None = None
@@ -166,12 +169,6 @@ def _covariance(frame: pl.DataFrame) -> Covariance:
     return Covariance(len(matrix), means, matrix.T @ matrix / rows)
 
 
-def _sample(frame: pl.DataFrame, most: int) -> pl.DataFrame:
-    if frame.height <= most:
-        return frame
-    return frame[np.sort(np.random.default_rng(0).choice(frame.height, most, replace=False))]
-
-
 _OF_ONE: dict[str, Callable[..., Any]] = {
     "count": pl.Series.count,
     "mean": _mean,
@@ -182,4 +179,4 @@ _OF_ONE: dict[str, Callable[..., Any]] = {
     "quantiles": _quantiles,
     "appearance": lambda values: values.drop_nulls().unique(maintain_order=True).to_list(),
 }
-_OF_MANY: dict[str, Callable[..., Any]] = {"covariance": _covariance, "sample": _sample}
+_OF_MANY: dict[str, Callable[..., Any]] = {"covariance": _covariance, "sample": random_rows}

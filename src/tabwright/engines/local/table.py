@@ -88,9 +88,8 @@ class LocalTable:
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
         # A step may keep its sample, which shares the memory.
-        for name in {
-            name for each in requests if each.name == "sample" for x in each.of for name in x.columns
-        }:
+        sampled = (x for request in requests if request.name == "sample" for x in request.of)
+        for name in (name for x in sampled for name in x.columns):
             self.own_arrays.pop(name, None)
         return local_stats.answer(self, requests)
 
@@ -103,10 +102,8 @@ class LocalTable:
         elif group:
             groups = encode(self._stored(group.name))
             folds = np.roll(random.permutation(len(groups.levels)) % count, -1)[groups.positions]
-        elif self.is_large:
-            folds = random.integers(count, size=self.height, dtype=np.int8)
         else:
-            folds = random.permutation(self.height) % count
+            folds = random_folds(self.height, count, random)
         return self._with({FOLD.name: pl.Series(FOLD.name, folds.astype(np.int8, copy=False))})
 
     def folds(self) -> Any:
@@ -185,6 +182,12 @@ class LocalTable:
         results = _evaluate(distinct, {name: as_output(expr) for name, expr in outputs.items()})
         positions = pl.Series(index)
         return {name: safe_name(values).gather(positions).alias(name) for name, values in results.items()}
+
+
+def random_folds(height: int, count: int, random: np.random.Generator) -> NDArray[Any]:
+    if height >= LARGE:
+        return random.integers(count, size=height, dtype=np.int8)
+    return random.permutation(height) % count
 
 
 def on_entry(values: pl.Series) -> pl.Series:

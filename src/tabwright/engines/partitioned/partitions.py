@@ -58,15 +58,8 @@ class PartitionLayout:
     def opened(self, packed: Any, names: Sequence[str] | None, height: int) -> pl.DataFrame:
         """A partition with the types of the whole, from which its own may differ, as whole numbers do."""
         frame = pl.read_ipc(packed, columns=self._positions(packed, names))
-        if names is None and frame.schema == self.schema:
-            return frame
-        columns = [
-            safe_name(frame.get_column(name)).cast(self.schema[name]).alias(name)
-            if name in frame
-            else pl.Series(dtype=self.schema[name]).clear(height).alias(name)
-            for name in (self.schema if names is None else names)
-        ]
-        return pl.DataFrame(columns or None, height=height)
+        schema = self.schema if names is None else {name: self.schema[name] for name in names}
+        return _conformed(frame, schema, height)
 
     def _positions(self, packed: Any, names: Sequence[str] | None) -> list[int] | None:
         if names is None:
@@ -99,8 +92,13 @@ class Partitions(Partitioned, ABC):
         """What was noticed while the partitions were made, each thing once."""
         return merged_findings([(label.height, label.findings) for label in self.labels.values()])
 
+    def spread(self, most: int, names: Sequence[str]) -> pl.DataFrame:
+        """Up to `most` rows, evenly spaced."""
+        step = self.height // most + 1
+        return self.collect(lambda frame, start: frame.gather_every(step, -start % step), names)
+
     @abstractmethod
-    def map(self, work: Work, names: Sequence[str] | None = None) -> "Partitions": ...
+    def map(self, work: Work) -> "Partitions": ...
 
     @abstractmethod
     def shuffle(self, bucketing: Bucketing, work: Work) -> "Partitions":
@@ -139,27 +137,27 @@ def common_schema(frames: Iterable[pl.DataFrame]) -> pl.Schema:
     )
 
 
-def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def _conformed(frame: pl.DataFrame, schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
+    """With just these columns and types. A column that the frame lacks is empty."""
+    if list(frame.schema.items()) == list(schema.items()):
+        return frame
+    absent = pl.Series().clear(height)
+    columns = [
+        safe_name(frame.get_column(name, default=absent)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    ]
+    return pl.DataFrame(columns or None, height=height)
+
+
+def stacked(pieces: Iterable[bytes]) -> pl.DataFrame:
+    """One frame from several that were `packed`."""
+    frames = [pl.read_ipc(piece) for piece in pieces]
     filled = [frame for frame in frames if frame.height] or frames[:1]
     schema = common_schema(filled)
-    return pl.concat(
-        pl.DataFrame(
-            [
-                safe_name(frame.get_column(name, default=pl.Series().clear(frame.height)))
-                .cast(dtype)
-                .alias(name)
-                for name, dtype in schema.items()
-            ]
-        )
-        for frame in filled
-    )
+    return pl.concat(_conformed(frame, schema, frame.height) for frame in filled)
 
 
 def packed(frame: pl.DataFrame) -> bytes:
     # A frame with no column has no height either, which the label keeps.
     (frame if frame.width else pl.DataFrame({"": [0]})).write_ipc(buffer := io.BytesIO(), compression="lz4")
     return buffer.getvalue()
-
-
-def unpacked(data: bytes) -> pl.DataFrame:
-    return pl.read_ipc(data)

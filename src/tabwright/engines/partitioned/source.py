@@ -71,10 +71,8 @@ class PartitionedSource(Partitioned):
         partitions = self.map(chosen)
         frame = partitions.collect(lambda frame, _: frame)
         ends = frame[_HEIGHT].fill_null(0).cum_sum()
-        numbers, kept = (
-            ends - frame[_HEIGHT].forward_fill() + frame[_ROW] + 1,
-            frame[_WANTED].fill_null(False),
-        )
+        numbers = ends - frame[_HEIGHT].forward_fill() + frame[_ROW] + 1
+        kept = frame[_WANTED].fill_null(False)
         if target is not None and target in frame:
             kept |= _firsts_outside(series(frame, target), kept)
         numbers, frame = numbers.filter(kept), frame.filter(kept)

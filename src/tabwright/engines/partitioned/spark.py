@@ -37,12 +37,10 @@ from tabwright.engines.partitioned.partitions import (
     Bucketing,
     Made,
     PartitionInfo,
-    PartitionLayout,
     Partitions,
     Work,
     packed,
     stacked,
-    unpacked,
 )
 from tabwright.engines.table import View
 
@@ -161,11 +159,11 @@ class SparkPartitions(Partitions):
             (self.rows if rows is None else rows).select("number", "height", "rows"), visit, schema
         )
 
-    def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
-        made = self._each(
-            lambda number, frame, start: [_as_row(number, work(frame, start))], _PARTITIONS, names
-        )
-        return SparkPartitions(self.engine, made)
+    def _worked(self, work: Work, names: Sequence[str] | None = None) -> DataFrame:
+        return self._each(lambda n, frame, start: [_as_row(n, work(frame, start))], _PARTITIONS, names)
+
+    def map(self, work: Work) -> Partitions:
+        return SparkPartitions(self.engine, self._worked(work))
 
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         def bucketed(_: int, frame: pl.DataFrame, start: int) -> Iterator[pa.RecordBatch]:
@@ -175,7 +173,7 @@ class SparkPartitions(Partitions):
         def whole(group: pa.Table) -> pa.Table:
             bucket, pieces = group["bucket"][0].as_py(), group.sort_by("start")["rows"]
             with _sending_errors():
-                made = work(stacked([unpacked(piece.as_py()) for piece in pieces]), bucket)
+                made = work(stacked(piece.as_py() for piece in pieces), bucket)
             return pa.Table.from_batches([_as_row(bucket, made)])
 
         groups = self._each(bucketed, _BUCKETED).repartition(len(self.labels), "bucket").groupBy("bucket")
@@ -189,12 +187,10 @@ class SparkPartitions(Partitions):
             return pl.DataFrame(cells.groupBy(*AGGREGATE_KEYS).agg(*aggregates).toArrow())
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
-        made = self._each(
-            lambda number, frame, start: [_as_row(number, (view(frame, start), ()))], _PARTITIONS, names
-        )
+        made = self._worked(lambda frame, start: (view(frame, start), ()), names)
         with _explained():
             pieces = made.select("number", "rows").toArrow().sort_by("number")["rows"]
-        return stacked([unpacked(piece.as_py()) for piece in pieces])
+        return stacked(piece.as_py() for piece in pieces)
 
     def frames(self, scratch: str | PathLike[str]) -> Iterator[pl.DataFrame]:
         """The executors write the partitions, so that no row passes through Spark's driver."""
@@ -220,20 +216,11 @@ class SparkPartitions(Partitions):
         names = list(self.layout.schema)
         schema = _for_spark(pl.DataFrame(schema=self.layout.schema)).schema
         # Ranges of a known size, since a sort would first draw a sample of these very large rows.
-        place = sql.create_map(*(sql.lit(each) for pair in _ranks(self.layout).items() for each in pair))
-        in_order = self.rows.repartitionById(
-            min(len(self.labels), _MOST_OUTPUT_PARTITIONS), place[sql.col("number")]
-        )
-        rows = in_order.sortWithinPartitions("number")
+        count = min(len(self.labels), _MOST_OUTPUT_PARTITIONS)
+        places = {number: rank * count // len(self.labels) for rank, number in enumerate(self.labels)}
+        place = sql.create_map(*(sql.lit(each) for pair in places.items() for each in pair))
+        rows = self.rows.repartitionById(count, place[sql.col("number")]).sortWithinPartitions("number")
         return self._each(lambda _, frame, __: _for_spark(frame).to_batches(), schema, rows=rows).toDF(*names)
-
-
-def _ranks(layout: PartitionLayout) -> dict[int, int]:
-    count = len(layout.starts)
-    return {
-        number: rank * min(count, _MOST_OUTPUT_PARTITIONS) // count
-        for rank, number in enumerate(layout.starts)
-    }
 
 
 def session_for(master: str | None) -> SparkSession:

@@ -32,7 +32,6 @@ class PartialAggregate:
     request: Statistic
     reduce: Callable[[pl.DataFrame], pl.DataFrame]
     """From `x` (or `x0`, `x1`...), `key` and `row`, to some columns of `AGGREGATE_SCHEMA`."""
-    numbered: bool = False
 
     @property
     def reads(self) -> list[str]:
@@ -44,10 +43,10 @@ class PartialAggregate:
         request = self.request
         names = [f"x{i}" for i in range(len(request.of))] if request.name in _OF_MANY else ["x"]
         columns = [table.values(x).alias(name) for x, name in zip(request.of, names, strict=False)]
-        columns += [] if request.key is None else [_as_text(table.values(request.key)).alias("key")]
-        columns += (
-            [pl.int_range(start, start + table.height, eager=True).alias("row")] if self.numbered else []
-        )
+        if request.key is not None:
+            columns.append(_as_text(table.values(request.key)).alias("key"))
+        if request.name == "appearance":
+            columns.append(pl.int_range(start, start + table.height, eager=True).alias("row"))
         frame = pl.DataFrame(columns or None, height=table.height)
         if request.folds is not None:
             frame = frame.filter(table.frame.get_column(FOLD.name).is_in(request.folds))
@@ -65,13 +64,12 @@ def rounds_for(request: Statistic) -> Rounds[Any]:
     if name in _OF_MANY:
         return (yield from (_totals if name == "totals" else _covariance)(request))
     if name == "rows":
-        return int(
-            (yield PartialAggregate(request, lambda frame: pl.DataFrame({"rows": [frame.height]})))[
-                "rows"
-            ].sum()
-        )
-    if name in ("counts", "appearance"):
-        return (yield from _levels(request))
+        cells = yield PartialAggregate(request, lambda frame: pl.DataFrame({"rows": [frame.height]}))
+        return int(cells["rows"].sum())
+    if name == "counts":
+        return (yield from _counts(request))
+    if name == "appearance":
+        return (yield from _by_level(request)).sort("low")["level"].to_list()
     if name == "mode" or (name in ("minimum", "maximum") and request.of[0].type != "number"):
         answers = yield from _chosen_level(request)
     else:
@@ -109,9 +107,8 @@ def _moments(request: Statistic) -> Rounds[pl.DataFrame]:
         )
         return _grouped(centred, [], _ROWS, ((_X - pl.col("answer")) ** 2).sum().alias("total"))
 
-    return (yield PartialAggregate(request, squares)).select(
-        "key", answer=(pl.col("total") / pl.col("rows")).sqrt()
-    )
+    cells = yield PartialAggregate(request, squares)
+    return cells.select("key", answer=(pl.col("total") / pl.col("rows")).sqrt())
 
 
 def _quantiles(request: Statistic) -> Rounds[pl.DataFrame]:
@@ -124,10 +121,8 @@ def _quantiles(request: Statistic) -> Rounds[pl.DataFrame]:
     groups, values = yield from ranked_values(request, around)
     below, above = np.split(values, 2, axis=1)
     fraction = (groups["rows"].to_numpy()[:, None] - 1) * shares % 1
-    found = (
-        np.where(fraction < 0.5, below + (above - below) * fraction, above - (above - below) * (1 - fraction))
-        + 0.0
-    )
+    gap = above - below
+    found = np.where(fraction < 0.5, below + gap * fraction, above - gap * (1 - fraction)) + 0.0
     return groups.select("key", answer=pl.Series(found[:, 0] if request.name == "median" else found))
 
 
@@ -154,12 +149,8 @@ def ranked_values(
         bits = int(np.clip(math.log2(_MOST_CELLS / unsettled.height), 4, 16))
         finer = 0 if unsettled["rows"].sum() <= _MOST_CELLS else max(shift - bits, 0)
         within = unsettled.select("key", outer="cell")
-        cells, shift = (
-            pl.concat(
-                [cells.filter(~is_open), (yield PartialAggregate(request, _by_bits(finer, within, shift)))]
-            ),
-            finer,
-        )
+        split = yield PartialAggregate(request, _by_bits(finer, within, shift))
+        cells, shift = pl.concat([cells.filter(~is_open), split]), finer
 
 
 def _by_bits(
@@ -179,35 +170,31 @@ def _by_bits(
     return reduce
 
 
-def _by_level(request: Statistic, most: int | None = None) -> PartialAggregate:
-    numbered = request.name == "appearance"
+def _by_level(request: Statistic, most: int | None = None) -> Rounds[pl.DataFrame]:
+    """The rows of each `level`, and for `appearance` the first of them, as `low`."""
+    first = [pl.col("row").min().alias("low")] if request.name == "appearance" else []
 
     def reduce(frame: pl.DataFrame) -> pl.DataFrame:
-        cells = _grouped(frame, ["x"], _ROWS, *([pl.col("row").min().alias("low")] if numbered else []))
+        cells = _grouped(frame, ["x"], _ROWS, *first)
         cells = cells if most is None else cells.head(most + 1)  # Enough to show that there are too many.
         return cells.with_columns(level=_as_text(cells["x"]))
 
-    return PartialAggregate(request, reduce, numbered)
+    cells = yield PartialAggregate(request, reduce)
+    return cells.with_columns(_from_text(cells["level"], request.of[0]), pl.col("rows").cast(pl.Int64))
 
 
-def _levels(request: Statistic) -> Rounds[Any]:
-    most = request.detail[0] if request.detail else None
-    cells = yield _by_level(request, most)
-    cells = cells.select(_from_text(cells["level"], request.of[0]), pl.col("rows").cast(pl.Int64), "low")
-    if request.name == "appearance":
-        return cells.sort("low")["level"].to_list()
+def _counts(request: Statistic) -> Rounds[dict[Any, int] | None]:
+    (most,) = request.detail
+    cells = yield from _by_level(request, most)
     counts = cells.sort("rows", "level", descending=[True, False]).select("level", "rows")
     return dict(counts.iter_rows()) if most is None or counts.height <= most else None
 
 
 def _chosen_level(request: Statistic) -> Rounds[pl.DataFrame]:
-    cells = yield _by_level(request)
-    cells = cells.with_columns(answer=_from_text(cells["level"], request.of[0]))
+    cells, level = (yield from _by_level(request)), pl.col("level")
     if request.name == "mode":
         cells = cells.filter(pl.col("rows") == pl.col("rows").max().over("key"))
-    return cells.group_by("key").agg(
-        pl.col("answer").max() if request.name == "maximum" else pl.col("answer").min()
-    )
+    return cells.group_by("key").agg(answer=level.max() if request.name == "maximum" else level.min())
 
 
 def _totals(request: Statistic) -> Rounds[Totals]:

@@ -25,7 +25,6 @@ from tabwright.engines.partitioned.partitions import (
     Work,
     packed,
     stacked,
-    unpacked,
 )
 from tabwright.engines.table import View
 
@@ -65,27 +64,27 @@ class FilePartitions(Partitions):
             labels[number] = PartitionInfo.of(partition)
         super().__init__(engine, labels)
 
-    def _each(self, names: Sequence[str] | None) -> Iterator[tuple[int, pl.DataFrame, int]]:
+    def _each(self, names: Sequence[str] | None = None) -> Iterator[tuple[int, pl.DataFrame, int]]:
         for number, label in self.labels.items():
             frame = self.layout.opened(self.folder / str(number), names, label.height)
             yield number, frame, self.layout.starts[number]
 
-    def map(self, work: Work, names: Sequence[str] | None = None) -> Partitions:
-        return FilePartitions(self.engine, ((n, work(frame, start)) for n, frame, start in self._each(names)))
+    def map(self, work: Work) -> Partitions:
+        return FilePartitions(self.engine, ((n, work(frame, start)) for n, frame, start in self._each()))
 
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         sizes: dict[int, list[int]] = defaultdict(list)
         with _needing_room():
             scratch = tempfile.TemporaryDirectory(prefix="tabwright-parts-")
         with scratch as folder:
-            for _, frame, start in self._each(None):
+            for _, frame, start in self._each():
                 for bucket, rows in bucketing(frame, start).items():
                     with _needing_room(), Path(folder, str(bucket)).open("ab") as file:
                         sizes[bucket].append(file.write(packed(rows)))
 
             def whole(bucket: int) -> pl.DataFrame:
                 with Path(folder, str(bucket)).open("rb") as file:
-                    return stacked([unpacked(file.read(size)) for size in sizes[bucket]])
+                    return stacked(file.read(size) for size in sizes[bucket])
 
             return FilePartitions(
                 self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes))
@@ -105,10 +104,10 @@ class FilePartitions(Partitions):
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
         # Copied, since a few strings would otherwise hold on to all of their partition's.
-        return stacked([unpacked(packed(view(frame, start))) for _, frame, start in self._each(names)])
+        return stacked(packed(view(frame, start)) for _, frame, start in self._each(names))
 
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
-        return (frame for _, frame, _ in self._each(None))
+        return (frame for _, frame, _ in self._each())
 
     def to_frame(self) -> pl.LazyFrame:
         return as_lazy(self.frames, self.layout.schema)

@@ -1,7 +1,8 @@
 """The runner's table for rows that are held in partitions, by the streaming engine or by Spark."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ import polars as pl
 from tabwright.core import stats
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr, col
-from tabwright.core.frames import row_hashes
+from tabwright.core.frames import random_positions, row_hashes
 from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Operation, Resample
 from tabwright.core.schema import Column, Schema, kind_of
 from tabwright.core.stats import Statistic, advance
 from tabwright.core.threads import parallel_map
-from tabwright.engines.local.table import LARGE, LocalTable
+from tabwright.engines.local.table import LARGE, LocalTable, random_folds
 from tabwright.engines.partitioned.partitions import Made, Partitions, Work
 from tabwright.engines.partitioned.statistics import PartialAggregate, Rounds, ranked_values, rounds_for
 from tabwright.engines.table import View
@@ -27,38 +28,14 @@ _MOST_LISTED_GROUPS = 1_000_000
 """Up to these sizes, folds are drawn just as they are in memory. Beyond them, they come from a hash."""
 _NOWHERE = Context("", Schema(()))
 
-
-@dataclass(frozen=True)
-class Pending:
-    """Row-wise work that is done afresh whenever a partition is opened, and only as far as it is needed."""
-
-    operations: tuple[Compute | Block, ...] = ()
-
-    def towards(self, names: Iterable[str]) -> tuple["Pending", set[str]]:
-        """The work that makes these columns, and the stored columns that it reads."""
-        live, kept = set(names), []
-        for operation in reversed(self.operations):
-            if isinstance(operation, Compute):
-                operation = Compute({name: x for name, x in operation.outputs.items() if name in live})
-            if not live.isdisjoint(operation.writes):
-                live = live.difference(operation.writes).union(operation.reads)
-                kept.append(operation)
-        return Pending(tuple(reversed(kept))), live
-
-    def done(self, frame: pl.DataFrame, start: int) -> LocalTable:
-        numbered = any(ROW in operation.reads for operation in self.operations)
-        table = LocalTable(with_positions(frame, start) if numbered else frame)
-        for operation in self.operations:
-            table = table.run(operation, _NOWHERE)
-        return (
-            table.run(Compute(drop=[ROW]), _NOWHERE) if numbered and FOLD.name not in table.frame else table
-        )
+Pending = tuple[Compute | Block, ...]
+"""Row-wise work that is done afresh whenever a partition is opened, and only as far as it is needed."""
 
 
 @dataclass(frozen=True)
 class PartitionedTable:
     partitions: Partitions
-    pending: Pending = field(default_factory=Pending)
+    pending: Pending = ()
 
     @classmethod
     def of(cls, partitions: Partitions) -> "PartitionedTable":
@@ -70,55 +47,54 @@ class PartitionedTable:
 
     def schema(self) -> Schema:
         """As `Schema.of` would give for the whole table. Nothing may be pending."""
-        empty, step = pl.DataFrame(schema=self.partitions.layout.schema), self.height // 1000 + 1
-        if pl.String not in empty.dtypes:
-            return Schema.of(empty)
+        empty = pl.DataFrame(schema=self.partitions.layout.schema)
         texts = [values.name for values in empty if values.dtype == pl.String]
-        sample = self.partitions.collect(lambda frame, start: frame.gather_every(step, -start % step), texts)
+        sample = self.partitions.spread(1000, texts) if texts else ()
         return Schema.of(empty).updated(Column(s.name, kind_of(s), sources=(s.name,)) for s in sample)
 
     def materialized(self, work: Work = lambda frame, _: (frame, ())) -> Partitions:
         """New partitions, with the pending work done and then `work`."""
         pending = self.pending
-        return self.partitions.map(lambda frame, start: work(pending.done(frame, start).frame, start))
+        return self.partitions.map(lambda frame, start: work(_done(pending, frame, start).frame, start))
 
     def map_partitions(self, view: View) -> Partitions:
         return self.materialized(lambda frame, start: (view(frame, start), ()))
 
-    def sample(self, most: int) -> pl.DataFrame:
-        return self.rows_at(random_positions(self.height, most))
-
-    def rows_at(self, positions: np.ndarray, columns: Mapping[str, Expr] | None = None) -> pl.DataFrame:
-        """The rows at these ascending positions: all their columns, or these expressions of them."""
-        pending, stored = (
-            self._towards(n for x in columns.values() for n in x.columns) if columns else (self.pending, None)
-        )
+    def sample(self, most: int, columns: Mapping[str, Expr] | None = None) -> pl.DataFrame:
+        """The rows that a table in memory would give: all their columns, or these expressions of them."""
+        positions = random_positions(self.height, most)
+        pending, stored = self._towards(Compute(columns).reads) if columns else (self.pending, None)
 
         def chosen(frame: pl.DataFrame, start: int) -> pl.DataFrame:
             first, last = np.searchsorted(positions, [start, start + frame.height])
-            table = LocalTable(pending.done(frame, start).frame[positions[first:last] - start])
-            return (
-                pl.DataFrame([table.values(x).alias(n) for n, x in columns.items()])
-                if columns
-                else table.frame
-            )
+            table = LocalTable(_done(pending, frame, start).frame[positions[first:last] - start])
+            if not columns:
+                return table.frame
+            return pl.DataFrame([table.values(x).alias(name) for name, x in columns.items()])
 
         return self.partitions.collect(chosen, stored)
 
     def _towards(self, names: Iterable[str]) -> tuple[Pending, list[str]]:
-        pending, read = self.pending.towards(names)
-        return pending, [name for name in self.partitions.layout.schema if name in read]
+        """The work that makes these columns, and the stored columns that it reads."""
+        live, kept = set(names), []
+        for operation in reversed(self.pending):
+            if isinstance(operation, Compute):
+                operation = Compute({name: x for name, x in operation.outputs.items() if name in live})
+            if not live.isdisjoint(operation.writes):
+                live = live.difference(operation.writes).union(operation.reads)
+                kept.append(operation)
+        return tuple(reversed(kept)), [name for name in self.partitions.layout.schema if name in live]
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
-        distinct = list(dict.fromkeys(requests))
-        aggregated = [request for request in distinct if request.name != "sample"]
-        answers = dict(
-            zip(aggregated, self.through([rounds_for(request) for request in aggregated]), strict=True)
-        )
-        for kind in {(r.detail, r.folds) for r in distinct if r.name == "sample"}:
-            answers |= self._samples(
-                [r for r in distinct if r.name == "sample" and (r.detail, r.folds) == kind]
-            )
+        aggregated, samples = [], defaultdict(list)
+        for request in dict.fromkeys(requests):
+            if request.name == "sample":
+                samples[request.detail, request.folds].append(request)
+            else:
+                aggregated.append(request)
+        answers = dict(zip(aggregated, self.through(list(map(rounds_for, aggregated))), strict=True))
+        for alike in samples.values():
+            answers |= self._samples(alike)
         return [answers[request] for request in requests]
 
     def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
@@ -133,7 +109,7 @@ class PartitionedTable:
         pending, stored = self._towards(name for partial in partials.values() for name in partial.reads)
 
         def view(frame: pl.DataFrame, start: int) -> pl.DataFrame:
-            table, threads = pending.done(frame, start), None if frame.height >= LARGE else 1
+            table, threads = _done(pending, frame, start), None if frame.height >= LARGE else 1
             return pl.concat(
                 parallel_map(lambda job: partials[job].of_partition(table, start, job), partials, threads)
             )
@@ -146,7 +122,7 @@ class PartitionedTable:
         (most,), folds = requests[0].detail, requests[0].folds
         table = self if folds is None else self.run(Keep(col(FOLD).is_in(folds)), _NOWHERE)
         names = {x: str(i) for i, x in enumerate(dict.fromkeys(x for r in requests for x in r.of))}
-        rows = table.rows_at(random_positions(table.height, most), {n: x for x, n in names.items()})
+        rows = table.sample(most, {n: x for x, n in names.items()})
         return {r: pl.DataFrame([rows[names[x]].alias(str(i)) for i, x in enumerate(r.of)]) for r in requests}
 
     def values_at(self, x: Expr, ranks_of: Callable[[np.ndarray], np.ndarray]) -> list[float]:
@@ -167,11 +143,7 @@ class PartitionedTable:
         key = col(group or Column(ROW, "number"))
         if group or height > _MOST_DRAWN:
             return self._with_fold(key, lambda x: x.hash(seed).to_numpy() % count)
-        drawn = (
-            random.permutation(height) % count
-            if height < LARGE
-            else random.integers(count, size=height, dtype=np.int8)
-        )
+        drawn = random_folds(height, count, random)
         return self._with_fold(key, lambda x: drawn[x.cast(pl.Int64).to_numpy()])
 
     def _with_fold(self, x: Expr, fold_of: Callable[[pl.Series], np.ndarray]) -> "PartitionedTable":
@@ -181,7 +153,7 @@ class PartitionedTable:
         return self.then(Block(x.columns, [FOLD], (), folds))
 
     def then(self, operation: Compute | Block) -> "PartitionedTable":
-        return replace(self, pending=Pending((*self.pending.operations, operation)))
+        return replace(self, pending=(*self.pending, operation))
 
     def run(self, operation: Operation, context: Context) -> "PartitionedTable":
         if isinstance(operation, Compute):
@@ -202,7 +174,7 @@ class PartitionedTable:
         size = self.height // count + 1
 
         def by_key(frame: pl.DataFrame, start: int) -> dict[int, pl.DataFrame]:
-            frame = pending.done(frame, start).frame
+            frame = _done(pending, frame, start).frame
             buckets = row_hashes(frame, keys) % count if keys else np.zeros(frame.height)
             return _by_bucket(with_positions(frame, start) if in_order else frame, buckets)
 
@@ -220,6 +192,14 @@ class PartitionedTable:
         )
 
 
+def _done(pending: Pending, frame: pl.DataFrame, start: int) -> LocalTable:
+    numbered = any(ROW in operation.reads for operation in pending)
+    table = LocalTable(with_positions(frame, start) if numbered else frame)
+    for operation in pending:
+        table = table.run(operation, _NOWHERE)
+    return table.run(Compute(drop=[ROW]), _NOWHERE) if numbered and FOLD.name not in table.frame else table
+
+
 def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: int) -> Made:
     """Each partition draws its own random numbers."""
     context = replace(context, findings=[], seed=context.seed + salt)
@@ -235,10 +215,3 @@ def _by_bucket(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFra
 
 def with_positions(frame: pl.DataFrame, start: int) -> pl.DataFrame:
     return frame.with_columns(pl.int_range(start, start + frame.height, eager=True).alias(ROW))
-
-
-def random_positions(height: int, most: int, seed: int = 0) -> np.ndarray:
-    """Ascending, and with the default seed, the rows that a table in memory would give as its sample."""
-    if height <= most:
-        return np.arange(height)
-    return np.sort(np.random.default_rng(seed).choice(height, most, replace=False))
