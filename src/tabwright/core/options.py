@@ -66,11 +66,8 @@ class Options:
             except ValidationError as error:
                 # Each of pydantic's reasons starts with its own subject, such as "Input" or "Tuple".
                 reasons = dict.fromkeys(re.sub(r"^\w+ (?=should)", "", e["msg"]) for e in error.errors())
-                shown = (
-                    text
-                    if len(text := repr(value)) < 80 and "\n" not in text
-                    else f"<{type(value).__name__}>"
-                )
+                text = repr(value)
+                shown = text if len(text) < 80 and "\n" not in text else f"<{type(value).__name__}>"
                 raise OptionError(name, f"{shown} is wrong: it {' or '.join(reasons)}.", prefix) from None
         try:
             self.validate()

@@ -49,9 +49,8 @@ def _as_html(value: Any) -> str:
         )
         return f"<table>{''.join(rows)}</table>"
     if isinstance(value, tuple | list):
-        return "<br>".join(map(_as_html, value[:10])) + f"<br>and {len(value) - 10:,} more" * (
-            len(value) > 10
-        )
+        rest = f"<br>and {len(value) - 10:,} more" if len(value) > 10 else ""
+        return "<br>".join(map(_as_html, value[:10])) + rest
     if hasattr(value, "_repr_html_") and not isinstance(value, Result):
         return value._repr_html_()
     text = getattr(value, "message", value)

@@ -148,7 +148,12 @@ class RowReader:
     def with_format(self, sample: Cells | None) -> "RowReader":
         """The format of training, or else the one that the sample shows."""
         format = self.recipe.format or _own_format(self.recipe, sample, self.options)
-        return replace(self, format=_expecting_empty_target(format, self.recipe, self.labels))
+        target = next(filter(None, (stage.before.with_role("target") for stage in self.recipe.stages)), None)
+        if target is not None and target.name not in self.labels:
+            # A target that a lag reads is empty in the rows to predict, as a matter of course.
+            columns = (replace(c, had_gaps=True) if c.name == target.name else c for c in format.columns)
+            format = replace(format, columns=tuple(columns))
+        return replace(self, format=format)
 
     def read_whole(self, source: Any) -> tuple[LocalTable, str, list[str], list[Finding]]:
         """The rows, the source's name, the columns that it gave, and what was noticed."""
@@ -218,17 +223,6 @@ class RowReader:
             if column.utc_offset is None and getattr(cells.frame.schema.get(column.name), "time_zone", None)
         ]
         return replace(cells, frame=cells.frame.with_columns(plain))
-
-
-def _expecting_empty_target(
-    format: TableFormat, recipe: "FittedRecipe", labels: Collection[str]
-) -> TableFormat:
-    """A target that a lag reads is empty in the rows to predict, as a matter of course."""
-    target = next(filter(None, (stage.before.with_role("target") for stage in recipe.stages)), None)
-    if target is None or target.name in labels:
-        return format
-    columns = (replace(c, had_gaps=True) if c.name == target.name else c for c in format.columns)
-    return replace(format, columns=tuple(columns))
 
 
 def _own_format(recipe: "FittedRecipe", source: Cells | None, options: ReadOptions) -> TableFormat:

@@ -87,9 +87,8 @@ class Recipe:
             origins = rows.frame.get_column(ROW, default=None)
             frame = rows.frame if origins is None else rows.frame.drop(ROW)
             return fitted, like_input(frame, table, rows.own_arrays, origins)
-        return fitted, rows.materialized() if isinstance(
-            table, Partitions
-        ) else rows.materialized().to_frame()
+        partitions = rows.materialized()
+        return fitted, partitions if isinstance(table, Partitions) else partitions.to_frame()
 
     def _fitted(
         self, table: Any, options: RecipeOptions

@@ -129,15 +129,8 @@ class Fitting(Generic[Rows]):
 
     def _fit_on(self, step: Step[Any], columns: Sequence[Column]) -> Self:
         target = self.target() if step.supervised else self.known_target
-        context = Context(
-            step.title,
-            self.schema,
-            self.seed,
-            self.tables,
-            target if step.supervised else None,
-            [],
-            self.awaited,
-        )
+        shown = target if step.supervised else None
+        context = Context(step.title, self.schema, self.seed, self.tables, shown, awaited=self.awaited)
         state = self.learn(stats.as_learning(step.fit(columns, context)), context)
         stage = Stage(step, tuple(column.name for column in columns), state, self.schema)
         self._refuse_features_of_target(stage)
@@ -151,17 +144,15 @@ class Fitting(Generic[Rows]):
             context.note("rows", (Tally(self.table.height, "training row"), f" became {table.height:,}."))
         if not getattr(stage.operation, "keeps_rows", isinstance(stage.operation, Compute | Block)):
             stage = replace(stage, rows=table.height)
-        return replace(
+        fitting = replace(
             self,
             table=table,
             schema=stage.after,
             known_target=None if target and _writes(stage, target.name) else target,
             stages=(*self.stages, stage),
             findings=(*self.findings, *dict.fromkeys(context.findings)),
-        )._with_awaited()
-
-    def _with_awaited(self) -> Self:
-        return self.with_roles(self.awaited) if self.awaited else self
+        )
+        return fitting.with_roles(self.awaited) if self.awaited else fitting
 
     def _empty_features(self, columns: Sequence[Column]) -> tuple[str, ...]:
         features = [column for column in columns if column.role == "feature"]
@@ -211,9 +202,9 @@ def _blanked(expr: Expr) -> Expr:
     """The expression for a value that training never saw."""
     if expr.op == "column":
         return literal(None, expr.type)
-    return (
-        _blanked(expr.args[1]) if expr.op == "lookup" else replace(expr, args=tuple(map(_blanked, expr.args)))
-    )
+    if expr.op == "lookup":
+        return _blanked(expr.args[1])
+    return replace(expr, args=tuple(map(_blanked, expr.args)))
 
 
 def _writes(stage: Stage, name: str) -> bool:

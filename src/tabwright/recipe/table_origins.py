@@ -160,17 +160,11 @@ def _check_same_kind(first: ColumnFormat, later: ColumnFormat, file: str) -> Non
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """One under another. A column that is empty in one file takes its type from the others."""
     filled = {values.name: values.dtype for frame in frames for values in frame if values.count()}
-    frames = [
-        frame.with_columns(
-            pl.Series(dtype=filled[s.name]).clear(len(s)).alias(s.name) for s in frame if _retyped(s, filled)
-        )
-        for frame in frames
-    ]
-    return pl.concat(frames, how="diagonal_relaxed")
-
-
-def _retyped(values: pl.Series, filled: Mapping[str, pl.DataType]) -> bool:
-    return not values.count() and filled.get(values.name, values.dtype) != values.dtype
+    retyped = []
+    for frame in frames:
+        empty = [values.name for values in frame if not values.count() and values.name in filled]
+        retyped.append(frame.with_columns(pl.lit(None, filled[name]).alias(name) for name in empty))
+    return pl.concat(retyped, how="diagonal_relaxed")
 
 
 def places_of(source: Any) -> tuple[str, ...]:
@@ -201,9 +195,5 @@ def _suffixes(places: Sequence[str]) -> set[str]:
 
 
 def about_table(name: str, findings: Sequence[Finding]) -> list[Finding]:
-    return [
-        replace(
-            f.saying(f"Table {name!r}: ", f), columns=tuple(f"{name}.{c}" for c in f.columns), changed=False
-        )
-        for f in findings
-    ]
+    about = (finding.saying(f"Table {name!r}: ", finding) for finding in findings)
+    return [replace(f, columns=tuple(f"{name}.{c}" for c in f.columns), changed=False) for f in about]
