@@ -159,7 +159,7 @@ class Boosting(Learner):
             "feature_pre_filter": False,
             "force_col_wise": True,
             "deterministic": True,
-            "num_threads": fit_options.threads,
+            "num_threads": 1,
             "seed": fit_options.seed,
             "verbosity": -1,
         }

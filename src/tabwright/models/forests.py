@@ -78,7 +78,6 @@ class RandomForest(Learner):
             max_features=self.column_share,
             random_state=fit_options.seed,
             warm_start=True,
-            n_jobs=fit_options.threads,
         )
         for grown in (*range(20, self.trees, 20), self.trees):
             forest.set_params(n_estimators=grown).fit(rows.x, rows.y, sample_weight=rows.weight)
@@ -117,11 +116,8 @@ class AdaBoost(Learner):
         from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-        kind, tree = (
-            (AdaBoostClassifier, DecisionTreeClassifier)
-            if rows.classes
-            else (AdaBoostRegressor, DecisionTreeRegressor)
-        )
+        kind = AdaBoostClassifier if rows.classes else AdaBoostRegressor
+        tree = DecisionTreeClassifier if rows.classes else DecisionTreeRegressor
         fitted = kind(
             tree(max_depth=self.depth),
             n_estimators=self.trees,

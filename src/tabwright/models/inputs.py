@@ -29,8 +29,8 @@ class Inputs(Record, eq=False):
     squashes: bool = False
     ramps: Ramps | None = None
 
-    def apply(self, x: Floats, *, is_complete: bool = False) -> Floats:
-        if self.fills and not is_complete and np.isnan(x.sum()):
+    def apply(self, x: Floats) -> Floats:
+        if self.fills and np.isnan(x.sum()):
             x = np.where(np.isnan(x), self.means, x)
         z = x
         if self.factors is not None:

@@ -53,10 +53,6 @@ class Samples:
     def stats(self) -> ColumnStats:
         return column_stats(self.x)
 
-    @cached_property
-    def is_complete(self) -> bool:
-        return not np.isnan(self.x.sum())
-
     @property
     def outcomes(self) -> Floats:
         """An indicator column for each class, or one column of values."""
@@ -100,7 +96,6 @@ class FitOptions:
     deadline: float = math.inf
     """On the `time.monotonic` clock. Learners that improve gradually stop there."""
     stop: Event | None = None
-    threads: int = 1
 
     @property
     def can_tune(self) -> bool:
@@ -233,10 +228,8 @@ class Learner(Options):
         if adapted.scale != "plain":
             # Undoing a curved scale gives a middle value, which lies below the mean.
             some = rows.at_most(1000, fit_options.seed)
-            actual, predicted = (
-                some.weight @ some.y,
-                some.weight @ adapted.predict_at(some.x, some.index)[:, 0],
-            )
+            actual = some.weight @ some.y
+            predicted = some.weight @ adapted.predict_at(some.x, some.index)[:, 0]
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
@@ -278,7 +271,7 @@ def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
 
     def adapt(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
-        x, y = inputs.apply(some.x, is_complete=some.is_complete), position[some.y]
+        x, y = inputs.apply(some.x), position[some.y]
         return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of, some.index)
 
     spread = np.eye(rows.classes)[present] / boost[:, None]
@@ -301,7 +294,7 @@ def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
     mean, std = y.mean(), y.std() or 1.0
 
     def adapt(some: Samples) -> Samples:
-        x = inputs.apply(some.x, is_complete=some.is_complete)
+        x = inputs.apply(some.x)
         return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of, some.index)
 
     limit = math.inf if scale == "plain" else y.max()

@@ -33,14 +33,8 @@ class SplineLearner(Learner):
     always_squashes: ClassVar[bool] = False
 
     def inputs(self, rows: Samples) -> Inputs:
-        return learn_inputs(
-            rows.x,
-            rows.stats,
-            self.standardize,
-            fill=True,
-            squash=self.always_squashes or self.knots > 0,
-            knots=self.knots,
-        )
+        squash = self.always_squashes or self.knots > 0
+        return learn_inputs(rows.x, rows.stats, self.standardize, fill=True, squash=squash, knots=self.knots)
 
 
 class Linear(SplineLearner):

@@ -76,13 +76,12 @@ class Network(SplineLearner):
             training.run_epoch(fit_options)
             if not held:
                 kept = training.average
-            elif (
-                loss := held.loss(training.predictor(training.average).predict(held.x))
-            ) < best_loss * 0.9995:
-                best_loss, best, kept = loss, done, training.average.copy()
-            if (
-                held and done > best * 1.3 + 2 + _PATIENCE * training.batch / len(rows.y)
-            ) or fit_options.is_spent:
+            else:
+                loss = held.loss(training.predictor(training.average).predict(held.x))
+                if loss < best_loss * 0.9995:
+                    best_loss, best, kept = loss, done, training.average.copy()
+            is_stale = held and done > best * 1.3 + 2 + _PATIENCE * training.batch / len(rows.y)
+            if is_stale or fit_options.is_spent:
                 break
         return training.predictor(kept), {"epochs": best} if held else {}
 
