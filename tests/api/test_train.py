@@ -14,7 +14,7 @@ from tabwright import steps
 from tabwright.api import train as job
 from tabwright.io.saved import archive
 from tabwright.preparation.holdout import holdout_fold
-from tabwright.preparation.problem import labelled_problem
+from tabwright.preparation.problem import read_problem
 from tests.simulated import QUICK, churn, spend
 
 NEW = churn(60, seed=1)
@@ -55,9 +55,9 @@ def test_predictions_are_the_same_reloaded_alone_and_rearranged(run, tmp_path):
 
 
 def test_sealed_rows_sway_nothing_before_the_final_refit(monkeypatch, tmp_path):
-    problem = labelled_problem(churn(), job.TrainOptions(target="churned"))
+    problem = read_problem(churn(), job.TrainOptions(target="churned"))
     fold, data = holdout_fold(problem.data, 0), problem.data
-    other = labelled_problem(churn(seed=5), job.TrainOptions(target="churned")).data
+    other = read_problem(churn(seed=5), job.TrainOptions(target="churned")).data
     is_sealed = np.isin(np.arange(len(data)), fold.held_out)
     mixed = data.frame.select(
         pl.when(is_sealed).then(other.frame[n]).otherwise(data.frame[n]).alias(n) for n in data.frame.columns

@@ -13,13 +13,13 @@ from tabwright import models, steps
 from tabwright.automl.methods import Halving, Narrowing, Random, Range
 from tabwright.evaluation.splits import HoldOut, KFold
 from tabwright.options import DataOptions
-from tabwright.preparation.problem import labelled_problem
+from tabwright.preparation.problem import read_problem
 from tests.simulated import churn, spend
 
 TABLE = spend(300).select("age", "tenure", "noise", "spend")
 X, Y = TABLE.drop("spend").to_numpy(), TABLE["spend"].to_numpy()
 RECIPE = tw.Recipe([steps.Impute(), steps.Scale()])
-FOLDS = KFold().folds_of(labelled_problem(TABLE, DataOptions(target="spend")).data, 0)
+FOLDS = KFold().folds_of(read_problem(TABLE, DataOptions(target="spend")).data, 0)
 
 
 class Broken(RegressorMixin, BaseEstimator):

@@ -14,7 +14,7 @@ from tabwright.models.learner import FitOptions, Samples
 from tabwright.models.self_training import SelfTraining
 from tabwright.options import TrainOptions
 from tabwright.preparation.holdout import holdout_fold, with_test_file
-from tabwright.preparation.problem import labelled_problem
+from tabwright.preparation.problem import read_problem
 
 
 def table(x, y, labelled):
@@ -59,7 +59,7 @@ def test_it_is_passed_over_where_it_hurts():
 
 
 def test_a_few_unlabelled_rows_are_only_counted():
-    problem = labelled_problem(table(*two_clouds(120, 0, 3), 100), TrainOptions(target="y"))
+    problem = read_problem(table(*two_clouds(120, 0, 3), 100), TrainOptions(target="y"))
     assert problem.rows["unlabelled"] == 20
     assert problem.data.unlabelled is None
 
@@ -83,7 +83,7 @@ def panel():
 @pytest.mark.parametrize("role", [None, "group", "time"])
 def test_no_fold_sees_rows_that_are_tied_to_held_out_ones(panel, role, imposed):
     name = {"group": "shop", "time": "day"}.get(role)
-    data = labelled_problem(
+    data = read_problem(
         panel, TrainOptions(target="y", **({role: name} if role and not imposed else {}))
     ).data
     if role and imposed:
@@ -104,14 +104,14 @@ def test_no_fold_sees_rows_that_are_tied_to_held_out_ones(panel, role, imposed):
 
 def test_the_test_files_rows_are_not_guessed_at(panel):
     settings = TrainOptions(target="y", test=panel[1:100:2].with_columns(y=pl.int_range(50) % 2))
-    problem = labelled_problem(panel, settings)
+    problem = read_problem(panel, settings)
     data, fold, _ = with_test_file(problem, problem.data, settings)
     assert data.take(fold.training).unlabelled.usable(data.schema).height == 230 - 50
 
 
 def test_the_recipe_learns_from_labelled_rows_alone(panel):
     shifted = panel.with_columns(x=pl.col("x") + 5 * pl.col("y").is_null())
-    bench = FoldCache.on_all(labelled_problem(shifted, TrainOptions(target="y")).data, 0)
+    bench = FoldCache.on_all(read_problem(shifted, TrainOptions(target="y")).data, 0)
     model = bench.fit(Candidate("", [tw.steps.Scale(["x"])], SelfTraining.of(Linear())), FitOptions()).model
     assert model.recipe.transform(shifted.drop_nulls())["x"].mean() == pytest.approx(0, abs=1e-9)
 

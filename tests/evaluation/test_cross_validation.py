@@ -12,7 +12,7 @@ from tabwright.evaluation.splits import KFold
 from tabwright.models import Baseline, Learner, Linear
 from tabwright.models.learner import Predictor
 from tabwright.options import TrainOptions
-from tabwright.preparation.problem import labelled_problem
+from tabwright.preparation.problem import read_problem
 
 
 class Lines(Predictor, eq=False):
@@ -64,7 +64,7 @@ def sales():
 @pytest.fixture
 def cv(sales):
     options = TrainOptions(target="sales", drop=["shop"])
-    return CrossValidation.of(labelled_problem(sales, options).data, KFold(folds=3), options)
+    return CrossValidation.of(read_problem(sales, options).data, KFold(folds=3), options)
 
 
 @pytest.mark.parametrize("steps", [[], [tw.steps.FilterRows("noise > 0")]], ids=["all rows", "filtered"])

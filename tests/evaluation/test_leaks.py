@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 
-from tabwright.evaluation.duplicates import duplicate_units
+from tabwright.evaluation.dataset import duplicate_units
 from tabwright.evaluation.leaks import find_leaks
 from tabwright.options import DataOptions
-from tabwright.preparation.problem import labelled_problem
+from tabwright.preparation.problem import read_problem
 from tests.simulated import churn, spend
 
 RANDOM = np.random.default_rng(0)
@@ -15,7 +15,7 @@ LEFT, NOISE = (CHURN["churned"] == "yes").to_numpy(), RANDOM.normal(size=800)
 
 
 def leaks(table, target, **options):
-    problem = labelled_problem(table, DataOptions(target=target, **options))
+    problem = read_problem(table, DataOptions(target=target, **options))
     return [set(finding.columns) for finding in find_leaks(problem.data, problem.assembled.kept)]
 
 
@@ -67,7 +67,7 @@ def test_species_that_are_far_apart_are_no_leak(species):
 
 def test_copies_under_new_identifiers_share_a_unit():
     copies = CHURN.head(100).with_columns(customer_id="N" + pl.col("customer_id"))
-    units = labelled_problem(pl.concat([CHURN, copies]), DataOptions(target="churned")).data.units
+    units = read_problem(pl.concat([CHURN, copies]), DataOptions(target="churned")).data.units
     assert units.tolist() == [*range(800), *range(100)]
 
 
@@ -92,7 +92,7 @@ def test_rows_that_coincide_in_a_few_categories_are_not_copies():
     ],
 )
 def test_real_tables(real_data, file, target, expected):
-    problem = labelled_problem(real_data / file, DataOptions(target=target))
+    problem = read_problem(real_data / file, DataOptions(target=target))
     assert (
         set(problem.assembled.named_in([*problem.assembled.left_out, *find_leaks(problem.data)])) == expected
     )

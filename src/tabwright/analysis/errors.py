@@ -11,8 +11,7 @@ from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.evaluation.confidence_intervals import Estimate, wilson
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.profiling.columns import ColumnProfile, Histogram, histogram_of
-from tabwright.profiling.groups import groups_of
+from tabwright.profiling.columns import ColumnProfile, Histogram, groups_of, histogram_of
 
 _MOST_COLUMNS = 30
 _MOST_SEGMENTS = 6

@@ -16,8 +16,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.stats import Floats
 from tabwright.evaluation.confidence_intervals import Estimate
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.profiling.columns import ColumnProfile, describe
-from tabwright.profiling.groups import groups_of
+from tabwright.profiling.columns import ColumnProfile, describe, groups_of
 from tabwright.profiling.relations import Association, Relations
 
 _STANDS_IN = 0.3
@@ -84,11 +83,8 @@ def fairness_of(
 
 def _measures(outcomes: Outcomes, classes: Sequence[str]) -> dict[str, tuple[Floats, NDArray[np.bool_]]]:
     """What each one averages, and over which rows."""
-    wrong, every, positive = (
-        row_errors(outcomes),
-        np.ones(len(outcomes.truth), bool),
-        outcomes.decision.positive,
-    )
+    wrong, positive = row_errors(outcomes), outcomes.decision.positive
+    every = np.ones(len(wrong), bool)
     if not classes:
         return {
             "mean absolute error": (wrong, every),

@@ -16,6 +16,7 @@ from tabwright.core.result import Result
 from tabwright.core.schema import kind_of
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url, public_name
+from tabwright.options import TrainOptions
 
 _LIBRARIES = ("tabwright", "polars", "numpy", "scipy", "scikit-learn", "lightgbm")
 _LARGEST_HASHED = 2**30
@@ -40,7 +41,7 @@ class Provenance(Result):
     row_counts: tuple[RowCount, ...] = ()
 
 
-def provenance_of(source: Any, frame: pl.DataFrame, options: Options, seed: int) -> Provenance:
+def provenance_of(source: Any, frame: pl.DataFrame, options: TrainOptions) -> Provenance:
     is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
     is_file = is_file and os.path.getsize(source) <= _LARGEST_HASHED
     given = {name: value for name, value in options.given().items() if name != "progress"}
@@ -55,7 +56,7 @@ def provenance_of(source: Any, frame: pl.DataFrame, options: Options, seed: int)
         "file" if is_file else "table",
         datetime.now(UTC).isoformat(timespec="seconds"),
         {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-        seed,
+        options.seed,
         {name: _written(value) for name, value in given.items()},
     )
 

@@ -52,7 +52,7 @@ class SummaryBuilder:
     def __init__(self, source: Any, problem: Problem, options: TrainOptions, use: IntendedUse | None) -> None:
         self.problem, self.options, self.use = problem, options, use
         reading, fitting = problem.assembled.reading, problem.assembled.fitting
-        frame = usable_rows(fitting.table.frame, fitting.schema, reading.name, {}, [])[0]
+        frame = usable_rows(fitting.table.frame, fitting.schema, reading.name)[0]
         names = list(dict.fromkeys(options.sensitive))
         self.sensitive = [sensitive_column(name, frame, fitting.schema, reading.name) for name in names]
         self.sensitive_values = only(frame, names) if names else None
@@ -62,7 +62,7 @@ class SummaryBuilder:
             frame, fitting.schema, reading.name, has_classes=has_classes, cells=CELLS_IN_PASSING
         )
         self.profile, self.sample = advised(profile), for_pairs(frame)
-        self.provenance = provenance_of(source, reading.frame, options, options.seed)
+        self.provenance = provenance_of(source, reading.frame, options)
         self.findings = list(problem.findings)
         self.other_scores: list[OtherScore] = []
 
@@ -92,10 +92,8 @@ class SummaryBuilder:
         test, baseline, gain = scores_beside_baseline(
             self.metric, outcomes, scored.baseline, scored.cv.widening
         )
-        features, profile = (
-            problem.assembled.file_columns(model.inputs),
-            self.profile.withholding(disclosure.unused),
-        )
+        features = problem.assembled.file_columns(model.inputs)
+        profile = self.profile.withholding(disclosure.unused)
 
         lead, held_out = selection.lead_of(model.ensemble), scored.cv.data.take(scored.cv.rows)
         used = {source for column in lead.recipe.outputs.features for source in column.sources}

@@ -36,7 +36,7 @@ from tabwright.models import Learner
 from tabwright.models.learner import FitOptions
 from tabwright.options import ENGINE, ModelOptions
 from tabwright.prediction.decision import Decision
-from tabwright.preparation.problem import Problem, labelled_problem
+from tabwright.preparation.problem import Problem, read_problem
 from tabwright.recipe.recipe import Recipe
 
 _FIVE_FOLDS, _A_FIFTH = KFold(), HoldOut()
@@ -91,7 +91,7 @@ class SearchOptions(AssessOptions):
 @taking(AssessOptions, without=("vary", *ENGINE))
 def assess(table: Any, options: AssessOptions) -> Assessment:
     """Score one design on held-out rows."""
-    return _assessed(labelled_problem(table, options), options, options.split, Experiment.candidate)
+    return _assessed(read_problem(table, options), options, options.split, Experiment.candidate)
 
 
 @taking(SearchOptions, without=("vary", *ENGINE))
@@ -108,7 +108,7 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
         name: values if isinstance(values, Range) else _listed(name, values)
         for name, values in options.space.items()
     }
-    problem = labelled_problem(table, options)
+    problem = read_problem(table, options)
     searches: list[Experiment] = []
 
     def run(experiment: Experiment) -> Candidate:
@@ -124,15 +124,14 @@ def search(table: Any, options: SearchOptions) -> SearchResult:
         if len(searches) != 1:
             run(Experiment(problem, options, problem.data))
         winner = searches[-1].candidate(searches[-1].best())
-    given, done = problem.assembled.recipe or Recipe(), problem.assembled.steps_done
-    recipe = given.with_steps([*given.steps[:done], *winner.steps], [*given.reasons[:done], *winner.reasons])
+    recipe = problem.assembled.recipe_with(winner.steps, winner.reasons)
     return SearchResult(searches[-1].best(), recipe, winner.learner, searches[-1].leaderboard(), scored)
 
 
 @taking(AssessOptions, without=ENGINE)
 def diagnose(table: Any, options: AssessOptions) -> Diagnosis:
     """Learning and validation curves with a verdict, and importance by column, on held-out rows."""
-    problem = labelled_problem(table, options)
+    problem = read_problem(table, options)
     cv = CrossValidation.of(problem.data, options.split, options)
     experiment = Experiment(problem, options, problem.data.take(cv.folds[0].training))
     with threadpool_limits(1):

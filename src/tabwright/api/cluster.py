@@ -11,11 +11,10 @@ from threadpoolctl import threadpool_limits
 from tabwright.api.run import Clusters
 from tabwright.automl.portfolio import DENSE
 from tabwright.automl.screening import screen
-from tabwright.clustering.choice import Found, find_clusters
+from tabwright.clustering.choice import find_clusters
 from tabwright.clustering.model import ClusterModel
 from tabwright.clustering.partition import Members
-from tabwright.clustering.portraits import picture, portraits
-from tabwright.clustering.summary import CHOSEN, ClusterSummary
+from tabwright.clustering.summary import CHOSEN, ClusterSummary, ClusterTrial, picture, portraits
 from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, warn_of
 from tabwright.core.schema import unused_name
@@ -25,7 +24,7 @@ from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models import Baseline
 from tabwright.options import NOT_FOR_CLUSTERS, ClusterOptions
 from tabwright.prediction.ensemble import matrix_of
-from tabwright.preparation.problem import LEAST_ROWS, Problem, unlabelled_problem
+from tabwright.preparation.problem import LEAST_ROWS, Problem, read_problem
 from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
@@ -37,7 +36,7 @@ _FAINT = 0.25
 @taking(ClusterOptions, without=NOT_FOR_CLUSTERS)
 def cluster(table: Any, options: ClusterOptions) -> Clusters:
     """Find the groups in a table that has no labels, or say that there are none."""
-    problem = unlabelled_problem(table, options)
+    problem = read_problem(table, options)
     assembled, least = problem.assembled, max(LEAST_ROWS, 3 * (options.clusters or 0))
     if len(problem.data) < least:
         raise TabwrightError(
@@ -60,34 +59,35 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
     sources = [", ".join(column.sources) for column in preparation.outputs.features]
     dates = [column.name for column in data.schema if column.kind in ("date", "time")]
     with threadpool_limits(1):  # The samples are small, and the result must not depend on the cores.
-        found = find_clusters(x, sources, dates, options.clusters, options.seed)
-    if options.clusters and found.partition.count < options.clusters:
+        partition, trials = find_clusters(x, sources, dates, options.clusters, options.seed)
+    if options.clusters and partition.count < options.clusters:
         raise TabwrightError(
             f"{assembled.reading.name} has too few different rows for {options.clusters} clusters. "
-            f"Ask for {found.partition.count} or fewer."
+            f"Ask for {partition.count} or fewer."
         )
-    members, distances = found.partition.assign(x)
+    members, distances = partition.assign(x)
     used = preparation.outputs.sources_of(column.name for column in preparation.outputs.features)
     inputs = tuple(name for name in data.schema.names if name in used)
     left_out = builder.left_out
     recipe, fitted = whole_recipe(assembled, left_out, candidate, preparation)
-    shown = next((t for t in found.trials if t.verdict == CHOSEN or options.clusters), None)
-    columns = found.partition.columns
+    chosen = next((trial for trial in trials if trial.verdict == CHOSEN), None)
+    shown = trials[0] if options.clusters else chosen
+    columns = partition.columns
     disclosure = Disclosure(assembled, inputs, [preparation], hides_rare=True)
     about_rows = [finding for finding in problem.findings if finding.kind != "copies"]
     summary = ClusterSummary(
         source=assembled.reading.name,
-        structure=found.is_real,
+        structure=chosen is not None,
         method=shown.method if shown else None,
         silhouette=shown.silhouette if shown else None,
         stability=shown.stability if shown else None,
         clusters=portraits(data.frame, [data.schema[name] for name in inputs], members),
-        trials=tuple(found.trials),
+        trials=tuple(trials),
         rows=problem.rows,
         features=tuple(assembled.file_columns(inputs)),
         excluded={name: finding.message for finding in left_out for name in finding.columns},
         findings=tuple(
-            disclosure.findings([*left_out, *about_rows, *preparation.findings, *_about_structure(found)])
+            disclosure.findings([*left_out, *about_rows, *preparation.findings, *_about_structure(shown)])
         ),
         picture=picture(x[:, columns], [sources[column] for column in columns], members),
     )
@@ -98,7 +98,7 @@ def cluster(table: Any, options: ClusterOptions) -> Clusters:
         preparation=preparation,
         means=means,
         limits=limits,
-        partition=found.partition,
+        partition=partition,
         reach=np.array([1.5 * np.quantile(distances[members == n], 0.99) + 1e-6 for n in np.unique(members)]),
     )
     warn_of(summary.findings)
@@ -120,17 +120,17 @@ def _assignments(problem: Problem, members: Members) -> pl.DataFrame:
     return pl.DataFrame({"row": problem.row_numbers, **keys, "cluster": members + 1})
 
 
-def _about_structure(found: Found) -> Sequence[Finding]:
-    if found.is_real:
-        is_faint = any(trial.verdict == CHOSEN and trial.silhouette < _FAINT for trial in found.trials)
+def _about_structure(shown: ClusterTrial | None) -> Sequence[Finding]:
+    """`shown` is the trial that was chosen or asked for."""
+    if shown and shown.verdict == CHOSEN:
         message = (
             "The clusters are stable but loose: many rows are nearly as close to another as to their own."
         )
-        return [Finding("loose_clusters", message)] if is_faint else []
-    if found.partition.count > 1:
+        return [Finding("loose_clusters", message)] if shown.silhouette < _FAINT else []
+    if shown:
         message = (
-            f"These {found.partition.count} clusters were asked for, and are slices rather than real groups: "
-            f"{found.trials[0].verdict}."
+            f"These {shown.clusters} clusters were asked for, and are slices rather than real groups: "
+            f"{shown.verdict}."
         )
     else:
         message = (

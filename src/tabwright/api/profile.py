@@ -1,6 +1,5 @@
 """`tw.profile`."""
 
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -69,4 +68,4 @@ def profile(source: Any, options: ProfileOptions) -> ProfileReport:
     )
     found = profile_of(frame, schema, reading.name, has_classes=has_classes, cells=_CELLS)
     noticed = [f for f in reading.findings if (f.kind, f.columns) != ("identifier", (target,))]
-    return ProfileReport(**vars(replace(advised(found, noticed))))
+    return ProfileReport(**vars(advised(found, noticed)))

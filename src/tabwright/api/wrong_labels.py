@@ -16,12 +16,11 @@ from tabwright.core.schema import unused_name
 from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
-from tabwright.evaluation.dataset import Positions
 from tabwright.evaluation.splits import KFold
-from tabwright.labels.suspects import Doubts, doubts
+from tabwright.labels.suspects import doubts
 from tabwright.models import Boosting, Linear, as_learner
 from tabwright.options import ENGINE, ModelOptions
-from tabwright.preparation.problem import Problem, labelled_problem
+from tabwright.preparation.problem import Problem, read_problem
 
 _MOST_LISTED = 1000
 
@@ -33,7 +32,7 @@ def wrong_labels(table: Any, options: ModelOptions) -> pl.DataFrame:
     Each row is predicted by models that did not learn from it: `model`, or by default an ensemble of a
     linear model and boosting.
     """
-    problem, model = labelled_problem(table, options), options.model
+    problem, model = read_problem(table, options), options.model
     builder = screen(problem.data, problem.assembled, options.seed)
     learners = [Linear(), Boosting(learning_rate=0.1, leaves=12)] if model is None else [as_learner(model)]
     candidates = [builder.candidate("", portfolio.usual_preprocessing(each), each) for each in learners]
@@ -76,11 +75,7 @@ def _ranked(problem: Problem, *sources: tuple[CrossValidation, Floats]) -> pl.Da
         np.add.at(counts, origins[is_own], 1)
     rows = np.flatnonzero(counts)
     found = doubts(data.y[rows], totals[rows] / counts[rows, None])
-    return _table(problem, rows[found.ranking], found)
-
-
-def _table(problem: Problem, rows: Positions, found: Doubts) -> pl.DataFrame:
-    data, order = problem.data, found.ranking
+    order, rows = found.ranking, rows[found.ranking]
     suggested, classes = found.suggested[order], problem.classes.alias("")
     columns = {
         "label": classes.gather(data.y[rows])

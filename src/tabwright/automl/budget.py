@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
-Progress = Callable[[str, float], None]
 _GRACE_SECONDS = 1.5
 
 

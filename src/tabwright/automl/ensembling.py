@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tabwright.core.stats import Floats
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.models.link import fit_link
-from tabwright.prediction.blend import Blend, log_of
+from tabwright.prediction.ensemble import Blend, log_of
 
 _LEAST_WEIGHT = 0.02
 MOST_MEMBERS = 11

@@ -105,13 +105,9 @@ def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
             trees[4],
             trees[0],
         ]
-    families = (
-        (kernels, networks, trees)
-        if many_classes
-        else (trees, networks)
-        if is_large
-        else (trees, networks, kernels)
-    )
+        families = [kernels, networks, trees]
+    else:
+        families = [trees, networks] if is_large else [trees, networks, kernels]
     yield from filter(None, chain.from_iterable(zip_longest(*families)))
     yield from kernels[:1] if is_large else ()
     if rows < 3000 and not data.shareable:

@@ -14,7 +14,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
 from tabwright.core.threads import worker_pool
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial
+from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial, attempt
 from tabwright.evaluation.fold_cache import FoldCache, FoldFit
 from tabwright.evaluation.metrics import mean_loss
 from tabwright.evaluation.outcomes import Outcomes
@@ -99,7 +99,7 @@ class Race:
                 raise OutOfTime
             return fitted
 
-        self._pending[trial] = cv.submit(pool, fit, folds)
+        self._pending[trial] = [pool.submit(attempt, fit, cache) for cache in cv.caches[folds]]
 
     def _collect(self, trial: Trial) -> None:
         trial.add(future.result() for future in self._pending.pop(trial))

@@ -22,9 +22,8 @@ from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.thresholds import positive_class, tune
 from tabwright.models.learner import FitOptions, OutOfTime
 from tabwright.options import ModelOptions, TrainOptions
-from tabwright.prediction.blend import Blend
 from tabwright.prediction.decision import Decision
-from tabwright.prediction.ensemble import Ensemble, Pipeline
+from tabwright.prediction.ensemble import Blend, Ensemble, Pipeline
 from tabwright.preparation.problem import Problem
 
 _ENOUGH_HELD_OUT_ROWS = 2800
@@ -133,11 +132,8 @@ def choose(
     lead_refits: int = 0,
 ) -> Selection:
     """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
-    data, threads, (metric, decision) = (
-        builder.data,
-        options.thread_count,
-        metric_and_decision(problem, options),
-    )
+    data, threads = builder.data, options.thread_count
+    metric, decision = metric_and_decision(problem, options)
     cv = CrossValidation(data, _folds(data, options), options.seed, threads).keeping()
     growth = 1.35 * len(data) / cv.training_size
 

@@ -1,7 +1,7 @@
 """Trying k-means with each number of clusters, and a density method; and choosing one, or none."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import pairwise_distances
@@ -22,16 +22,9 @@ _ABOVE_CHANCE = 0.02
 _SAMPLES = 4
 
 
-@dataclass(frozen=True)
-class Found:
-    partition: Partition
-    trials: list[ClusterTrial]
-    is_real: bool
-
-
 def find_clusters(
     x: Floats, sources: Sequence[str], dates: Collection[str], count: int | None, seed: int
-) -> Found:
+) -> tuple[Partition, list[ClusterTrial]]:
     """With `count`, k-means makes that many clusters, real or not.
 
     `sources` names where each column of `x` came from. Some are `dates`, whose parts form rings and layers
@@ -53,7 +46,7 @@ def find_clusters(
     partition = best[0] if best else tried[0][0] if count else k_means(x, 1, seed, tries=1)
     if len(partition.centres) == partition.count and len(partition.columns) == x.shape[1]:
         partition = k_means(x, partition.count, seed, start=partition.centres)
-    return Found(partition.largest_first(x), trials, best is not None)
+    return partition.largest_first(x), trials
 
 
 def _keeps_apart(partition: Partition, regions: Partition, x: Floats) -> bool:

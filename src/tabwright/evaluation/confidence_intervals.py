@@ -102,10 +102,8 @@ class _Resamples:
     def studentised(self, losses: Floats, widening: float) -> Floats:
         """The bootstrap-t interval of a mean. Losses have a long upper tail, which a sample tends to miss."""
         mean = np.average(losses, weights=self.row_weight)
-        sums, sizes = (
-            np.bincount(self.unit, self.row_weight * (losses - mean)),
-            np.bincount(self.unit, self.row_weight),
-        )
+        sums = np.bincount(self.unit, self.row_weight * (losses - mean))
+        sizes = np.bincount(self.unit, self.row_weight)
         error = np.sqrt(sums @ sums) / sizes.sum()
         totals = self.times @ sizes
         shifts = self.times @ sums / totals

@@ -1,7 +1,6 @@
 """Cross-validation: the one loop that fits on each fold and gathers the held-out predictions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, partial
@@ -71,17 +70,11 @@ class CrossValidation:
             return fitted if self.caches else replace(fitted, model=None)
 
         jobs = [partial(fit, candidate) for candidate in candidates]
-        by_job = self._each_fold([partial(_attempt, job) for job in jobs] if keep_going else jobs)
+        by_job = self._each_fold([partial(attempt, job) for job in jobs] if keep_going else jobs)
         trials = [Trial(candidate, self) for candidate in candidates]
         for trial, results in zip(trials, by_job, strict=True):
             trial.add(results)
         return trials
-
-    def submit(
-        self, pool: Executor, fit: Callable[[FoldCache], FoldFit], folds: slice
-    ) -> list[Future[FoldFit | Exception]]:
-        """Start on some of the kept folds without waiting. The results are for `Trial.add`."""
-        return [pool.submit(_attempt, fit, cache) for cache in self.caches[folds]]
 
     def predict(
         self, method: Callable[[FoldCache], tuple[Floats, Decision]], decision: Decision | None = None
@@ -141,7 +134,7 @@ class CrossValidation:
         return self.outcomes(np.concatenate(predictions))
 
 
-def _attempt(fit: Callable[[FoldCache], FoldFit], cache: FoldCache) -> FoldFit | Exception:
+def attempt(fit: Callable[[FoldCache], FoldFit], cache: FoldCache) -> FoldFit | Exception:
     try:
         return fit(cache)
     except Exception as error:  # A learner may raise anything, and the others must go on.

@@ -60,8 +60,8 @@ def _calibration(
     outcomes: Outcomes, predicted: np.ndarray, observed: np.ndarray
 ) -> tuple[CalibrationBin, ...]:
     bins = np.array_split(np.argsort(predicted), int(np.clip(len(predicted) // 25, 1, 10)))
-    means = [
-        [float(np.average(v[rows], weights=outcomes.weight[rows])) for v in (predicted, observed)]
-        for rows in bins
-    ]
-    return tuple(CalibrationBin(mean[0], mean[1], len(rows)) for mean, rows in zip(means, bins, strict=True))
+
+    def mean(values: np.ndarray, rows: np.ndarray) -> float:
+        return float(np.average(values[rows], weights=outcomes.weight[rows]))
+
+    return tuple(CalibrationBin(mean(predicted, rows), mean(observed, rows), len(rows)) for rows in bins)

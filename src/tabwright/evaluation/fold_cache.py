@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tabwright.core.context import Context
-from tabwright.core.expr import col
 from tabwright.core.frames import only
 from tabwright.core.operations import Keep, Resample
 from tabwright.core.schema import Column
@@ -18,7 +17,7 @@ from tabwright.core.stats import Floats
 from tabwright.core.step import Step
 from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.candidate import Candidate
-from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.dataset import Dataset, numbers_in
 from tabwright.evaluation.splits import Fold
 from tabwright.models.learner import FitOptions, Samples, Tuned
 from tabwright.models.self_training import SelfTraining
@@ -134,7 +133,7 @@ class FoldCache:
             frame = fitting.table.frame
             y = fitting.table.values(source.target.as_number()).to_numpy().astype(source.y.dtype)
             column = fitting.schema.with_role("weight")
-            weight = fitting.table.values(col(column)).to_numpy() if column else np.ones(len(y))
+            weight = numbers_in(frame, column) if column else np.ones(len(y))
         groups = [column.one_hot_of for column in fitting.schema.features]
         x = matrix_of(fitting.table.frame, fitting.schema)
         training = Samples(x, y, weight / weight.mean(), source.classes, groups, index_of(frame, index))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 from scipy.special import bdtrc
 
 from tabwright.core.errors import quoted
@@ -132,23 +133,17 @@ def _restates_number(column: Column, codes: Positions, data: Dataset) -> str | N
         return None
     if column.kind == "number" and np.ptp(codes[present]):
         x = series(data.frame, column.name).cast(float).to_numpy()[present]
-        for first, second, what in ((x, y, "correlation"), (_ranks(x), _ranks(y), "rank correlation")):
-            if 1 - (r := np.corrcoef(first, second)[0, 1]) ** 2 <= _VARIANCE_LEFT:
+        ranks = [pl.Series(values).rank().to_numpy() for values in (x, y)]
+        for pair, what in (([x, y], "correlation"), (ranks, "rank correlation")):
+            if 1 - (r := np.corrcoef(pair)[0, 1]) ** 2 <= _VARIANCE_LEFT:
                 return f"restates the target: their {what} is {r:.4f}"
     _, level, sizes = np.unique(codes[present], return_inverse=True, return_counts=True)
     if len(y) - len(sizes) < max(_LEAST_ROWS, len(y) / 2):
         return None
     within = ((y - (np.bincount(level, y) / sizes)[level]) ** 2).sum() / (len(y) - len(sizes))
-    return (
-        "restates the target: each of its values goes with one target value"
-        if within <= 1e-4 * y.var()
-        else None
-    )
-
-
-def _ranks(values: Floats) -> Floats:
-    _, position, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (sizes.cumsum() - sizes / 2)[position]
+    if within <= 1e-4 * y.var():
+        return "restates the target: each of its values goes with one target value"
+    return None
 
 
 def _shows_by_presence(column: Column, data: Dataset) -> Finding | None:

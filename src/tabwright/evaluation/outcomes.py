@@ -42,7 +42,10 @@ class Outcomes:
 
     def coverage(self, intervals: PredictionIntervals | None) -> float | None:
         """The share of the rows whose truth is inside their prediction interval."""
-        return intervals.coverage(self.truth, self.predicted[:, 0], self.weight) if intervals else None
+        if intervals is None:
+            return None
+        low, high = intervals.around(self.predicted[:, 0])
+        return float(np.average((low <= self.truth) & (self.truth <= high), weights=self.weight))
 
     def with_predictions(self, predicted: Floats) -> Self:
         return replace(self, predicted=predicted, made=None)

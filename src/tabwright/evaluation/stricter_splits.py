@@ -7,16 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from tabwright.core.expr import col
 from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
-from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
-from tabwright.evaluation.dataset import Dataset, Positions
-from tabwright.evaluation.duplicates import joined
+from tabwright.evaluation.dataset import Dataset, Positions, joined, numbers_in
 from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import HoldOut, KFold
@@ -36,11 +33,13 @@ class Structure:
 
     def imposed_on(self, data: Dataset, source: Dataset) -> Dataset:
         """`data`, to be split by this column of `source`, which has the same rows."""
-        data = replace(data, unlabelled=data.unlabelled and data.unlabelled.split_by(self.by, self.column))
+        if rest := data.unlabelled:
+            split_by = (*rest.split_by, replace(self.column, role=self.by))
+            data = replace(data, unlabelled=replace(rest, split_by=split_by))
         if self.by == "group":
             groups = level_numbers(series(source.frame, self.column.name))
             return replace(data, units=joined(data.units, groups), grouped=True)
-        times = LocalTable(source.frame).values(col(self.column).as_number()).to_numpy()
+        times = numbers_in(source.frame, self.column)
         return replace(data, times=times).take(np.flatnonzero(~np.isnan(times)))
 
 

@@ -10,12 +10,16 @@ from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.core.result import Result
 from tabwright.core.schema import unused_name
-from tabwright.core.stats import Floats
-from tabwright.labels.agreement import krippendorff_alpha, peer_scores
-from tabwright.labels.answers import UNKNOWN, Answers, Codes, ratio
+from tabwright.labels.answers import UNKNOWN, Answers, Codes
 from tabwright.labels.coding import Coded
 from tabwright.labels.consensus import confidences, dawid_skene, majority
-from tabwright.labels.workers import LEAST_ANSWERS, WorkerStats, passing, usual_pass_mark, worker_stats
+from tabwright.labels.workers import (
+    LEAST_ANSWERS,
+    krippendorff_alpha,
+    passing,
+    usual_pass_mark,
+    worker_tables,
+)
 
 Method = Literal["dawid-skene", "majority"]
 
@@ -68,9 +72,9 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
         ]
     )
     order = np.lexsort((trusted.per_item, np.where(is_blank, 0.0, sure).round(6)))
-    stats = worker_stats(answers, from_everyone)
+    workers, confusion = worker_tables(coded, from_everyone, passed)
     alpha = krippendorff_alpha(answers)
-    findings += _about_workers(coded, stats, passed, mark)
+    findings += _about_workers(coded, workers["kind"], passed, mark)
     findings += _about_items(trusted, label, is_untrusted & ~is_blank, is_blank, method)
     if alpha < 0.1 and is_open.all():
         message = (
@@ -80,52 +84,15 @@ def combine(coded: Coded, item_name: str, method: Method, pass_mark: float | Non
         findings.append(Finding("low_agreement", message, serious=True, options=("gold",)))
     return CrowdLabels(
         labels,
-        _worker_table(coded, stats, passed),
-        _confusion_table(coded, stats),
+        workers,
+        confusion,
         labels.with_columns(answers=trusted.per_item)[order[is_open[order]]],
         alpha,
         findings,
     )
 
 
-def _worker_table(coded: Coded, stats: WorkerStats, passed: NDArray[np.bool_]) -> pl.DataFrame:
-    answers = coded.answers
-    columns = {
-        "worker": coded.workers,
-        "answers": answers.label_counts.sum(axis=1).astype(int),
-        "accuracy": _rounded(stats.accuracy),
-        "peer_score": _rounded(peer_scores(answers, passed)),
-        "kind": pl.Series(stats.kinds, dtype=pl.String),
-    }
-    if (answers.gold != UNKNOWN).any():
-        asked, right = answers.honeypot_scores()
-        columns["honeypots"], columns["honeypot_accuracy"] = asked.astype(int), _rounded(ratio(right, asked))
-        columns["passed"] = passed
-    return pl.DataFrame(columns)
-
-
-def _confusion_table(coded: Coded, stats: WorkerStats) -> pl.DataFrame:
-    worker, label = stats.checked.replies
-    reply, truth = np.nonzero(stats.confusion >= 0.005)
-    order = np.lexsort((label[reply], truth, worker[reply]))
-    reply, truth = reply[order], truth[order]
-    counts = stats.confusion[reply, truth]
-    return pl.DataFrame(
-        {
-            "worker": coded.workers.gather(worker[reply]),
-            "truth": coded.labels.gather(truth),
-            "answer": coded.labels.gather(label[reply]),
-            "answers": counts.round(2),
-            "share": _rounded(counts / stats.seen[worker[reply], truth]),
-        }
-    )
-
-
-def _rounded(values: Floats) -> pl.Series:
-    return pl.Series(values.round(4), nan_to_null=True)
-
-
-def _about_workers(coded: Coded, stats: WorkerStats, passed: NDArray[np.bool_], mark: float) -> list[Finding]:
+def _about_workers(coded: Coded, kinds: pl.Series, passed: NDArray[np.bool_], mark: float) -> list[Finding]:
     label_counts = coded.answers.label_counts
     groups = {
         "failed_honeypots": (~passed, f"got under {mark:.0%} of the honeypots right, and had no vote"),
@@ -134,7 +101,7 @@ def _about_workers(coded: Coded, stats: WorkerStats, passed: NDArray[np.bool_], 
             "always gave the same answer, which earns a peer score of 0",
         ),
         "no_verdict": (
-            np.array([kind is None for kind in stats.kinds]),
+            kinds.is_null().to_numpy(),
             "gave too few answers that can be checked to be rated",
         ),
     }

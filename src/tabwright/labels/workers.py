@@ -1,12 +1,15 @@
-"""How good each worker is, and of what kind."""
+"""How good each worker is and of what kind, and how far they agree beyond chance."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from tabwright.core.stats import Floats
-from tabwright.labels.answers import UNKNOWN, Answers, ratio
+from tabwright.labels.answers import UNKNOWN, Answers, crosstab, ratio
+from tabwright.labels.coding import Coded
 
 LEAST_ANSWERS = 10
 _LEAST_HONEYPOTS = 3
@@ -29,28 +32,48 @@ def passing(answers: Answers, pass_mark: float) -> NDArray[np.bool_]:
     return (asked < _LEAST_HONEYPOTS) | (right >= pass_mark * asked - 1e-9)
 
 
-@dataclass(frozen=True)
-class WorkerStats:
-    accuracy: Floats
-    kinds: list[str | None]
-    checked: Answers
-    """The answers that a peer or a honeypot can check."""
-    confusion: Floats
-    """For each of their replies, the expected number of items of each true label."""
-    seen: Floats
-    """The same for each worker."""
-
-
-def worker_stats(answers: Answers, posteriors: Floats) -> WorkerStats:
+def worker_tables(
+    coded: Coded, posteriors: Floats, passed: NDArray[np.bool_]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each worker's scores and confusion matrix, from the answers that a peer or a honeypot can check."""
+    answers = coded.answers
     is_checkable = (answers.per_item > 1) | (answers.gold != UNKNOWN)
     checked = answers if is_checkable.all() else answers.take(is_checkable[answers.item])
     worker, label = checked.replies
+    # The expected number of items of each true label: for each reply, and then for each worker.
     confusion = checked.incidence.T @ posteriors
     seen = np.zeros(checked.label_counts.shape)
     np.add.at(seen, worker, confusion)
     right = np.bincount(worker, confusion[np.arange(len(label)), label], answers.workers).astype(float)
     accuracy = ratio(right, checked.label_counts.sum(axis=1))
-    return WorkerStats(accuracy, _kinds(accuracy, checked.label_counts, seen), checked, confusion, seen)
+    scores = {
+        "worker": coded.workers,
+        "answers": answers.label_counts.sum(axis=1).astype(int),
+        "accuracy": _rounded(accuracy),
+        "peer_score": _rounded(peer_scores(answers, passed)),
+        "kind": pl.Series(_kinds(accuracy, checked.label_counts, seen), dtype=pl.String),
+    }
+    if (answers.gold != UNKNOWN).any():
+        asked, right = answers.honeypot_scores()
+        scores["honeypots"], scores["honeypot_accuracy"] = asked.astype(int), _rounded(ratio(right, asked))
+        scores["passed"] = passed
+
+    reply, truth = np.nonzero(confusion >= 0.005)
+    order = np.lexsort((label[reply], truth, worker[reply]))
+    reply, truth = reply[order], truth[order]
+    counts = confusion[reply, truth]
+    matrices = {
+        "worker": coded.workers.gather(worker[reply]),
+        "truth": coded.labels.gather(truth),
+        "answer": coded.labels.gather(label[reply]),
+        "answers": counts.round(2),
+        "share": _rounded(counts / seen[worker[reply], truth]),
+    }
+    return pl.DataFrame(scores), pl.DataFrame(matrices)
+
+
+def _rounded(values: Floats) -> pl.Series:
+    return pl.Series(values.round(4), nan_to_null=True)
 
 
 def _kinds(accuracy: Floats, label_counts: Floats, seen: Floats) -> list[str | None]:
@@ -76,3 +99,31 @@ def _kinds(accuracy: Floats, label_counts: Floats, seen: Floats) -> list[str | N
     }
     names = list(tests)
     return [names[first] for first in np.argmax(list(tests.values()), axis=0)]
+
+
+def krippendorff_alpha(answers: Answers) -> float:
+    """For unordered labels: 1 is full agreement and 0 is chance. NaN if there is nothing to compare."""
+    paired = answers.per_item > 1
+    votes, sizes = answers.votes[paired], answers.per_item[paired]
+    observed = ((sizes**2 - np.einsum("ij,ij->i", votes, votes)) / (sizes - 1)).sum()
+    expected = sizes.sum() ** 2 - (votes.sum(axis=0) ** 2).sum()
+    return float(1 - (sizes.sum() - 1) * observed / expected) if expected else math.nan
+
+
+def peer_scores(answers: Answers, trusted: NDArray[np.bool_]) -> Floats:
+    """How often a worker agrees with a trusted peer on the same item, less how often on another item.
+
+    Any way of answering that ignores the item earns 0 on average, and one constant answer earns exactly 0.
+    """
+    peers = answers if trusted.all() else answers.take(trusted[answers.worker])
+    own = trusted[answers.worker].astype(float)
+    others = peers.per_item[answers.item] - own
+    share = np.where(others > 0, 1 / np.maximum(others, 1), 0.0)
+    shape = (answers.workers, answers.classes)
+    same_item = answers.by_worker((peers.votes[answers.item, answers.label] - own) * share)
+    reach = coo_array((share, (answers.worker, answers.item)), shape=(answers.workers, answers.items))
+    peer_labels = reach @ peers.votes - crosstab(answers.worker, answers.label, shape, own * share)
+    own_labels = crosstab(answers.worker, answers.label, shape, (others > 0).astype(float))
+    count = own_labels.sum(axis=1)
+    other_items = (own_labels * peer_labels).sum(axis=1) - same_item
+    return (ratio(same_item, count) - ratio(other_items, count * (count - 1))).round(12) + 0.0

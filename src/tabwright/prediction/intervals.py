@@ -57,7 +57,3 @@ class PredictionIntervals(Record):
         scale = np.interp(predicted, self.predictions, self.scales)
         low = np.maximum(predicted + scale * self.below, np.minimum(self.floor, predicted))
         return low, predicted + scale * self.above
-
-    def coverage(self, truth: Floats, predicted: Floats, weight: Floats) -> float:
-        low, high = self.around(predicted)
-        return float(np.average((low <= truth) & (truth <= high), weights=weight))

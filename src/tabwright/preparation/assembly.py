@@ -68,6 +68,11 @@ class Assembled:
             name for name in self.assembly.outputs.sources_of(names) if name not in self.assembly.inputs
         ]
 
+    def recipe_with(self, steps: Sequence[Step[Any]], reasons: Sequence[str]) -> Recipe:
+        """The steps that were run here, and then these."""
+        given, done = self.recipe or Recipe(), self.steps_done
+        return given.with_steps([*given.steps[:done], *steps], [*given.reasons[:done], *reasons])
+
     @property
     def steps_to_do(self) -> Sequence[Step[Any]]:
         return self.recipe.steps[self.steps_done :] if self.recipe else ()

@@ -20,20 +20,13 @@ from tabwright.engines.local.table import LocalTable
 from tabwright.engines.partitioned.partitions import Made
 from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_positions
 from tabwright.engines.table import Table
-from tabwright.evaluation.dataset import Dataset, Positions
+from tabwright.evaluation.dataset import Dataset, Positions, numbers_in
 from tabwright.evaluation.splits import Fold, HoldOut
 from tabwright.io.options import ReadOptions, read_options
 from tabwright.options import PrepareOptions, TrainOptions
 from tabwright.preparation.assembly import Assembled
 from tabwright.preparation.partitioned import read_all
-from tabwright.preparation.problem import (
-    DUPLICATES,
-    Problem,
-    as_dataset,
-    labelled_problem,
-    unlabelled_problem,
-    usable_rows,
-)
+from tabwright.preparation.problem import DUPLICATES, Problem, as_dataset, read_problem, usable_rows
 from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.runner import Fitting
 
@@ -74,9 +67,9 @@ def with_test_file(
     if not isinstance(options.test, str | PathLike) or Path(options.test).suffix.lower() in _ONE_TABLE:
         reading = replace(reading, sheet=None, table=None)
     new = take_in(problem.assembled.assembly, options.test, reading, outputs=names)
-    findings = [found.saying(f"In {new.name}: ", found) for found in new.findings]
     known = schema.without(set(schema.names) - set(names))
-    rows = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name, {}, findings)[0]
+    rows, _, aside = usable_rows(only(new.frame, names).filter(~new.bad_rows), known, new.name)
+    findings = [found.saying(f"In {new.name}: ", found) for found in new.findings] + aside
     is_known = LocalTable(rows).values(data.target.as_number()).is_not_null()
     if not is_known.any():
         raise TabwrightError(
@@ -132,7 +125,7 @@ def split_table(table: Any, options: PrepareOptions) -> TrainTest:
     """Of a large table, a sample settles the columns' types, and a sample of the training rows the plan."""
     source = open_partitioned(table, read_options(options.read), options.engine, options.master)
     in_memory = source.typing_sample(options.seed, options.target) if source else table
-    problem = (unlabelled_problem if options.target is None else labelled_problem)(in_memory, options)
+    problem = read_problem(in_memory, options)
     if source is None:
         return _split_by_position(
             problem, problem.assembled, lambda rows: LocalTable(problem.data.frame[rows]), options
@@ -205,8 +198,7 @@ def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> Partit
     schema, name = assembled.fitting.schema, assembled.reading.name
 
     def work(frame: pl.DataFrame, start: int) -> Made:
-        findings: list[Finding] = []
-        frame = usable_rows(with_positions(frame, start), schema, name, {}, findings)[0]
+        frame, _, findings = usable_rows(with_positions(frame, start), schema, name)
         return only(frame.filter(side(frame)), schema.names), findings
 
     return PartitionedTable(table.materialized(work))
@@ -237,11 +229,11 @@ def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) ->
     )
 
     def earlier(frame: pl.DataFrame) -> np.ndarray:
-        times = LocalTable(frame).values(moment).to_numpy()
+        times = numbers_in(frame, time)
         return (times + gap <= first) & (times < first) & (~drawn(frame) if group else True)
 
     def later(frame: pl.DataFrame) -> np.ndarray:
-        return (LocalTable(frame).values(moment).to_numpy() >= first) & (drawn(frame) if group else True)
+        return (numbers_in(frame, time) >= first) & (drawn(frame) if group else True)
 
     return earlier, later
 
@@ -252,7 +244,5 @@ def _unit_keys(sample: Problem, group: Column | None) -> Sequence[str]:
         return [group.name]
     if not (compared := _compared(sample)):
         return [ROW]
-    patterns, units = (
-        len(np.unique(each)) for each in (row_hashes(sample.data.frame, compared), sample.data.units)
-    )
-    return compared if patterns >= 0.99 * units else [ROW]
+    patterns = np.unique(row_hashes(sample.data.frame, compared))
+    return compared if len(patterns) >= 0.99 * len(np.unique(sample.data.units)) else [ROW]

@@ -7,16 +7,13 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, counted
-from tabwright.core.expr import col
 from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.core.frames import level_numbers, only
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.target import Target
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.dataset import Dataset
-from tabwright.evaluation.duplicates import duplicate_units, joined
-from tabwright.evaluation.unlabelled import Unlabelled
+from tabwright.evaluation.dataset import Dataset, Unlabelled, duplicate_units, joined, numbers_in
 from tabwright.io.values.context import KEPT_AS_TEXT
 from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled, assemble
@@ -42,38 +39,27 @@ class Problem:
     """Which data row of the file each row of `data` is, from 1. Missing if the recipe made other rows."""
 
 
-def unlabelled_problem(source: Any, options: DataOptions) -> Problem:
-    """For jobs with no target: the rows can still be split, screened and planned for."""
-    assembled, rows, findings, frame, _ = _read_rows(source, options)
-    if frame.height < 2:
-        raise TabwrightError(
-            f"{assembled.reading.name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
-        )
-    data = as_dataset(frame, assembled.fitting.schema, None, assembled, findings)
-    return Problem(assembled, data, pl.Series(), [], rows, findings, frame[_ROW])
-
-
-def _read_rows(
-    source: Any, options: DataOptions
-) -> tuple[Assembled, dict[str, int], list[Finding], pl.DataFrame, pl.DataFrame]:
+def read_problem(source: Any, options: DataOptions) -> Problem:
+    """With no target, the rows can still be split, screened and planned for."""
     assembled = assemble(source, options)
-    reading, fitting = assembled.reading, assembled.fitting
-    rows = {"read": reading.frame.height, "bad": int(reading.bad_rows.sum())}
-    findings = [f for f in reading.findings if f.kind != "identifier"]
-    findings += assembled.assembly.findings
+    reading, fitting, name = assembled.reading, assembled.fitting, assembled.reading.name
     numbers = (~reading.bad_rows).arg_true().cast(pl.Int64).alias(_ROW) + 1
     if not assembled.assembly.keeps_rows or len(numbers) != fitting.table.height:
         numbers = numbers.clear(fitting.table.height)
-    numbered = fitting.table.frame.with_columns(numbers)
-    frame, unlabelled = usable_rows(numbered, fitting.schema, reading.name, rows, findings)
-    return assembled, rows | {"used": frame.height}, findings, frame, unlabelled
+    frame, unlabelled, aside = usable_rows(fitting.table.frame.with_columns(numbers), fitting.schema, name)
+    rows = {"read": reading.frame.height, "bad": int(reading.bad_rows.sum())}
+    rows |= {finding.kind: finding.count or 0 for finding in aside} | {"used": frame.height}
+    findings = [f for f in reading.findings if f.kind != "identifier"]
+    findings += [*assembled.assembly.findings, *aside]
 
-
-def labelled_problem(source: Any, options: DataOptions) -> Problem:
     if options.target is None:
-        raise UsageError("Name the column to predict, with --target or target=.")
-    assembled, rows, findings, frame, unlabelled = _read_rows(source, options)
-    fitting, name = assembled.fitting, assembled.reading.name
+        if frame.height < 2:
+            raise TabwrightError(
+                f"{name} has {counted(frame.height, 'row')}, too few to learn from. Add rows."
+            )
+        data = as_dataset(frame, fitting.schema, None, assembled, findings)
+        return Problem(assembled, data, pl.Series(), [], rows, findings, frame[_ROW])
+
     if frame.height < LEAST_ROWS:
         raise TabwrightError(
             f"{name} has {counted(frame.height, 'row')} with a value in {options.target!r}, and at least "
@@ -103,23 +89,28 @@ def labelled_problem(source: Any, options: DataOptions) -> Problem:
 
 
 def usable_rows(
-    frame: pl.DataFrame, schema: Schema, name: str, rows: dict[str, int], findings: list[Finding]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that can be learned from or scored, and those that lack only a label."""
+    frame: pl.DataFrame, schema: Schema, name: str
+) -> tuple[pl.DataFrame, pl.DataFrame, list[Finding]]:
+    """The rows that can be learned from or scored, those that lack only a label, and what was set aside."""
+    findings = []
+
+    def keep(mask: pl.Series, kind: str, lack: str) -> pl.DataFrame:
+        if lost := frame.height - int(mask.sum()):
+            findings.append(Finding.of(kind, "Set aside ", Tally(lost, "row"), f" with {lack}."))
+        return frame.filter(mask) if lost else frame
+
     if (time := schema.with_role("time")) and time.name in frame:
         if time.kind not in ("date", "time", "number"):
             raise TabwrightError(
                 f"{time.name!r} in {name} holds neither dates nor numbers, so its order in time is unknown. "
                 f"Read it as one with --type {time.name + '=date'!r}, or choose another --time."
             )
-        frame = _keep(
-            frame, series(frame, time.name).is_not_null(), "undated", f"no {time.name!r}", rows, findings
-        )
+        frame = keep(series(frame, time.name).is_not_null(), "undated", f"no {time.name!r}")
     unlabelled = frame.clear()
     if target := schema.with_role("target"):  # Before the weights: a row with no label needs none.
         labelled = series(frame, target.name).is_not_null()
         unlabelled = frame.filter(~labelled)
-        frame = _keep(frame, labelled, "unlabelled", f"no {target.name!r}", rows, findings)
+        frame = keep(labelled, "unlabelled", f"no {target.name!r}")
     if (weight := schema.with_role("weight")) and weight.name in frame:
         values = series(frame, weight.name)
         if weight.kind != "number" or values.has_nulls() or (values < 0).any():
@@ -127,17 +118,8 @@ def usable_rows(
                 f"The weight {weight.name!r} in {name} must be a number of 0 or more in every row. "
                 "Correct it, or leave --weight out."
             )
-        frame = _keep(frame, values > 0, "weightless", "a weight of 0", rows, findings)
-    return frame, unlabelled
-
-
-def _keep(
-    frame: pl.DataFrame, mask: pl.Series, kind: str, lack: str, rows: dict[str, int], findings: list[Finding]
-) -> pl.DataFrame:
-    if lost := frame.height - int(mask.sum()):
-        rows[kind] = lost
-        findings.append(Finding.of(kind, "Set aside ", Tally(lost, "row"), f" with {lack}."))
-    return frame.filter(mask) if lost else frame
+        frame = keep(values > 0, "weightless", "a weight of 0")
+    return frame, unlabelled, findings
 
 
 def _as_given(classes: pl.Series, assembled: Assembled, target: str) -> pl.Series:
@@ -181,9 +163,8 @@ def as_dataset(
     frame: pl.DataFrame, schema: Schema, target: Target | None, assembled: Assembled, findings: list[Finding]
 ) -> Dataset:
     frame = only(frame, schema.names)
-    table = LocalTable(frame)
     time, group, weight = (schema.with_role(role) for role in ("time", "group", "weight"))
-    y = table.values(target.as_number()).to_numpy() if target else np.zeros(frame.height)
+    y = LocalTable(frame).values(target.as_number()).to_numpy() if target else np.zeros(frame.height)
     target = target or Target(Column("", "number"))
     y = y.astype(np.intp) if target.classes else y
     gone = assembled.named_in(assembled.left_out)
@@ -198,8 +179,8 @@ def as_dataset(
         units = joined(units, level_numbers(series(frame, group.name)))
     elif duplicates:
         frame, schema = frame.with_columns(pl.Series(DUPLICATES.name, units)), schema.updated([DUPLICATES])
-    weights = table.values(col(weight)).to_numpy() if weight else np.ones(len(y))
-    times = table.values(col(time).as_number()).to_numpy() if time else None
+    weights = numbers_in(frame, weight) if weight else np.ones(len(y))
+    times = numbers_in(frame, time) if time else None
     data = Dataset(
         frame,
         schema,
@@ -239,4 +220,4 @@ def _for_self_training(rows: pl.DataFrame, data: Dataset, seed: int) -> Unlabell
         return None
     some = np.sort(np.random.default_rng(seed).permutation(rows.height)[:_MOST_UNLABELLED])
     group, time = data.schema.with_role("group") if data.grouped else None, data.schema.with_role("time")
-    return Unlabelled(rows[some]).split_by("group", group).split_by("time", time)
+    return Unlabelled(rows[some], tuple(filter(None, (group, time))))

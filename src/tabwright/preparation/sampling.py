@@ -13,16 +13,15 @@ from tabwright.core.frames import only, row_hashes
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column
 from tabwright.engines.choose import is_spark_frame, open_partitioned
-from tabwright.engines.local.table import LocalTable
 from tabwright.engines.partitioned.source import Chooser, PartitionedSource, at_random
 from tabwright.engines.partitioned.table import PartitionedTable
-from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.dataset import Dataset, numbers_in
 from tabwright.io.cells import Cells
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import read_options
 from tabwright.options import TrainOptions
 from tabwright.preparation.assembly import Assembled, assemble
-from tabwright.preparation.problem import Problem, labelled_problem
+from tabwright.preparation.problem import Problem, read_problem
 
 _CELLS_PER_CORE_SECOND = 120_000
 _LEAST_WIDTH = 20
@@ -55,13 +54,13 @@ def affordable_problem(table: Any, options: TrainOptions) -> Problem:
     above = 2 * _most_rows(options, _LEAST_WIDTH) * _LEAST_WIDTH
     source = open_partitioned(table, read_options(options.read), options.engine, options.master, above=above)
     if source is None:
-        return labelled_problem(table, options)
+        return read_problem(table, options)
     most = _most_rows(options, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
     choose, how = _sampler(source, options, share)
     cells, numbers, total = source.sample(choose, options.target if how == _RANDOM else None)
-    problem, findings = labelled_problem(cells, options), []
+    problem, findings = read_problem(cells, options), []
     if len(numbers) < total:
         message = (
             f"Learned from {how.format(f'{len(numbers):,} of the {total:,} rows')}, "
@@ -113,7 +112,6 @@ def _reader(probe: Assembled, names: Sequence[str], options: TrainOptions) -> Ca
 def _latest(
     source: PartitionedSource, read: Callable[[Cells], pl.DataFrame], time: Column, share: float
 ) -> Chooser:
-    moment = col(time).as_number()
     times = PartitionedTable(source.map(lambda cells: (read(cells), ())))
-    firsts = times.values_at(moment, lambda rows: np.floor(rows * (1 - share))[:, None])
-    return lambda cells: LocalTable(read(cells)).values(moment).to_numpy() >= min(firsts, default=np.inf)
+    firsts = times.values_at(col(time).as_number(), lambda rows: np.floor(rows * (1 - share))[:, None])
+    return lambda cells: numbers_in(read(cells), time) >= min(firsts, default=np.inf)

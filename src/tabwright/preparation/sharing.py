@@ -102,16 +102,13 @@ class Disclosure:
     def _rare(self) -> dict[str, set[Any]]:
         """The rare levels of each column of many levels, as read or as assembled."""
         reading, fitting, rare = self.assembled.reading, self.assembled.fitting, {}
+        targets = [column.name for column in fitting.schema if column.role == "target"]
         for schema, frame in ((fitting.schema, fitting.table.frame), (reading.schema, reading.frame)):
             for column in (c for c in schema if c.kind == "category" and c.name in self.read):
                 counts = dict(series(frame, column.name).drop_nulls().alias("").value_counts().iter_rows())
-                if len(counts) > FEW_LEVELS and column.name not in self._targets:
+                if len(counts) > FEW_LEVELS and column.name not in targets:
                     rare[column.name] = {n for n in (*counts, *column.order) if counts.get(n, 0) < LEAST_ROWS}
         return rare
-
-    @cached_property
-    def _targets(self) -> list[str]:
-        return [column.name for column in self.assembled.fitting.schema if column.role == "target"]
 
     @cached_property
     def _hidden(self) -> dict[str, set[Any]]:

@@ -19,7 +19,7 @@ def whole_recipe(
     assembled: Assembled, left_out: Sequence[Finding], candidate: Candidate, fitted: FittedRecipe
 ) -> tuple[Recipe, FittedRecipe]:
     """The assembly, the columns left out, and then the candidate's steps."""
-    schema, given = assembled.fitting.schema, assembled.recipe or Recipe()
+    schema = assembled.fitting.schema
     seen = set(assembled.dropped_by_recipe)
     drops: dict[str, list[str]] = {}
     for finding in left_out:
@@ -29,10 +29,8 @@ def whole_recipe(
         seen.update(names)
         if names:
             drops[finding.message] = names
-    done = assembled.steps_done
-    recipe = given.with_steps(
-        [*given.steps[:done], *map(Drop, drops.values()), *candidate.steps],
-        [*given.reasons[:done], *drops, *candidate.reasons],
+    recipe = assembled.recipe_with(
+        [*map(Drop, drops.values()), *candidate.steps], [*drops, *candidate.reasons]
     )
     gone = tuple(
         name for name in schema.names if name in seen and (name not in fitted.inputs or not assembled.recipe)

@@ -8,8 +8,7 @@ import polars as pl
 from tabwright.core.frames import as_numbers
 from tabwright.core.result import Result
 from tabwright.core.stats import Floats
-from tabwright.profiling.columns import ColumnProfile
-from tabwright.profiling.groups import Grouping
+from tabwright.profiling.columns import ColumnProfile, Grouping
 
 _MOST_COLUMNS = 500
 _QUERIES = 200

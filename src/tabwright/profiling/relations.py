@@ -11,8 +11,7 @@ import polars as pl
 from tabwright.core.frames import as_numbers
 from tabwright.core.result import Result
 from tabwright.core.stats import Floats
-from tabwright.profiling.columns import ColumnProfile
-from tabwright.profiling.groups import Grouping, groups_of
+from tabwright.profiling.columns import ColumnProfile, Grouping, groups_of
 
 _MOST_RANKED = 600
 _MOST_CROSSED = 40
@@ -88,10 +87,8 @@ class Relations:
 
     def _find_ranks(self, name: str) -> Floats:
         x = as_numbers(self.frame.get_column(name), self.columns[name].kind)
-        present, ranks = ~np.isnan(x), x.copy()
-        _, position, sizes = np.unique(x[present], return_inverse=True, return_counts=True)
-        ranks[present] = (sizes.cumsum() - sizes / 2 - sizes.sum() / 2)[position]
-        return ranks
+        ranks = pl.Series(x, nan_to_null=True).rank()
+        return ranks.to_numpy() - (ranks.count() + 1) / 2
 
     def _spearman(self, left: Sequence[str], right: Sequence[str]) -> tuple[Floats, Floats]:
         """Each column is ranked once, which only approximates the ranks of a pair with missing values."""

@@ -12,9 +12,8 @@ from tabwright.core.frames import sample_of
 from tabwright.core.result import Result
 from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
-from tabwright.profiling.columns import ColumnProfile, describe
+from tabwright.profiling.columns import ColumnProfile, describe, groups_of
 from tabwright.profiling.geometry import Geometry, geometry_of
-from tabwright.profiling.groups import groups_of
 from tabwright.profiling.relations import Association, MissingPattern, Relations, missing_patterns
 
 CELLS_IN_PASSING = 1_000_000

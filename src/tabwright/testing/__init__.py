@@ -5,10 +5,9 @@
 """
 
 from tabwright.testing.comparing import BrokenContract, assert_same
-from tabwright.testing.engines import Engine, check_engine
 from tabwright.testing.examples import Example, examples_of
 from tabwright.testing.roughening import roughened
-from tabwright.testing.suite import CHECKS, all_steps, check_step
+from tabwright.testing.suite import CHECKS, Engine, all_steps, check_engine, check_step
 
 __all__ = [
     "CHECKS",
