@@ -35,7 +35,7 @@ class Conventions:
     def contexts(self, cells: Cells, options: ReadOptions, format: TableFormat) -> list[ColumnContext]:
         return [
             _NewRowsContext(**vars(each), chosen=self, trained_options=format.options)
-            for each in ColumnContext.for_each_column(cells, options)
+            for each in ColumnContext.for_each_column(cells, options, is_trained=True)
         ]
 
     def imposed_on(self, options: ReadOptions) -> ReadOptions:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -87,7 +86,7 @@ def read_like(
         for typed in columns
         if typed.format.name not in made
     ]
-    reading = assemble(cells, columns, format, notes, bad, [], noted=used)
+    reading = assemble(columns, format, notes, bad, noted=used)
     markers = {
         name: reading.markers.get_column(name, default=pl.repeat(False, len(bad), eager=True))
         for column in format.columns
@@ -100,7 +99,7 @@ def load_like(source: Any, format: TableFormat, options: ReadOptions, needed: Se
     """The cells of new rows, under the names of training."""
     read, names = partial(load, source, expected=format), [c.name for c in format.only(needed).columns]
     # Standard input, like any pipe, can be read only once.
-    is_file = isinstance(source, str | PathLike) and (os.path.isfile(source) or os.path.isdir(source))
+    is_file = isinstance(source, str | os.PathLike) and (os.path.isfile(source) or os.path.isdir(source))
     cells = laid_out_like(read, options, format, names or format.names) if is_file else read(options)
     if renames := trained_names(cells.name, cells.frame.columns, format):
         dtypes = {renames.get(name, name): dtype for name, dtype in cells.dtypes.items()}

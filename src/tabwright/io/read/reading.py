@@ -41,17 +41,15 @@ def in_parallel(job: Callable[[Any], TypedColumn], columns: list[Any], height: i
 
 
 def assemble(
-    cells: Cells,
     columns: list[TypedColumn],
     format: TableFormat,
     notes: Notes,
     bad: pl.Series,
-    findings: list[Finding],
     noted: Collection[str] | None = None,
 ) -> Reading:
     """`noted` names the columns whose changed cells get notes. By default, all do."""
-    indicators = {name for typed in columns for name in typed.format.limit_indicators}
-    columns = [_without_sentinels(typed) for typed in columns if typed.format.name not in indicators]
+    cells = notes.cells
+    columns = [_without_sentinels(typed) for typed in columns]
     note_changes([typed for typed in columns if noted is None or typed.format.name in noted], notes)
     values, schema, markers = [], [], []
     for typed in columns:
@@ -73,12 +71,7 @@ def assemble(
         frame=pl.DataFrame({series.name: series for series in values}),
         name=cells.name,
         schema=Schema(tuple(schema)),
-        findings=(
-            *cells.findings,
-            *notes.findings,
-            *(f for typed in columns for f in typed.findings),
-            *findings,
-        ),
+        findings=(*cells.findings, *notes.findings, *(f for typed in columns for f in typed.findings)),
         bad_rows=bad,
         notes=notes.series(),
         markers=pl.DataFrame(markers),

@@ -45,8 +45,8 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
     )
     columns = _with_distinct_extras(columns)
     if bad_rows:
-        contexts = {each.name: each for each in ColumnContext.for_each_column(cells.only_rows(bad), options)}
-        columns = [_with_bad_rows(typed, bad, contexts[typed.format.name]) for typed in columns]
+        contexts = ColumnContext.for_each_column(cells.only_rows(bad), options, is_trained=True)
+        columns = [_with_bad_rows(typed, bad, each) for typed, each in zip(columns, contexts, strict=True)]
     columns = _with_held_offsets(columns)
     for typed in columns:
         if typed.unreadable is not None:
@@ -61,10 +61,9 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
         options.remembered(cells.encoding),
         cells.layout,
     )
-    reading = assemble(
-        cells, columns, format, notes, bad, [*doubtful_codes(columns, target), *doubtful_words(format)]
-    )
-    return replace(reading, findings=_folded_by_kind(reading.findings), given_target=cells.as_given(target))
+    reading = assemble(columns, format, notes, bad)
+    findings = (*reading.findings, *doubtful_codes(columns, target), *doubtful_words(format))
+    return replace(reading, findings=_folded_by_kind(findings), given_target=cells.as_given(target))
 
 
 def _folded_by_kind(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
@@ -85,12 +84,8 @@ def _type_sound_rows(
         kept = np.ones(cells.frame.height, dtype=bool)
         kept[list(bad_rows)] = False
         sound = cells.only_rows(pl.Series(kept)) if bad_rows else cells
-        columns = sound.columns()
-
-        def type_column(context: ColumnContext) -> TypedColumn:
-            return infer(columns[context.name], context, context.name == target)
-
-        return sound, kept, in_parallel(type_column, ColumnContext.for_each_column(sound, options), len(kept))
+        columns, contexts = sound.columns(), ColumnContext.for_each_column(sound, options, target)
+        return sound, kept, in_parallel(lambda each: infer(columns[each.name], each), contexts, len(kept))
 
     sound, kept, columns = type_without(cells.bad_rows)
     if shifted := shifted_notes(sound, columns):

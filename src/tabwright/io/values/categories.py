@@ -18,11 +18,11 @@ from tabwright.io.values.words import are_booleans, respellings, to_booleans
 MOST_SPELLINGS = 200_000
 
 
-def infer_declared(cells: pl.Series, context: ColumnContext, is_target: bool) -> TypedColumn:
+def infer_declared(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     """A column that its type or an option makes a category. Its levels stay as they are written."""
     declared = context.cells.declared.get(context.name)
     if declared is None:
-        return replace(infer_words(as_text(cells), context, is_target, "category", False), declared=NOMINAL)
+        return replace(infer_words(as_text(cells), context, "category"), declared=NOMINAL)
     order = declared.order
     if declared.is_ordinal and not order and cells.dtype.is_numeric():
         order = tuple(cells.drop_nulls().unique().sort())
@@ -34,15 +34,14 @@ def infer_declared(cells: pl.Series, context: ColumnContext, is_target: bool) ->
     return TypedColumn(values, column, declared=declared._replace(order=tuple(listed)))
 
 
-def infer_words(
-    cells: pl.Series, context: ColumnContext, is_target: bool, kind: Kind | None = None, merge: bool = True
-) -> TypedColumn:
-    name, findings = context.name, []
+def infer_words(cells: pl.Series, context: ColumnContext, given: Kind | None = None) -> TypedColumn:
+    """Where the kind is `given`, rare spellings are not merged with the usual ones."""
+    name, is_target, findings = context.name, context.is_target, []
     words = context.missing_words
     sample = spread_sample(cells)
     if len(cells) > MOST_SPELLINGS and sample.n_unique() >= 0.995 * len(sample) and not is_target:
         text = blanked(cells, words)  # Values that seldom repeat have no common spelling to go by.
-        return TypedColumn(text, ColumnFormat(name, kind or ("text" if is_free_text(text) else "category")))
+        return TypedColumn(text, ColumnFormat(name, given or ("text" if is_free_text(text) else "category")))
 
     counts = cells.to_frame("written").group_by("written").len("count").drop_nulls()
     counts = counts.with_columns(tidy=blanked(counts["written"], words))
@@ -54,7 +53,7 @@ def infer_words(
             f"If it is a class, pass --not-missing {extra[0]} (not_missing= in Python)."
         )
         findings.append(Finding("missing_target", message, (name,), changed=True, options=("not_missing",)))
-    if kind is None and not is_target and _are_booleans(counts["tidy"].drop_nulls()):
+    if not given and not is_target and _are_booleans(counts["tidy"].drop_nulls()):
         meanings = to_booleans(counts["tidy"])
         true, neither = (counts["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
         values = cells == true[0] if len(true) == 1 else cells.is_in(true)
@@ -62,9 +61,9 @@ def infer_words(
             without(values, cells.is_in(neither)) if neither else values, ColumnFormat(name, "boolean")
         )
 
-    kind = kind or ("text" if is_free_text(blanked(sample, words)) and not is_target else "category")
+    kind = given or ("text" if is_free_text(blanked(sample, words)) and not is_target else "category")
     respelt: dict[Change, pl.Series] = {}
-    if kind == "category" and merge and (variants := _variants(counts, name)):
+    if kind == "category" and not given and (variants := _variants(counts, name)):
         rare = counts.filter(pl.col("tidy").is_in(list(variants)))
         respelt["spelling"] = cells.is_in(rare["written"].implode()).fill_null(False)
         counts = counts.with_columns(pl.col("tidy").replace(variants))

@@ -1,4 +1,4 @@
-"""What the rest of a table says about one of its columns: the options, and its writer's locale."""
+"""What the rest of a table says about one of its columns: the options, its role, and the writer's locale."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -103,11 +103,16 @@ class ColumnContext:
     cells: Cells
     options: ReadOptions
     locale: Locale
+    is_target: bool = False
+    is_trained: bool = False
+    """Whether the column's format is settled. In a first reading, the cells have yet to show it."""
 
     @classmethod
-    def for_each_column(cls, cells: Cells, options: ReadOptions) -> list["ColumnContext"]:
+    def for_each_column(
+        cls, cells: Cells, options: ReadOptions, target: str | None = None, is_trained: bool = False
+    ) -> list["ColumnContext"]:
         locale = Locale(cells)
-        return [cls(name, cells, options, locale) for name in cells.frame.columns]
+        return [cls(name, cells, options, locale, name == target, is_trained) for name in cells.frame.columns]
 
     @property
     def given_missing(self) -> set[str]:

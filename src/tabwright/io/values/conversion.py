@@ -23,10 +23,8 @@ from tabwright.io.values.numbers import (
 from tabwright.io.values.words import nearest_known, to_booleans
 
 
-def convert(
-    cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool = True
-) -> TypedColumn:
-    """Unless `trained`, only the kind is known, and the format that is returned says the rest."""
+def convert(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
+    """In a first reading, only the kind is known, and the format that is returned says the rest."""
     if column.kind == "other":
         return TypedColumn(cells, column)
     if column.kind in ("category", "text"):
@@ -35,7 +33,7 @@ def convert(
         from tabwright.io.values.date_columns import to_dates, to_times
 
         is_date = column.kind == "date"
-        return to_dates(cells, column, context, trained) if is_date else to_times(cells, column, context)
+        return to_dates(cells, column, context) if is_date else to_times(cells, column, context)
     if column.kind == "boolean":
         if cells.dtype == pl.Boolean:
             return TypedColumn(cells, column)
@@ -43,21 +41,19 @@ def convert(
         return TypedColumn(values, column, lost(text, values))
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         numbers = finite(cells) if cells.dtype.is_float() else cells.cast(pl.Int64)
-        return _numbers_like(numbers, column, context, trained)
-    quick = _quickly(cells, column, context, trained)
-    return quick or _to_numbers(context.value_text(cells), column, context, trained)
+        return _numbers_like(numbers, column, context)
+    quick = _quickly(cells, column, context)
+    return quick or _to_numbers(context.value_text(cells), column, context)
 
 
-def _quickly(
-    cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
-) -> TypedColumn | None:
+def _quickly(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn | None:
     """Numbers that need no tidying, as programs write them."""
     if cells.dtype != pl.String or context.given_missing:
         return None
     if column.whole:
         numbers = cells.cast(pl.Int64, strict=False)
         return TypedColumn(numbers, column) if numbers.null_count() == cells.null_count() else None
-    if trained and setting_for(column.name, context.options.decimal) != ",":
+    if context.is_trained and setting_for(column.name, context.options.decimal) != ",":
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count() and shows_decimal_point(cells.head(1000)):
             return TypedColumn(finite(numbers), column)
@@ -106,7 +102,7 @@ def with_unit(typed: TypedColumn, written: WrittenNumbers, unit: str) -> TypedCo
     return replace(typed, changed={"stray_unit": marked})
 
 
-def _to_numbers(text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> TypedColumn:
+def _to_numbers(text: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     numbers = to_numbers(text)
     if column.duration:
         from tabwright.io.values.durations import seconds
@@ -115,27 +111,25 @@ def _to_numbers(text: pl.Series, column: ColumnFormat, context: ColumnContext, t
     elif numbers.null_count() > text.null_count() or text.str.contains(LIKE_THOUSANDS).any():
         from tabwright.io.values.marks import unmarked
 
-        marks = unmarked(text, column if trained else None)
-        return marks.onto(_from_written(marks.text, column, context, trained), trained)
-    return replace(_numbers_like(numbers, column, context, trained), unreadable=lost(text, numbers))
+        marks = unmarked(text, column if context.is_trained else None)
+        return marks.onto(_from_written(marks.text, column, context), context.is_trained)
+    return replace(_numbers_like(numbers, column, context), unreadable=lost(text, numbers))
 
 
-def _from_written(
-    text: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
-) -> TypedColumn:
-    written = context.written_numbers(text, column.multipliers if trained else None)
+def _from_written(text: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
+    written = context.written_numbers(text, column.multipliers if context.is_trained else None)
     decimal = context.decimal_mark(written, column.decimal)
-    units = written.units()
-    if trained:
+    if context.is_trained:
         numbers, strays = _in_trained_unit(written, decimal, column)
+        typed = replace(_numbers_like(numbers, column, context), changed={"stray_unit": strays})
     else:
+        units = written.units()
         unit = max(units, key=units.__getitem__, default="")
         numbers = to_numbers(written.plain(decimal, unit))
         column = replace(column, decimal=decimal, multipliers=written.multipliers)
+        typed = with_unit(_numbers_like(numbers, column, context), written, unit)
     findings = () if column.decimal else assumed_thousands(written, decimal, context)
-    typed = _numbers_like(numbers, column, context, trained)
-    typed = replace(typed, unreadable=lost(text, numbers), findings=findings)
-    return replace(typed, changed={"stray_unit": strays}) if trained else with_unit(typed, written, unit)
+    return replace(typed, unreadable=lost(text, numbers), findings=findings)
 
 
 def _in_trained_unit(
@@ -157,11 +151,9 @@ def _in_trained_unit(
     return numbers, written.rows_in(*(unit for unit in units if unit != "%" and not is_money(unit))) & ~signs
 
 
-def _numbers_like(
-    numbers: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool
-) -> TypedColumn:
+def _numbers_like(numbers: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     numbers = without_given_numbers(numbers, context)
-    if not trained:
+    if not context.is_trained:
         return TypedColumn(numbers, replace(column, whole=numbers.dtype.is_integer()))
     if not column.whole:
         return TypedColumn(numbers.cast(pl.Float64), column)

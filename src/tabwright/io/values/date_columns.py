@@ -27,21 +27,22 @@ def to_times(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> 
     return TypedColumn(values, column, lost(text, values))
 
 
-def to_dates(cells: pl.Series, column: ColumnFormat, context: ColumnContext, trained: bool) -> TypedColumn:
+def to_dates(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     if zone := getattr(cells.dtype, "time_zone", None):
         zoned = LocalTimes(cells.dt.replace_time_zone(None), offsets_at(cells, zone), zone)
-        return from_local_times(zoned, column, trained)
+        return from_local_times(zoned, column, context)
     if cells.dtype in (pl.Date, pl.Datetime):
-        return from_local_times(LocalTimes(cells), column, trained)
+        return from_local_times(LocalTimes(cells), column, context)
     if cells.dtype == pl.String and not context.given_missing and (times := iso_times(cells)):
-        return from_local_times(times, column, trained)
+        return from_local_times(times, column, context)
     text = context.value_text(cells)
     if times := iso_times(text):
-        return from_local_times(times, column, trained)
+        return from_local_times(times, column, context)
     # A few new rows cannot show what Jan-19 is, but training can: its dates were all firsts of months.
     ends = pl.Series([column.low, column.high], dtype=pl.Float64).cast(pl.Int32).cast(pl.Date)
-    written = WrittenDates.of_column(context.name, _serials_as_dates(text, context.cells))
-    return from_written_dates(replace(written, monthly=(ends.dt.day() == 1).all()), column, context, trained)
+    monthly = (ends.dt.day() == 1).all()
+    written = WrittenDates(_serials_as_dates(text, context.cells), context.name, monthly)
+    return from_written_dates(written, column, context)
 
 
 def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
@@ -58,12 +59,10 @@ def _serials_as_dates(text: pl.Series, cells: Cells) -> pl.Series:
     return times.dt.to_string("%Y-%m-%d %H:%M:%S").zip_with(is_serial, text)
 
 
-def from_written_dates(
-    written: WrittenDates, column: ColumnFormat, context: ColumnContext, trained: bool
-) -> TypedColumn:
+def from_written_dates(written: WrittenDates, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     order, findings = context.date_order(written, column.date_order)
-    column = column if trained else replace(column, date_order=order)
-    typed = from_local_times(written.local_times(order or "dmy"), column, trained)
+    column = column if context.is_trained else replace(column, date_order=order)
+    typed = from_local_times(written.local_times(order or "dmy"), column, context)
     if written.monthly is None and written.has_short_months:
         message = (
             f"Read {column.name!r} as months with years of two digits. If those are days, pass "
@@ -82,8 +81,8 @@ def with_held_offsets(typed: TypedColumn, name: str, offsets: pl.Series) -> Type
     return replace(typed, format=replace(column, utc_offset=_usual(offsets)), offsets=offsets)
 
 
-def from_local_times(times: LocalTimes, column: ColumnFormat, trained: bool) -> TypedColumn:
-    if not trained:
+def from_local_times(times: LocalTimes, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
+    if not context.is_trained:
         column = _time_format(times, column)
     unit: Literal["ns", "us"] = "ns" if column.time_unit == "ns" else "us"
     clock = times.clock.cast(pl.Datetime(unit) if column.time_unit else pl.Date)
@@ -95,13 +94,13 @@ def from_local_times(times: LocalTimes, column: ColumnFormat, trained: bool) -> 
         offsets = offsets.fill_null(offsets_on_clock(clock, zone))
     offsets = without(offsets.fill_null(column.utc_offset), clock.is_null())
     instants = instants_of(clock, offsets)
-    if zone and trained:
+    if zone and context.is_trained:
         offsets = offsets_at(instants, zone).zip_with(written.is_not_null(), offsets)
     return TypedColumn(
         instants,
         column,
         offsets=offsets.alias(column.offset_column) if column.offset_column else None,
-        findings=_zone_doubts(column, written, offsets) if trained else (),
+        findings=_zone_doubts(column, written, offsets) if context.is_trained else (),
     )
 
 

@@ -45,6 +45,7 @@ _DATE = (
     rf"(?:{_BETWEEN}(?<c>[0-9]{{4}}|[0-9]{{1,2}})[日일]?)?(?:(?:t|,? | at |_){_CLOCK}{_ZONE})?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_BIRTH_NAME = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")
 EARLIEST_SHORT_YEAR, EARLIEST_BIRTH_YEAR = 1950, 1930
 """A year of two digits lies in the hundred years from here."""
 
@@ -99,15 +100,11 @@ class WrittenDates:
     """A column's text, split into the parts of dates before an order is chosen for them."""
 
     text: pl.Series
-    earliest_year: int = EARLIEST_SHORT_YEAR
+    name: str = ""
+    """The column's, which may say that these are dates of birth."""
     monthly: bool | None = None
     """Whether `Jan-19` is a month of 2019. By default, the other cells say."""
     _days_in: dict[str, pl.Series] = field(default_factory=dict, init=False)
-
-    @classmethod
-    def of_column(cls, name: str, text: pl.Series) -> "WrittenDates":
-        is_birth = re.search(r"(?i)birth|born|(^|[\W_])dob($|[\W_])", name)
-        return cls(text, EARLIEST_BIRTH_YEAR if is_birth else EARLIEST_SHORT_YEAR)
 
     @cached_property
     def distinct(self) -> pl.Series:
@@ -236,9 +233,10 @@ class WrittenDates:
         )
         year, month, day = pl.col("year"), pl.col("month"), pl.col("day")
         number = year.cast(pl.Int32, strict=False)
+        earliest = EARLIEST_BIRTH_YEAR if _BIRTH_NAME.search(self.name) else EARLIEST_SHORT_YEAR
         full_year = (
             pl.when(year.str.len_bytes() == 2)
-            .then(self.earliest_year + (number - self.earliest_year) % 100)
+            .then(earliest + (number - earliest) % 100)
             .when((year.str.len_bytes() == 4) & (number > 0))
             .then(number)
         )

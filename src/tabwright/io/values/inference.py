@@ -8,7 +8,6 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import Kind, kind_of
-from tabwright.io.cells import NOMINAL
 from tabwright.io.format import ColumnFormat
 from tabwright.io.values import conversion
 from tabwright.io.values.categories import infer_declared, infer_words
@@ -32,25 +31,24 @@ _LIKELY_SERIALS = (10_000, 60_000)
 _POSTAL_NAME = re.compile(r"(?:^|[_ ])(?:zip|plz)$|(?:zip|post|postal)[_ ]?code$", re.IGNORECASE)
 
 
-def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> TypedColumn:
+def infer(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     given = context.options.types.get(context.name)
     is_declared = context.name in context.cells.declared
-    if given is None and (is_declared or (not is_target and _holds_postcodes(context.name, cells))):
+    if given is None and (is_declared or (not context.is_target and _holds_postcodes(context.name, cells))):
         given = "category"
     if given == "category":
-        return infer_declared(cells, context, is_target)
+        return infer_declared(cells, context)
     if given and given in _VALUE_TYPES:
         return _as_type(cells, given, context)
     if given:
-        kind: Kind = "text" if given == "text" else "category"
-        return infer_words(as_text(cells), context, is_target, kind, merge=False)
+        return infer_words(as_text(cells), context, "text" if given == "text" else "category")
     if cells.dtype == pl.String:
-        typed = _from_text(cells, context, is_target)
+        typed = _from_text(cells, context)
     else:
-        typed = conversion.convert(cells, ColumnFormat(context.name, kind_of(cells)), context, trained=False)
+        typed = conversion.convert(cells, ColumnFormat(context.name, kind_of(cells)), context)
     if typed.unreadable is None and are_long_codes(context.name, typed.values, repeating=True):
-        return replace(infer_words(as_text(typed.values), context, is_target, "category"), declared=NOMINAL)
-    if not is_target and (form := _date_form(context.name, typed.values)):
+        return infer_declared(typed.values, context)
+    if not context.is_target and (form := _date_form(context.name, typed.values)):
         message = (
             f"Read {context.name!r} as dates, written as {form}. "
             f"To keep the numbers, pass --type {context.name + '=number'!r} (types= in Python)."
@@ -60,7 +58,7 @@ def infer(cells: pl.Series, context: ColumnContext, is_target: bool = False) -> 
     return typed
 
 
-def _from_text(cells: pl.Series, context: ColumnContext, is_target: bool) -> TypedColumn:
+def _from_text(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     name, words = context.name, context.missing_words
     sample = context.value_text(spread_sample(cells)).drop_nulls()
     if len(sample) < 20 and len(cells) > 1000:
@@ -72,12 +70,12 @@ def _from_text(cells: pl.Series, context: ColumnContext, is_target: bool) -> Typ
     has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}|{NO_DATE}").sum() * 3 >= len(sample) > 0
     are_telephones = sample.str.contains(r"^\+[0-9 ]{9,}$").all()
     if has_digits and not are_telephones and not are_numbered(name, cells):
-        typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context, is_target)
+        typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context)
     if not isinstance(typed, TypedColumn):
-        as_words = infer_words(cells, context, is_target)
+        as_words = infer_words(cells, context)
         return replace(as_words, findings=(typed, *as_words.findings)) if typed else as_words
     # Programs differ on 3 and 3.0, and the table should not. A target's classes keep their spelling.
-    if typed.values.dtype.is_float() and not is_target and are_whole(typed.values):
+    if typed.values.dtype.is_float() and not context.is_target and are_whole(typed.values):
         return replace(typed, values=typed.values.cast(pl.Int64), format=replace(typed.format, whole=True))
     return typed
 
@@ -90,7 +88,7 @@ def _holds_postcodes(name: str, cells: pl.Series) -> bool:
 
 def _as_type(cells: pl.Series, kind: str, context: ColumnContext) -> TypedColumn:
     name = context.name
-    typed = conversion.convert(cells, ColumnFormat(name, _VALUE_TYPES[kind]), context, trained=False)
+    typed = conversion.convert(cells, ColumnFormat(name, _VALUE_TYPES[kind]), context)
     if typed.format.kind == "number" and not cells.dtype.is_numeric():
         text = context.value_text(cells)
         if kind != "number" or (typed.unreadable is not None and are_durations(name, text, is_target=False)):
@@ -124,12 +122,12 @@ def _date_form(name: str, values: pl.Series) -> str | None:
 
 
 def _written_values(
-    cells: pl.Series, sample: pl.Series, context: ColumnContext, is_target: bool
+    cells: pl.Series, sample: pl.Series, context: ColumnContext
 ) -> TypedColumn | Finding | None:
     """Dates, durations, times or numbers. A finding says why numbers must stay as they are written."""
     name = context.name
     if iso_times(sample) and (iso := iso_times(cells)):
-        return from_local_times(iso, ColumnFormat(name, "date"), trained=False)
+        return from_local_times(iso, ColumnFormat(name, "date"), context)
     few = spread_sample(sample, 100)
     could_be_date = few.str.contains(r"[-/. ][0-9_ ]+[-/.]|[0-9][-/][0-9]|\p{L}|[0-9]{8}[ _]").any()
     dates = WrittenDates(few).readable().sum() if could_be_date else 0
@@ -139,7 +137,7 @@ def _written_values(
     if max(dates, times, lengths, numbers) * 3 < len(few):
         return None
     text = context.value_text(cells)
-    if lengths * 3 >= len(few) and are_durations(name, text, is_target):
+    if lengths * 3 >= len(few) and are_durations(name, text, context.is_target):
         typed = to_durations(name, text)
         if is_mostly(text, typed.values.is_not_null()):
             return typed
@@ -149,7 +147,7 @@ def _written_values(
         if is_mostly(text, values.is_not_null()):
             return TypedColumn(values, ColumnFormat(name, "time"), lost(text, values))
     elif dates and dates >= numbers:
-        written = WrittenDates.of_column(context.name, text)
+        written = WrittenDates(text, name)
         if is_mostly(text, written.readable()):
-            return from_written_dates(written, ColumnFormat(name, "date"), context, trained=False)
-    return written_numbers(text, context, is_target) if numbers else None
+            return from_written_dates(written, ColumnFormat(name, "date"), context)
+    return written_numbers(text, context) if numbers else None

@@ -50,8 +50,7 @@ def spread_sample(values: pl.Series, size: int = 1000) -> pl.Series:
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    usable = numbers.is_finite()
-    return numbers if usable.all() else numbers.zip_with(usable.fill_null(False), numbers.clear(1))
+    return without(numbers, ~numbers.is_finite())
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -46,16 +46,14 @@ def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -
     return TypedColumn(conversion.without_given_numbers(numbers, context), column)
 
 
-def written_numbers(
-    cells: pl.Series, context: ColumnContext, is_target: bool
-) -> TypedColumn | Finding | None:
+def written_numbers(cells: pl.Series, context: ColumnContext) -> TypedColumn | Finding | None:
     """Numbers as people write them; or why they must stay text; or None if they are no numbers."""
     name, marks = context.name, unmarked(cells)
     text = marks.text
     written = context.written_numbers(text)
     readable = written.shapes.is_in(list(written.meanings)).fill_null(False)
     # A target with many numbers is not meant as classes, so the user must hear why it is text.
-    is_numeric_target = is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
+    is_numeric_target = context.is_target and text.filter(readable).n_unique() > MOST_NUMBERED_CLASSES
 
     def stays_text(kind: str, cause: tuple[object, ...], remedy: str, *options: str) -> Finding:
         parts = f"{name!r} ", *cause, f", so it stays text. {remedy}"
@@ -94,12 +92,8 @@ def written_numbers(
     decimal = context.decimal_mark(written)
     plain = written.plain(decimal)
     numbers = to_numbers(plain)
-    if (
-        is_target
-        and marks.beyond is not None
-        and not is_numeric_target
-        and are_whole(numbers.cast(pl.Float64))
-    ):
+    could_be_classes = context.is_target and not is_numeric_target
+    if could_be_classes and marks.beyond is not None and are_whole(numbers.cast(pl.Float64)):
         return None  # Classes, such as 1, 2 and >2.
     if "%" in units and _mixes_shares(*(numbers.filter(written.rows_in(unit)) for unit in ("", "%"))):
         return stays_text("mixed_units", ("mixes per cents with fractions of 1",), "Convert it to one unit.")
