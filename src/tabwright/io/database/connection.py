@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,30 @@ from tabwright.io.urls import public_name, without_secrets
 CONNECT_SECONDS = 10
 
 
-def parsed(url: str) -> sa.URL:
+@dataclass(frozen=True, repr=False)
+class Database:
+    address: sa.URL
+    name: str
+    """For messages. It never holds a password."""
+    url: str = ""
+    """As it was given, so that its secrets can be taken out of a driver's message."""
+
+    @classmethod
+    def at(cls, place: str | Path) -> "Database":
+        """From a URL, or the path of a SQLite file."""
+        if isinstance(place, Path):
+            return cls(sa.URL.create("sqlite", database=str(place)), str(place))
+        return cls(_parsed(place), public_name(place), place)
+
+    def sqlite_file(self) -> Path | None:
+        if self.address.get_backend_name() != "sqlite" or "uri" in self.address.query:
+            return None
+        if self.address.database in (None, "", ":memory:"):
+            raise UsageError("Name the database's file after three slashes, as in sqlite:///shop.db.")
+        return Path(self.address.database or "")
+
+
+def _parsed(url: str) -> sa.URL:
     if url.lower().startswith(("http:", "https:", "ftp:", "s3:", "gs:", "file:")):
         raise UsageError(f"{public_name(url)} is not a database. Download the file, and give its path.")
     try:
@@ -38,18 +62,11 @@ def parsed(url: str) -> sa.URL:
     return address
 
 
-def sqlite_file(address: sa.URL) -> Path | None:
-    if address.get_backend_name() != "sqlite" or "uri" in address.query:
-        return None
-    if address.database in (None, "", ":memory:"):
-        raise UsageError("Name the database's file after three slashes, as in sqlite:///shop.db.")
-    return Path(address.database or "")
-
-
 @contextmanager
-def connected(address: sa.URL, name: str, url: str, writing: bool) -> Iterator[sa.Connection]:
+def connected(database: Database, writing: bool) -> Iterator[sa.Connection]:
     """Errors leave without their causes, whose text may hold the password."""
-    if (file := sqlite_file(address)) and not writing and not file.is_file():
+    address, name, url = database.address, database.name, database.url
+    if (file := database.sqlite_file()) and not writing and not file.is_file():
         raise TabwrightError(
             f"There is no database file {file}. An absolute path takes four slashes in a URL."
         )

@@ -13,20 +13,11 @@ import sqlalchemy as sa
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.io.cells import Cells
-from tabwright.io.database.connection import (
-    connected,
-    identity,
-    parsed,
-    quoted_name,
-    send,
-    split_name,
-    sqlite_file,
-)
+from tabwright.io.database.connection import Database, connected, identity, quoted_name, send, split_name
 from tabwright.io.files.inputs import note_input
 from tabwright.io.formats.typed_columns import from_columns, stacked
 from tabwright.io.frames import series_of
 from tabwright.io.options import ReadOptions
-from tabwright.io.urls import public_name
 
 BATCH_ROWS = 20_000
 _READING = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "SHOW", "(")
@@ -38,20 +29,14 @@ _LOCKED_TABLES = """
 """
 
 
-def read_sqlite_file(path: Path, options: ReadOptions) -> Cells:
-    return _read(sa.URL.create("sqlite", database=str(path)), str(path), "", options)
-
-
-def read_database(url: str, options: ReadOptions) -> Cells:
-    return _read(parsed(url), public_name(url), url, options)
-
-
-def _read(address: sa.URL, name: str, url: str, options: ReadOptions) -> Cells:
+def read_database(place: str | Path, options: ReadOptions) -> Cells:
+    database = Database.at(place)
+    name = database.name
     if options.query:
-        _check_only_reads(options.query, address.get_backend_name())
-    if file := sqlite_file(address):
+        _check_only_reads(options.query, database.address.get_backend_name())
+    if file := database.sqlite_file():
         note_input(file)
-    with connected(address, name, url, writing=False) as connection:
+    with connected(database, writing=False) as connection:
         query, label = options.query, f"the query on {name}"
         if not query:
             query, table = _whole_table(connection, name, options.table)

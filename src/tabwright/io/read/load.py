@@ -76,9 +76,9 @@ def _from_file(path: Path, options: ReadOptions, expected: TableFormat | None) -
     with path.open("rb", buffering=0) as file:
         if file.seekable():
             if file.read(len(_SQLITE)) == _SQLITE:
-                from tabwright.io.database.reading import read_sqlite_file
+                from tabwright.io.database.reading import read_database
 
-                return read_sqlite_file(path, options)
+                return read_database(path, options)
             file.seek(0)
         return from_bytes(str(path), file.readall(), options, expected)
 

@@ -1,6 +1,7 @@
 """Writing a table to a database. One that is replaced keeps its indexes, constraints and grants."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -9,18 +10,9 @@ import sqlalchemy as sa
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import series
-from tabwright.io.database.connection import (
-    connected,
-    identity,
-    parsed,
-    quoted_name,
-    send,
-    split_name,
-    sqlite_file,
-)
+from tabwright.io.database.connection import Database, connected, identity, quoted_name, send, split_name
 from tabwright.io.files.atomic import new_file
 from tabwright.io.files.inputs import claim_output
-from tabwright.io.urls import public_name
 
 BATCH_ROWS = 20_000
 SqlType = sa.types.TypeEngine[Any]
@@ -28,20 +20,21 @@ _TYPES: dict[type[pl.DataType], SqlType] = {pl.Boolean: sa.Boolean(), pl.Date: s
 
 
 def check_table_free(url: str, table: str, overwrite: bool) -> None:
-    address = parsed(url)
-    if (file := sqlite_file(address)) and not file.exists():
+    database = Database.at(url)
+    if (file := database.sqlite_file()) and not file.exists():
         return
-    with connected(address, public_name(url), url, writing=False) as connection:
-        _check_free(connection, public_name(url), table, overwrite)
+    with connected(database, writing=False) as connection:
+        _check_free(connection, database.name, table, overwrite)
 
 
 def write_database(frame: pl.DataFrame, url: str, table: str, overwrite: bool) -> list[Finding]:
     """In one transaction, so that a failure leaves any earlier table as it was."""
-    address = parsed(url)
-    if (file := sqlite_file(address)) and not file.exists():
+    database = Database.at(url)
+    if (file := database.sqlite_file()) and not file.exists():
         with new_file(file) as scratch:  # Connecting makes the file, which a failure would leave empty.
-            return _write(frame, address.set(database=str(scratch)), url, table, overwrite)
-    return _write(frame, address, url, table, overwrite)
+            address = database.address.set(database=str(scratch))
+            return _write(frame, replace(database, address=address), table, overwrite)
+    return _write(frame, database, table, overwrite)
 
 
 def _check_free(connection: sa.Connection, name: str, table: str, overwrite: bool) -> tuple[str | None, str]:
@@ -54,9 +47,9 @@ def _check_free(connection: sa.Connection, name: str, table: str, overwrite: boo
     return schema, bare
 
 
-def _write(frame: pl.DataFrame, address: sa.URL, url: str, table: str, overwrite: bool) -> list[Finding]:
-    name = public_name(url)
-    with connected(address, name, url, writing=True) as connection:
+def _write(frame: pl.DataFrame, database: Database, table: str, overwrite: bool) -> list[Finding]:
+    name = database.name
+    with connected(database, writing=True) as connection:
         schema, bare = _check_free(connection, name, table, overwrite)
         longest = connection.dialect.max_identifier_length
         if long := [column for column in frame.columns if len(column.encode()) > longest]:
