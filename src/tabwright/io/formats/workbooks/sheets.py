@@ -23,10 +23,9 @@ from tabwright.core.findings import Finding
 from tabwright.io import errors
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.format import TableFormat
+from tabwright.io.formats.workbooks.excel import excel_markup
 from tabwright.io.formats.workbooks.markup import DURATION, PER_CENT, Markup
 from tabwright.io.formats.workbooks.ods import ods_markup
-from tabwright.io.formats.workbooks.xls import xls_markup, xlsb_markup
-from tabwright.io.formats.workbooks.xlsx import xlsx_markup
 from tabwright.io.layout.find_table import find_table
 from tabwright.io.layout.grid import CellGrid
 from tabwright.io.layout.header import name_counter
@@ -56,7 +55,7 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
         if options.sheet is not None:
             titles = [_chosen(name, [sheet.name for sheet in sheets], options.sheet)]
         if markups is None:
-            markups = _excel_markup(name, archive or data, titles)
+            markups = excel_markup(name, archive or data, titles)
         label = "{} (sheet {!r})" if len(sheets) > 1 else "{}"
         grids = {title: _grid(label.format(name, title), book, title, markups[title]) for title in titles}
     if not grids:
@@ -78,14 +77,6 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
         message = f"Read the per cents of {quoted(names, most=4)} in {name} as they are shown: 5% is 5."
         cells = cells.noting(Finding("per_cent", message, names))
     return cells
-
-
-def _excel_markup(name: str, book: zipfile.ZipFile | bytes, titles: list[str]) -> dict[str, Markup]:
-    if isinstance(book, bytes):
-        return xls_markup(book, titles)
-    return (
-        xlsx_markup(name, book, titles) if "xl/workbook.xml" in book.namelist() else xlsb_markup(book, titles)
-    )
 
 
 def _within(cells: Cells, references: list[str]) -> list[str]:
