@@ -24,23 +24,17 @@ _FEWEST_FILES = 3
 def read_together(
     name: str, files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
 ) -> Cells:
-    return combined(name, _read_alike(files, read, options, expected))
-
-
-def _read_alike(
-    files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
-) -> dict[str, Cells]:
     """A small file can mislead by chance, so one that differs from most is read again in their layout."""
     tables = {file: read(file, options, expected) for file in files}
     sectioned = [table for table in tables.values() if table.layout.sections]
     if len(tables) < _FEWEST_FILES and not sectioned:
-        return tables
+        return combined(name, tables)
     voters = sectioned or list(tables.values())
     usual = Counter((_names(table), table.layout.labels) for table in voters).most_common(1)[0][0]
     model = next(table for table in voters if (_names(table), table.layout.labels) == usual)
     has_total = sum(table.layout.has_total for table in tables.values()) * 2 > len(tables)
     layout = replace(model.layout, has_total=has_total, is_settled=len(tables) >= _FEWEST_FILES)
-    columns = tuple(ColumnFormat(name, "text") for name in model.frame.columns)
+    columns = tuple(ColumnFormat(column, "text") for column in model.frame.columns)
     guesses = Counter(table.encoding for table in tables.values() if table.encoding)
     common = next((guess for guess, files in guesses.items() if files * 2 > guesses.total()), None)
     for file, table in tables.items():
@@ -61,7 +55,7 @@ def _read_alike(
             continue  # It is another table, and joining the files will say so.
         if _names(again) == usual[0]:
             tables[file] = replace(again, encoding=encoding).noting(*_encoding_notes(table, encoding))
-    return tables
+    return combined(name, tables)
 
 
 def _encoding_notes(table: Cells, encoding: str | None) -> list[Finding]:
@@ -120,10 +114,7 @@ def combined(name: str, tables: dict[str, Cells]) -> Cells:
         column: stacked([frame[column].alias("") for frame in frames]) for column in first.frame.columns
     }
     files = pl.concat(pl.repeat(file, table.frame.height, eager=True) for file, table in tables.items())
-    findings = [
-        Finding("files", f"Read {len(tables):,} files in {name} as one table: {quoted(tables, most=3)}.")
-    ]
-    findings += _folded_by_file(tables.values())
+    message = f"Read {len(tables):,} files in {name} as one table: {quoted(tables, most=3)}."
     return replace(
         first,
         name=name,
@@ -135,7 +126,7 @@ def combined(name: str, tables: dict[str, Cells]) -> Cells:
         files_from_1904=frozenset(file for file, table in tables.items() if table.files_from_1904),
         bad_rows=bad_rows,
         layout=max((table.layout for table in tables.values()), key=lambda layout: len(layout.sections)),
-        findings=tuple(findings),
+        findings=(Finding("files", message), *_folded_by_file(tables.values())),
     )
 
 

@@ -1,6 +1,5 @@
 """Tables whose columns have types already: frames, Parquet, Arrow and the results of queries."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -73,14 +72,8 @@ def _plain(values: pl.Series) -> pl.Series:
         try:
             return values.cast(pl.String)
         except pl.exceptions.PolarsError:
-            return values.bin.encode("hex")
-    if dtype.is_nested():
-        items = (
-            None if item is None else json.dumps(item, ensure_ascii=False, default=str)
-            for item in values.to_list()
-        )
-        return pl.Series(list(items), dtype=pl.String)
-    return series_of(values.to_list()) if dtype == pl.Object else values
+            return as_text(values)
+    return series_of(values.to_list()) if dtype.is_nested() or dtype == pl.Object else values
 
 
 def stacked(chunks: list[pl.Series]) -> pl.Series:

@@ -25,7 +25,7 @@ def without_blank_rows(grid: CellGrid) -> tuple[CellGrid, np.ndarray, np.ndarray
         ]
     kept = np.ones(len(filled), dtype=bool)
     kept[candidates] = False
-    after_gap = np.concatenate([[False], ~kept[:-1]])[: len(kept)]
+    after_gap = np.concatenate([[False], ~kept[:-1]])
     return (grid.take(kept) if len(candidates) else grid), filled[kept], after_gap[kept]
 
 

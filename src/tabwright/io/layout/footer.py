@@ -17,6 +17,7 @@ TOTAL = (
 NAMED_TOTAL = (
     rf"(?i)^(?:(?:{TOTAL})\b.{{0,40}}|.{{0,40}} (?:sub)?total:?|(?:carried|brought) forward|übertrag)$"
 )
+BARE_TOTAL = re.compile(rf"(?i)(?:{TOTAL}):?")
 ENOUGH_EVIDENCE = 4
 """For `sum_evidence`: four rows that add up, or fewer with longer numbers or in more columns."""
 _SUMMARY = re.compile(rf"(?i)(?:{TOTAL}|average|avg|mean|median|count|min|max|all|overall)(?: ?\(.*\))?:?")
@@ -50,7 +51,7 @@ def is_total(grid: CellGrid, index: int, body: Body, layout: Layout) -> bool:
     # "Total" is also a company, and "Max" a name.
     verdict = _compared(grid, index, body)
     has_blanks = any(row[i] is None and all(each[i] for each in body.rows if each != row) for i in body.used)
-    is_bare = bool(re.fullmatch(rf"(?i)(?:{TOTAL}):?", label))
+    is_bare = bool(BARE_TOTAL.fullmatch(label))
     if verdict == "sum" or (is_bare and has_blanks):
         return True
     return not is_unlikely and (
@@ -77,7 +78,7 @@ def sum_evidence(grid: CellGrid, body: Body) -> int:
     for above, last in _numbers(grid, index, body):
         if len(above) == 1 and above[0] != last:
             return 0  # The next date or invoice number is close to the one above it, and no rounded sum.
-        if last and np.isclose(above.sum(), last, rtol=0.002, atol=0):
+        if _adds_up(above, last):
             is_exact = np.isclose(above.sum(), last, rtol=1e-9, atol=0)
             digits = len(f"{abs(last):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
             evidence.append(
@@ -86,6 +87,11 @@ def sum_evidence(grid: CellGrid, body: Body) -> int:
         else:
             evidence.append(0)
     return int(sum(evidence)) if evidence.count(0) * 2 <= len(evidence) else 0
+
+
+def _adds_up(terms: np.ndarray, total: float) -> bool:
+    """Nearly, since the terms may have been rounded."""
+    return bool(total and np.isclose(terms.sum(), total, rtol=0.002, atol=0))
 
 
 def _recurs(grid: CellGrid, index: int, column: int) -> bool:
@@ -114,9 +120,7 @@ def _compared(grid: CellGrid, index: int, body: Body) -> str:
             continue
         # A line of averages may have a line of totals above it.
         stretches = (above, above[:-1])
-        if last and any(
-            np.isclose(each.sum(), last, rtol=0.002, atol=0) for each in stretches if len(each) > 1
-        ):
+        if any(_adds_up(each, last) for each in stretches if len(each) > 1):
             verdicts.append("sum")
         elif any(np.isclose(each.mean(), last, rtol=0.005, atol=0) for each in stretches):
             verdicts.append("mean")
@@ -151,15 +155,10 @@ def interruptions(grid: CellGrid, body: Body, filled: np.ndarray) -> np.ndarray:
                 cut[i] is None for i in always if i not in body.valued or i < index
             ):
                 found.add(row)
-        if (
-            index == 0
-            and grid.widths is not None
-            and not any((row[0] or "").startswith("#") for row in body.rows)
-        ):
-            comments = cells.str.starts_with("#").fill_null(False).to_numpy() & (
-                grid.widths[sparse] < len(body.used)
-            )
-            found.update(sparse[comments].tolist())
+        may_be_comments = index == 0 and not any((row[0] or "").startswith("#") for row in body.rows)
+        if may_be_comments and grid.widths is not None:
+            is_short = grid.widths[sparse] < len(body.used)
+            found.update(sparse[cells.str.starts_with("#").fill_null(False).to_numpy() & is_short].tolist())
     return np.array(sorted(found), dtype=int)
 
 
@@ -179,7 +178,7 @@ def _is_note(grid: CellGrid, index: int, body: Body) -> bool:
     if is_value(text) or column > body.used[0]:
         return False
     after_gap = grid.follows_gap(index) and _is_compact(grid, index)
-    is_bare_total = re.fullmatch(rf"(?i)(?:{TOTAL}):?", text) and text not in above
+    is_bare_total = BARE_TOTAL.fullmatch(text) and text not in above
     return marked or is_prose or bool(after_gap or is_bare_total) or (column in body.valued and is_word(text))
 
 

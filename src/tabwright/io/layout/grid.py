@@ -146,15 +146,15 @@ class Body:
         rows = records if len(records) * 4 > len(rows) else [row for row in rows if not is_rule(row)] or rows
         if has_header and first < 30:
             rows = _without_headers(rows, [grid.row(index) for index in range(min(height, 10))])
-        filled = sorted(sum(cell is not None for cell in row) for row in rows)
+        filled = sorted(len(texts(row)) for row in rows)
         usual = filled[len(filled) * 2 // 3]
-        rows = [row for row in rows if sum(cell is not None for cell in row) * 2 > usual] or rows
+        rows = [row for row in rows if len(texts(row)) * 2 > usual] or rows
         valued, used = [], []
         for index, column in enumerate(zip(*rows, strict=True)):
             values, words = sum(map(is_value, column)), sum(map(is_word, column))
             if values > 2 * words:
                 valued.append(index)
-            if sum(cell is not None for cell in column) * 5 > len(rows):
+            if len(texts(column)) * 5 > len(rows):
                 used.append(index)
         # In a very sparse table no column stands out.
         return cls(rows, valued, used or list(range(grid.cells.width)), usual)

@@ -116,12 +116,8 @@ def _with_next_row(grid: CellGrid, header: Header, body: Body) -> Header | None:
     if is_rule(row):
         return skipped
     # Under columns of two levels, pandas gives the index's name a row of its own.
-    if (
-        len(header.rows) > 1
-        and not names[0]
-        and texts(row) == [row[0]]
-        and all(each[0] for each in body.rows)
-    ):
+    has_index = not names[0] and all(each[0] for each in body.rows)
+    if len(header.rows) > 1 and has_index and texts(row) == [row[0]]:
         return joined
     is_labels = is_plainly_labels(grid, index, body) or is_units(row, body)
     is_names = is_unlike_records(grid, index, names, body) or (
@@ -162,11 +158,8 @@ def _starts_table(grid: CellGrid, index: int, body: Body) -> bool:
     more_names = not is_units(following, body) and (
         body.is_heading(following) if body.valued else len(texts(following)) > len(cells)
     )
-    if (
-        cells[0].startswith(("#", "//"))
-        and cells[0] != "#"
-        and (more_names or (following[0] and following[0][0] == "#"))
-    ):
+    is_comment = cells[0].startswith(("#", "//")) and cells[0] != "#"
+    if is_comment and (more_names or (following[0] or "").startswith("#")):
         return False
     if ends_in_page_number(row) and (more_names or grid.follows_gap(index + 1)):
         return False

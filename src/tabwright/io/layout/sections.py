@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabwright.io.layout.footer import ENOUGH_EVIDENCE, TOTAL, sum_evidence
+from tabwright.io.layout.footer import BARE_TOTAL, ENOUGH_EVIDENCE, TOTAL, sum_evidence
 from tabwright.io.layout.grid import Body, CellGrid, is_value, is_word, texts
 from tabwright.io.layout.pages import Titles, title_of
 
@@ -80,8 +80,7 @@ def closing_totals(grid: CellGrid, body: Body, titles: Titles, own_columns: int 
 def _is_plain_total(grid: CellGrid, index: int, title: str, own_columns: int) -> bool:
     row = grid.row(index)
     return any(row[:own_columns]) or any(
-        re.fullmatch(rf"(?i)(?:{TOTAL}):?", cell) or (title in cell and re.match(_TOTAL_LABEL, cell))
-        for cell in texts(row)
+        BARE_TOTAL.fullmatch(cell) or (title in cell and re.match(_TOTAL_LABEL, cell)) for cell in texts(row)
     )
 
 
