@@ -8,13 +8,16 @@ from typing import Annotated
 import typer
 
 from tabwright.cli.clean import clean
+from tabwright.cli.cluster import cluster
 from tabwright.cli.explain import explain
-from tabwright.cli.fitting import cluster, prepare, train
+from tabwright.cli.export import export
 from tabwright.cli.labels import labels
+from tabwright.cli.predict import evaluate, predict
+from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8
 from tabwright.cli.profile import profile
-from tabwright.cli.saved import apply, evaluate, export, predict
 from tabwright.cli.terminal import say
+from tabwright.cli.train import train
 from tabwright.core.errors import OptionError, TabwrightError, UsageError
 from tabwright.io.files.inputs import one_job
 

@@ -1,43 +1,15 @@
-"""A command's flags: those that several commands share, and those made from the class of its options."""
+"""A command's flags, made from the class of its options."""
 
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-import typer
-
+from tabwright.cli.options import option
 from tabwright.core.signatures import Flag, default_of, flag_of, option_docs
 
 Command: TypeAlias = Callable[..., None]
-
-
-def option(name: str, metavar: str | None, help: str, panel: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar or " ", help=help, rich_help_panel=panel, show_default=False)
-
-
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA", help="A file, a folder of similar files, a database URL, or - for standard input."
-    ),
-]
-Overwrite = Annotated[bool, option("--overwrite", None, "Replace the output if it exists.")]
-OutTable = Annotated[
-    str | None, option("--out-table", "NAME", "The table to write in a database, if not that of --table.")
-]
-Saved = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a saved .tabwright file.")]
-Out = Annotated[
-    str,
-    option(
-        "--out",
-        "FILE",
-        "A file (.csv, .tsv, .parquet, .xlsx, .jsonl, .json, .arrow), a database URL, or - for stdout.",
-    ),
-]
-AsJson = Annotated[bool, option("--json", None, "Print the result as JSON.")]
 
 
 def with_flags(cls: type, without: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from tabwright.cli.flags import AsJson, Data, Overwrite, option, with_flags
+from tabwright.cli.flags import with_flags
+from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.terminal import say, show, show_json, show_table
 from tabwright.core.errors import UsageError, counted
 from tabwright.core.formatting import percent

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tabwright.analysis.ai_act import DISCLAIMER
 from tabwright.analysis.summary import Summary
+from tabwright.cli.responsible import show_responsible_use
 from tabwright.cli.terminal import show, show_findings, show_table
 from tabwright.core.errors import counted
-from tabwright.core.formatting import figure, percent
+from tabwright.core.formatting import figure
 from tabwright.evaluation.confidence_intervals import Estimate
 from tabwright.evaluation.metrics import metric_named
 
@@ -71,7 +71,7 @@ def show_run(summary: Summary, folder: Path) -> None:
             show(f"  {reason}")
         if len(reasons) > _MOST_LINES:
             show(f"  And {len(reasons) - _MOST_LINES} more, listed in the report.")
-    _show_responsible_use(summary)
+    show_responsible_use(summary)
     show()
     show(f"Report: {folder / 'report.html'}")
     show(f"Next:   tabwright predict {shlex.quote(str(folder))} NEW_ROWS.csv --out predictions.csv", "bold")
@@ -90,28 +90,3 @@ def _show_leaderboard(summary: Summary) -> None:
     rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
     show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
     show_table(("", f"CV {summary.metric}", "seconds", "weight", ""), rows)
-
-
-def _show_responsible_use(summary: Summary) -> None:
-    write = percent if summary.classes else figure
-
-    def cell(rate: Estimate | None) -> str:
-        return f"{write(rate.value)} ({write(rate.low)} to {write(rate.high)})" if rate else ""
-
-    for each in summary.fairness:
-        measures = each.measures[:2]
-        show()
-        show(f"By {each.column!r}, with 95% intervals", "bold")
-        rows = [
-            (g.group, f"{g.rows:,}", *(cell(g.rates.get(name)) for name in measures)) for g in each.groups
-        ]
-        show_table(("", "rows", *measures), rows)
-        if each.proxies:
-            show(f"Proxies: {', '.join(f'{p.second!r} {p.strength:.2f}' for p in each.proxies)}")
-    if use := summary.use:
-        show()
-        show(f"Likely tier of {use.purpose} under the EU AI Act: {use.tier}", "bold")
-        show(f"{use.provision}. {use.covers}")
-        show(f"Duties: {', '.join(duty.provision for duty in use.duties)}. The report has the evidence.")
-        show(use.timing)
-        show(f"{use.law} {DISCLAIMER}", "dim")
