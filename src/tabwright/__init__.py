@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tabwright.api.run import Run as Run
     from tabwright.api.train import train as train
     from tabwright.api.wrong_labels import wrong_labels as wrong_labels
-    from tabwright.automl import methods as searches  # noqa: F401
+    from tabwright.automl import hyperparameter_search as searches  # noqa: F401
     from tabwright.core import selectors as columns  # noqa: F401
     from tabwright.evaluation import splits as splits
     from tabwright.recipe.fitted import FittedRecipe as FittedRecipe
@@ -54,7 +54,7 @@ _MODULES = {
     "columns": "core.selectors",
     "models": "models",
     "splits": "evaluation.splits",
-    "searches": "automl.methods",
+    "searches": "automl.hyperparameter_search",
 }
 
 

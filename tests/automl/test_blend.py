@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tabwright.automl.ensembling import fit_blend
+from tabwright.automl.ensemble_weights import fit_blend
 from tabwright.models.link import softmax
 from tests.outcomes import outcomes_of
 

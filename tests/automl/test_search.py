@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tabwright as tw
 from tabwright import models, steps
-from tabwright.automl.methods import Halving, Narrowing, Random, Range
+from tabwright.automl.hyperparameter_search import Halving, Narrowing, Random, Range
 from tabwright.evaluation.splits import HoldOut, KFold
 from tabwright.options import DataOptions
 from tabwright.preparation.problem import read_problem

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 
-from tabwright.evaluation.dataset import duplicate_units
+from tabwright.evaluation.duplicates import duplicate_units
 from tabwright.evaluation.leaks import find_leaks
 from tabwright.options import DataOptions
 from tabwright.preparation.problem import read_problem

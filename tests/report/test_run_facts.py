@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 import tabwright as tw
 from tabwright import steps
 from tabwright.analysis.ai_act import intended_use
-from tabwright.analysis.errors import mean_within, worst_segments
+from tabwright.analysis.error_analysis import mean_within, worst_segments
 from tabwright.analysis.lineage import traces
 from tabwright.analysis.provenance import table_digest
 from tabwright.core.errors import UsageError

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.analysis.errors import mean_within, row_errors
+from tabwright.analysis.error_analysis import mean_within, row_errors
 from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.findings import Finding, Quote
 from tabwright.core.formatting import figure, percent

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tabwright.analysis.diagnosis import Diagnosis, diagnosis_of, permutation_importance, without_if_dominant
 from tabwright.analysis.headline_score import score_strictly
-from tabwright.analysis.summarise import SummaryBuilder
+from tabwright.analysis.summary_builder import SummaryBuilder
 from tabwright.automl.budget import Clock
 from tabwright.automl.selection import Selection
 from tabwright.core.findings import Finding

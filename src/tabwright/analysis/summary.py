@@ -2,7 +2,7 @@
 
 from tabwright.analysis.ai_act import IntendedUse
 from tabwright.analysis.diagnosis import Diagnosis
-from tabwright.analysis.errors import Residuals, Segment
+from tabwright.analysis.error_analysis import Residuals, Segment
 from tabwright.analysis.fairness import Fairness
 from tabwright.analysis.partial_dependence import Effect
 from tabwright.analysis.provenance import Provenance

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from tabwright.analysis.diagnosis import Diagnosis, diagnosis_of, permutation_importance
 from tabwright.automl.budget import Clock
 from tabwright.automl.experiment import Experiment
-from tabwright.automl.methods import Grid, Halving, Method, Narrowing, Point, Random, Range
+from tabwright.automl.hyperparameter_search import Grid, Halving, Method, Narrowing, Point, Random, Range
 from tabwright.automl.selection import metric_and_decision
 from tabwright.core.errors import UsageError, suggestion
 from tabwright.core.findings import Finding

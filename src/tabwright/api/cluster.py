@@ -24,8 +24,8 @@ from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models import Baseline
 from tabwright.options import NOT_FOR_CLUSTERS, ClusterOptions
 from tabwright.prediction.ensemble import matrix_of
+from tabwright.preparation.privacy import Disclosure
 from tabwright.preparation.problem import LEAST_ROWS, Problem, read_problem
-from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 from tabwright.profiling.table import CELLS_IN_PASSING, profile_of
 

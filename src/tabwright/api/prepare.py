@@ -23,7 +23,7 @@ from tabwright.io.write.table import write_partitions
 from tabwright.models import Baseline
 from tabwright.options import PrepareOptions
 from tabwright.preparation.holdout import split_table
-from tabwright.preparation.sharing import Disclosure
+from tabwright.preparation.privacy import Disclosure
 from tabwright.preparation.whole_recipe import whole_recipe
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe

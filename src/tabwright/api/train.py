@@ -14,7 +14,7 @@ from tabwright.analysis.ai_act import intended_use
 from tabwright.analysis.headline_score import OUTER_FOLDS, score_nested, score_test_set, strict_folds
 from tabwright.analysis.other_scores import diagnose_best, headline_score
 from tabwright.analysis.run_findings import about_search
-from tabwright.analysis.summarise import SECONDS_TO_SUMMARISE, SummaryBuilder
+from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuilder
 from tabwright.api.run import Run
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
@@ -29,9 +29,9 @@ from tabwright.models.learner import Samples
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import choose_test_set
+from tabwright.preparation.privacy import Disclosure
 from tabwright.preparation.problem import Problem
 from tabwright.preparation.sampling import affordable_problem, affordable_rows
-from tabwright.preparation.sharing import Disclosure
 from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 
 _SEARCH_SHARE = 0.93

@@ -7,7 +7,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from tabwright.automl import portfolio
-from tabwright.automl.ensembling import fit_blend
+from tabwright.automl.ensemble_weights import fit_blend
 from tabwright.automl.screening import screen
 from tabwright.automl.selection import Selection
 from tabwright.core.errors import counted

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabwright.automl.methods import Point
+from tabwright.automl.hyperparameter_search import Point
 from tabwright.automl.portfolio import usual_preprocessing
 from tabwright.automl.screening import CandidateBuilder, screen
 from tabwright.automl.selection import metric_and_decision, score_of, tuned_decision

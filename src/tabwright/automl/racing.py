@@ -9,7 +9,7 @@ from time import monotonic
 import numpy as np
 
 from tabwright.automl.budget import Clock
-from tabwright.automl.ensembling import greedy_weights
+from tabwright.automl.ensemble_weights import greedy_weights
 from tabwright.core.errors import TabwrightError
 from tabwright.core.stats import Floats
 from tabwright.core.threads import worker_pool

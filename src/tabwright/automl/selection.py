@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabwright.automl.budget import Clock
-from tabwright.automl.ensembling import MOST_MEMBERS, fit_blend
+from tabwright.automl.ensemble_weights import MOST_MEMBERS, fit_blend
 from tabwright.automl.proposals import Proposals
 from tabwright.automl.racing import Race, Weights
 from tabwright.automl.screening import CandidateBuilder

@@ -1,7 +1,7 @@
 """`tabwright clean`."""
 
+from tabwright.cli.arguments import Data, Out, OutTable, Overwrite
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import Data, Out, OutTable, Overwrite
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import show_findings
 from tabwright.io.options import ReadOptions

@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+from tabwright.cli.arguments import AsJson, Data, Overwrite, option
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.terminal import progress_bar, show, show_findings, show_json
 from tabwright.core.errors import counted
 from tabwright.options import NOT_FOR_CLUSTERS, ClusterOptions

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tabwright.cli.options import AsJson, Saved, option
+from tabwright.cli.arguments import AsJson, Saved, option
 from tabwright.cli.terminal import show, show_json, show_table
 from tabwright.core.errors import counted, quoted
 

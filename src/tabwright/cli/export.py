@@ -3,7 +3,7 @@
 import warnings
 from typing import Annotated
 
-from tabwright.cli.options import Saved, option
+from tabwright.cli.arguments import Saved, option
 from tabwright.cli.terminal import say
 
 

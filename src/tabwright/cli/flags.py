@@ -6,7 +6,7 @@ from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import wraps
 from typing import Annotated, Any, TypeAlias
 
-from tabwright.cli.options import option
+from tabwright.cli.arguments import option
 from tabwright.core.signatures import Flag, default_of, flag_of, option_docs
 
 Command: TypeAlias = Callable[..., None]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tabwright.cli.arguments import Out, OutTable, Overwrite, option
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import Out, OutTable, Overwrite, option
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import show, show_findings, show_table
 from tabwright.core.errors import UsageError, counted

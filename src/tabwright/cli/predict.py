@@ -1,7 +1,7 @@
 """`tabwright predict` and `tabwright evaluate`."""
 
+from tabwright.cli.arguments import AsJson, Data, Out, OutTable, Overwrite, Saved
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import AsJson, Data, Out, OutTable, Overwrite, Saved
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import show, show_findings, show_json
 from tabwright.core.errors import counted

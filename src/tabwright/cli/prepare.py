@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+from tabwright.cli.arguments import Data, Out, OutTable, Overwrite, Saved, option
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import Data, Out, OutTable, Overwrite, Saved, option
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import progress_bar, show, show_findings
 from tabwright.core.errors import counted

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from tabwright.cli.arguments import AsJson, Data, Overwrite, option
 from tabwright.cli.flags import with_flags
-from tabwright.cli.options import AsJson, Data, Overwrite, option
 from tabwright.cli.terminal import say, show, show_json, show_table
 from tabwright.core.errors import UsageError, counted
 from tabwright.core.formatting import percent

@@ -42,7 +42,16 @@ class Context:
             raise TabwrightError(f"The recipe has no table named {name!r}. {suggestion(name, self.tables)}")
         return self.tables[name]
 
-    def note(self, kind: str, message: str | tuple[object, ...], *columns: str, **fields: Any) -> None:
-        """`message` may be in parts, as for `Finding.of`, whose `fields`, such as `serious`, can be set."""
+    def note(
+        self,
+        kind: str,
+        message: str | tuple[object, ...],
+        *columns: str,
+        serious: bool = False,
+        **fields: Any,
+    ) -> None:
+        """`message` may be in parts, as for `Finding.of`, whose other `fields` can be set too."""
         parts = (message,) if isinstance(message, str) else message
-        self.findings.append(Finding.of(kind, f"{self.title}: ", *parts, columns=columns, **fields))
+        self.findings.append(
+            Finding.of(kind, f"{self.title}: ", *parts, columns=columns, serious=serious, **fields)
+        )

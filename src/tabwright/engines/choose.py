@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.forks import refuse_if_forked
-from tabwright.io.format import TableFormat
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 from tabwright.options import EngineName
 
 if TYPE_CHECKING:

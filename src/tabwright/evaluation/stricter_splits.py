@@ -13,7 +13,8 @@ from tabwright.core.stats import Floats
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
-from tabwright.evaluation.dataset import Dataset, Positions, joined, numbers_in
+from tabwright.evaluation.dataset import Dataset, Positions, numbers_in
+from tabwright.evaluation.duplicates import joined
 from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import HoldOut, KFold

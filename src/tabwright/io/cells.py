@@ -10,8 +10,8 @@ from tabwright.core.errors import TabwrightError, counted, suggestion
 from tabwright.core.findings import Finding, Places, Quote
 from tabwright.core.schema import Column, Measure, unused_name
 from tabwright.core.target import label_of
-from tabwright.io.format import Layout, TableFormat
 from tabwright.io.frames import unnamed_columns
+from tabwright.io.table_format import Layout, TableFormat
 
 BadRow = tuple[str, str]
 """What is wrong with a row, and its text."""

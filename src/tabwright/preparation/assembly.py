@@ -12,11 +12,11 @@ from tabwright.core.schema import Schema
 from tabwright.core.step import Step, TableStep
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Rows
-from tabwright.io.format import TableFormat
 from tabwright.io.frames import index_hint
 from tabwright.io.options import read_options
 from tabwright.io.read.reading import Reading
 from tabwright.io.read.table import read_table
+from tabwright.io.table_format import TableFormat
 from tabwright.options import DataOptions
 from tabwright.preparation.leading_steps import plan_leading_steps, with_recipe_read
 from tabwright.preparation.row_keys import natural_key

@@ -11,9 +11,9 @@ from tabwright.engines.partitioned.partitions import Made
 from tabwright.engines.partitioned.source import PartitionedSource
 from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.io.cells import Cells
-from tabwright.io.format import TableFormat
 from tabwright.io.new_rows.table import read_like, without_checks
 from tabwright.io.options import read_options
+from tabwright.io.table_format import TableFormat
 from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled
 from tabwright.recipe.runner import Fitting

@@ -13,7 +13,8 @@ from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.target import Target
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.dataset import Dataset, Unlabelled, duplicate_units, joined, numbers_in
+from tabwright.evaluation.dataset import Dataset, Unlabelled, numbers_in
+from tabwright.evaluation.duplicates import duplicate_units, joined
 from tabwright.io.values.context import KEPT_AS_TEXT
 from tabwright.options import DataOptions
 from tabwright.preparation.assembly import Assembled, assemble

@@ -19,9 +19,9 @@ from tabwright.core.schema import Column, Schema
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Rows
-from tabwright.io.format import TableFormat
 from tabwright.io.frames import as_polars, like_input
 from tabwright.io.saved.archive import save
+from tabwright.io.table_format import TableFormat
 from tabwright.recipe.conform import conform_column, empty_column
 from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.stage import Stage, blaming

@@ -14,11 +14,11 @@ from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Partitioned
 from tabwright.io.cells import Cells, as_written, column_named
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.new_rows.conventions import Conventions
 from tabwright.io.new_rows.table import load_like, read_like, without_checks
 from tabwright.io.options import DEFAULTS, ReadOptions
 from tabwright.io.read.load import load
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.missing import without
 from tabwright.recipe.history import HistoryCheck, history_remedies
 

@@ -12,7 +12,7 @@ from tabwright.core.letter_case import loose_levels
 from tabwright.core.operations import Compute
 from tabwright.core.schema import Column, Schema
 from tabwright.engines.sql.query import instant_of
-from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.missing import ALWAYS_MISSING, SPACES
 from tabwright.io.values.words import BOOLEANS, nearest_known
 from tabwright.io.values.zones import offsets_at

@@ -16,10 +16,10 @@ from tabwright.core.operations import Across
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.frames import as_polars, is_records
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.urls import is_url
 from tabwright.io.values.identifiers import codes_as_text, long_codes_in
 from tabwright.recipe.conform import conform_column

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tabwright.analysis.diagnosis import CurvePoint, Diagnosis
-from tabwright.analysis.errors import Residuals
+from tabwright.analysis.error_analysis import Residuals
 from tabwright.analysis.partial_dependence import Effect
 from tabwright.analysis.summary import Summary
 from tabwright.core.errors import counted

@@ -16,11 +16,11 @@ from tabwright.engines.partitioned.partitions import Engine, Made, Partitions
 from tabwright.engines.partitioned.streaming import Streaming
 from tabwright.engines.table import Partitioned
 from tabwright.io.cells import Cells
-from tabwright.io.format import TableFormat
 from tabwright.io.new_rows.table import load_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import load
 from tabwright.io.read.partitions import PartitionReaders, cut
+from tabwright.io.table_format import TableFormat
 
 STREAMED_ABOVE_CELLS = 20_000_000
 _ASIDE = [f"\x1f{name}" for name in ("row", "wanted", "height", "place", "file", "note")]

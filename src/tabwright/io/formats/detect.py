@@ -14,12 +14,12 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.io import errors
 from tabwright.io.cells import Cells
-from tabwright.io.format import TableFormat
 from tabwright.io.formats.delimited import split
 from tabwright.io.formats.encoding import encoding_for, to_utf8
 from tabwright.io.formula_guard import unguarded
 from tabwright.io.layout.find_table import find_table
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 
 _SPSS = rb"\$FL[23].{60}(?:[\x02\x03]\0\0\0|\0\0\0[\x02\x03])"
 _STATA = rb"<stata_dta>|[h-s][\x01\x02]\x01\0"

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding, quotes
-from tabwright.io.format import TableFormat
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _SAMPLE_BYTES = 1 << 16

@@ -11,10 +11,10 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, folded
 from tabwright.io.cells import BadRow, Cells, name_key
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.formats.typed_columns import stacked
 from tabwright.io.layout.grid import is_value
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import ColumnFormat, TableFormat
 
 Reader = Callable[[str, ReadOptions, TableFormat | None], Cells]
 _FEWEST_FILES = 3

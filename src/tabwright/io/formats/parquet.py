@@ -12,9 +12,9 @@ from tabwright.io import errors
 from tabwright.io.arrow_types import any_zone
 from tabwright.io.cells import Cells
 from tabwright.io.declared_categories import declared_in_file
-from tabwright.io.format import TableFormat
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 
 _BYTES_PER_CELL = 4
 

@@ -17,11 +17,11 @@ from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, Tally
 from tabwright.io import errors
 from tabwright.io.cells import NOMINAL, Cells, Declared, name_key
-from tabwright.io.format import TableFormat
 from tabwright.io.formats import statistical_child
 from tabwright.io.formats.statistical_dates import dated
 from tabwright.io.formats.typed_columns import from_columns
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 from tabwright.io.values.missing import as_text, without
 from tabwright.io.values.numbers import are_whole
 

@@ -11,7 +11,6 @@ from tabwright.core.findings import Finding, Tally, quotes
 from tabwright.core.schema import unused_name
 from tabwright.io import errors
 from tabwright.io.cells import Cells, distinct_names, name_key, wrong_width
-from tabwright.io.format import Layout, TableFormat
 from tabwright.io.layout.blocks import other_tables, skipped, without_blank_rows, without_side_tables
 from tabwright.io.layout.footer import footer_start, interruptions, is_total, lacks_label, sum_evidence
 from tabwright.io.layout.grid import Body, CellGrid, Row, is_rule, is_word, texts, usual_width
@@ -19,6 +18,7 @@ from tabwright.io.layout.header import Header, find_header, header_like
 from tabwright.io.layout.pages import Titles, find_pages
 from tabwright.io.layout.sections import closing_totals, find_sections, with_titles_filled
 from tabwright.io.layout.subheaders import checksums
+from tabwright.io.table_format import Layout, TableFormat
 from tabwright.io.values.identifiers import is_named_like_key
 
 SECTION = "section"

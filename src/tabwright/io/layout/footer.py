@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tabwright.io.format import Layout
 from tabwright.io.layout.grid import Body, CellGrid, Row, is_value, is_word
+from tabwright.io.table_format import Layout
 from tabwright.io.values.numbers import WrittenNumbers
 
 TOTAL = (

@@ -7,7 +7,6 @@ from functools import reduce
 from itertools import pairwise
 
 from tabwright.io.cells import name_key
-from tabwright.io.format import TableFormat
 from tabwright.io.layout.grid import (
     Body,
     CellGrid,
@@ -27,6 +26,7 @@ from tabwright.io.layout.subheaders import (
     is_units,
     is_unlike_records,
 )
+from tabwright.io.table_format import TableFormat
 
 MOST_TITLE_ROWS = 200
 _FACT = re.compile(

@@ -11,8 +11,8 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
 from tabwright.io.cells import Cells
-from tabwright.io.format import TableFormat
 from tabwright.io.options import ReadOptions, setting_for
+from tabwright.io.table_format import TableFormat
 from tabwright.io.values.context import ColumnContext
 from tabwright.io.values.numbers import WrittenNumbers
 

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.findings import warn_of
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.frames import series_of
 from tabwright.io.new_rows.table import largest_fraction, read_like, trained_names
+from tabwright.io.table_format import ColumnFormat, TableFormat
 
 
 def record_reader(

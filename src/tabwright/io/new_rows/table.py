@@ -14,7 +14,6 @@ from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, Quote, Tally
 from tabwright.core.schema import kind_of
 from tabwright.io.cells import Cells, name_key
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.frames import index_hint
 from tabwright.io.new_rows.conventions import Conventions
 from tabwright.io.options import DEFAULTS, ReadOptions
@@ -22,6 +21,7 @@ from tabwright.io.read.load import laid_out_like, load
 from tabwright.io.read.notes import Notes, examples
 from tabwright.io.read.reading import Reading, assemble, in_parallel
 from tabwright.io.read.shifted_rows import shifted_notes
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.missing import as_text, blanked, spread_sample, without

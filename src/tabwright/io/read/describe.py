@@ -9,8 +9,8 @@ import polars as pl
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.letter_case import case_rule
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.identifiers import identifier_reason, is_named_like_code
 from tabwright.io.values.missing import DOUBTFUL, spread_sample, without

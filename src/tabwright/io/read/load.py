@@ -12,10 +12,10 @@ from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.forks import refuse_if_forked
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.files.inputs import note_input
-from tabwright.io.format import TableFormat
 from tabwright.io.formats.detect import from_bytes, is_table_file, table_files
 from tabwright.io.frames import is_frame
 from tabwright.io.options import LAYOUT_OPTIONS, ReadOptions
+from tabwright.io.table_format import TableFormat
 from tabwright.io.urls import is_url
 
 _SQLITE = b"SQLite format 3\0"

@@ -14,11 +14,11 @@ from tabwright.core.findings import Finding
 from tabwright.io import errors
 from tabwright.io.cells import Cells
 from tabwright.io.files.inputs import note_input
-from tabwright.io.format import TableFormat
 from tabwright.io.formats.detect import from_bytes, table_files
 from tabwright.io.layout.grid import Span
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import laid_out_like
+from tabwright.io.table_format import TableFormat
 from tabwright.io.urls import is_url
 
 _BYTES_PER_CELL = 6

@@ -10,8 +10,8 @@ from tabwright.core.findings import Finding
 from tabwright.core.schema import Column, Role, Schema
 from tabwright.core.threads import parallel_map
 from tabwright.io.cells import Cells
-from tabwright.io.format import TableFormat
 from tabwright.io.read.notes import Notes, note_changes
+from tabwright.io.table_format import TableFormat
 from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.missing import as_text, without
 from tabwright.io.values.words import to_booleans

@@ -11,13 +11,13 @@ from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import Finding, folded
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, namer
 from tabwright.io.cells import BadRow, Cells
-from tabwright.io.format import ColumnFormat, TableFormat
 from tabwright.io.options import DEFAULTS, ReadOptions
 from tabwright.io.read.describe import described, doubtful_codes, doubtful_words
 from tabwright.io.read.load import load
 from tabwright.io.read.notes import Notes
 from tabwright.io.read.reading import Reading, assemble, in_parallel
 from tabwright.io.read.shifted_rows import shifted_notes
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.date_columns import with_held_offsets

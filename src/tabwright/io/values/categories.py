@@ -10,7 +10,7 @@ from tabwright.core.findings import Finding
 from tabwright.core.letter_case import case_rule
 from tabwright.core.schema import Kind, is_free_text
 from tabwright.io.cells import NOMINAL
-from tabwright.io.format import ColumnFormat
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.context import Change, ColumnContext, TypedColumn
 from tabwright.io.values.missing import ALWAYS_MISSING, SPACES, as_text, blanked, spread_sample, without
 from tabwright.io.values.words import are_booleans, respellings, to_booleans

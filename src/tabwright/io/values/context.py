@@ -11,8 +11,8 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding, Quote
 from tabwright.io.cells import Cells, Declared
-from tabwright.io.format import ColumnFormat
 from tabwright.io.options import ReadOptions, setting_for
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.missing import (
     ALWAYS_MISSING,
     as_text,

@@ -8,8 +8,8 @@ from dataclasses import replace
 import polars as pl
 
 from tabwright.core.findings import Finding, Quote
-from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.missing import as_text, blanked, finite, lost, without
 from tabwright.io.values.numbers import (

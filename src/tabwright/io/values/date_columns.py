@@ -9,7 +9,7 @@ import polars as pl
 from tabwright.core.findings import Finding
 from tabwright.core.schema import UTC_OFFSET_SUFFIX
 from tabwright.io.cells import Cells
-from tabwright.io.format import ColumnFormat
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.dates import LocalTimes, WrittenDates, iso_times, times_of_day
 from tabwright.io.values.missing import lost, without

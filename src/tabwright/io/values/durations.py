@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabwright.core.findings import Finding, Quote
-from tabwright.io.format import ColumnFormat
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.context import TypedColumn
 from tabwright.io.values.identifiers import words_of
 from tabwright.io.values.missing import lost

@@ -8,7 +8,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.schema import Kind, kind_of
-from tabwright.io.format import ColumnFormat
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values import conversion
 from tabwright.io.values.categories import infer_declared, infer_words
 from tabwright.io.values.context import ColumnContext, TypedColumn

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from tabwright.io.format import ColumnFormat
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.context import Change, TypedColumn
 from tabwright.io.values.missing import blanked_among_values
 from tabwright.io.values.numbers import CURRENCY, WrittenNumbers, is_money

@@ -6,8 +6,8 @@ import polars as pl
 
 from tabwright.core.findings import Finding, Quote, quotes
 from tabwright.core.target import MOST_NUMBERED_CLASSES
-from tabwright.io.format import ColumnFormat
 from tabwright.io.options import setting_for
+from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values import conversion
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.identifiers import is_named_like_code, words_of

@@ -127,7 +127,7 @@ class WrittenNumbers:
             .str.replace_many(list("012345678\0"), list("9999999990"))
             .alias("shape")
         )
-        self.counts: dict[str, int] = dict(self.shapes.drop_nulls().value_counts().iter_rows())
+        self.counts: dict[str, int] = dict(sorted(self.shapes.drop_nulls().value_counts().iter_rows()))
         if multipliers is None:
             multipliers = any(shape.power for shape in map(understand, self.counts) if shape)
         self.multipliers = multipliers

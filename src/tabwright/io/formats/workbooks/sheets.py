@@ -22,7 +22,6 @@ from tabwright.core.errors import TabwrightError, counted, quoted, suggestion
 from tabwright.core.findings import Finding
 from tabwright.io import errors
 from tabwright.io.cells import Cells, name_key
-from tabwright.io.format import TableFormat
 from tabwright.io.formats.workbooks.excel import excel_markup
 from tabwright.io.formats.workbooks.markup import DURATION, PER_CENT, Markup
 from tabwright.io.formats.workbooks.ods import ods_markup
@@ -30,6 +29,7 @@ from tabwright.io.layout.find_table import find_table
 from tabwright.io.layout.grid import CellGrid
 from tabwright.io.layout.header import name_counter
 from tabwright.io.options import ReadOptions
+from tabwright.io.table_format import TableFormat
 from tabwright.io.values.numbers import LIKE_THOUSANDS
 
 _DAMAGE = (

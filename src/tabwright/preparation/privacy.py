@@ -10,7 +10,7 @@ from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.result import rewritten
 from tabwright.core.schema import Column, series
-from tabwright.io.format import ColumnFormat, TableFormat
+from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.missing import DOUBTFUL
 from tabwright.models import Learner
 from tabwright.preparation.assembly import Assembled

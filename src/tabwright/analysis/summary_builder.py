@@ -9,7 +9,7 @@ import numpy as np
 
 from tabwright.analysis.ai_act import IntendedUse
 from tabwright.analysis.diagnosis import Diagnosis
-from tabwright.analysis.errors import residuals_of, worst_segments
+from tabwright.analysis.error_analysis import residuals_of, worst_segments
 from tabwright.analysis.fairness import fairness_findings, fairness_of, sensitive_column
 from tabwright.analysis.partial_dependence import effects_of
 from tabwright.analysis.provenance import RowCount, provenance_of
@@ -30,8 +30,8 @@ from tabwright.evaluation.metrics import METRICS, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
+from tabwright.preparation.privacy import Disclosure
 from tabwright.preparation.problem import Problem, usable_rows
-from tabwright.preparation.sharing import Disclosure
 from tabwright.profiling.advice import advised
 from tabwright.profiling.relations import Relations
 from tabwright.profiling.table import CELLS_IN_PASSING, for_pairs, profile_of
