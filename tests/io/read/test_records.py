@@ -73,3 +73,9 @@ def test_a_recipe_gives_a_list_for_a_list():
     )
     prepared = recipe.fit_transform([{"plan": "pro", "n": 2}, {"plan": "basic"}])[1]
     assert prepared == [{"plan": "pro", "n": 2, "fee": 9}, {"plan": "basic", "n": 2, "fee": None}]
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_durations_are_exact_seconds_in_any_unit(unit):
+    waits = pl.Series([timedelta(seconds=30_600), None, timedelta(seconds=0.5)], dtype=pl.Duration(unit))
+    assert tw.read(pl.DataFrame({"wait": waits}))["wait"].to_list() == [30_600.0, None, 0.5]
