@@ -10,6 +10,7 @@ import pytest
 import xlwt
 from odf import number, opendocument, style, table
 
+from tabwright import TabwrightError
 from tabwright.io.formats.workbooks import sheets
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
@@ -185,6 +186,14 @@ def test_counts_of_days_follow_each_workbooks_calendar(sheet):
     assert reading.frame["order_date"].to_list() == [date(2024, 1, 31)] * 2
     assert read_table(late).frame["order_date"][0] == date(2024, 1, 31)
     assert read_like(late, reading.format, needed=[]).frame["order_date"][0] == date(2024, 1, 31)
+
+
+@pytest.mark.parametrize("write", [xlsx, xlsb])
+def test_a_sheet_that_spans_too_many_empty_cells_is_refused(tmp_path, write):
+    file = tmp_path / f"corner.{write.__name__}"
+    write(file, [["name", "size"], ["Al", 1], *[[]] * 4000, [*[None] * 16_000, "stray"]], None, False)
+    with pytest.raises(TabwrightError, match="empty cells"):
+        read_table(file)
 
 
 def test_a_far_stray_cell_does_not_widen_the_grid(tmp_path, monkeypatch):

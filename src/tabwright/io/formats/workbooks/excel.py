@@ -9,7 +9,7 @@ from functools import cache
 from xml.etree import ElementTree
 
 from tabwright.io import errors
-from tabwright.io.formats.workbooks.markup import PER_CENT, Markup, Place, part
+from tabwright.io.formats.workbooks.markup import PER_CENT, Markup, part
 
 _BUILT_IN_FORMATS = {9: "0%", 10: "0.00%"}
 """Those of Excel's numbered formats that change what a number means."""
@@ -21,7 +21,7 @@ _UNCALCULATED = re.compile(
 )
 # The types of record in an .xlsb file, from Microsoft's specification [MS-XLSB].
 _ROW, _FORMAT, _STYLE, _BOOK, _SHEET, _CELL_STYLES_START, _CELL_STYLES_END = 0, 44, 47, 153, 156, 617, 618
-_NUMBER_CELLS = (2, 5, 9)
+_NUMBER_CELLS, _FILLED_CELLS = (2, 5, 9), range(2, 12)
 
 
 def excel_markup(name: str, book: zipfile.ZipFile | bytes, titles: list[str]) -> dict[str, Markup]:
@@ -29,7 +29,7 @@ def excel_markup(name: str, book: zipfile.ZipFile | bytes, titles: list[str]) ->
         return _xls_markup(book, titles)
     if "xl/workbook.xml" in book.namelist():
         return _xlsx_markup(name, book, titles)
-    return _xlsb_markup(book, titles)
+    return _xlsb_markup(name, book, titles)
 
 
 def _meanings(codes: dict[int, str], used: dict[int, int]) -> dict[int, str]:
@@ -43,6 +43,13 @@ def _meanings(codes: dict[int, str], used: dict[int, int]) -> dict[int, str]:
         elif re.fullmatch("0{2,30}", code):
             meanings[style] = code
     return meanings
+
+
+def _check_span(name: str, rows: set[int], columns: set[int], filled: int) -> None:
+    """Refuses a sheet that is too large, before the workbook library makes room for all of its cells."""
+    if filled:
+        spanned = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
+        errors.check_empty_cells(name, spanned - filled)
 
 
 def _tree(archive: zipfile.ZipFile, path: str) -> ElementTree.Element:
@@ -59,7 +66,6 @@ def _linked_parts(archive: zipfile.ZipFile, workbook: str) -> dict[str, str]:
 
 
 def _xlsx_markup(name: str, archive: zipfile.ZipFile, titles: list[str]) -> dict[str, Markup]:
-    """Also refuses a sheet that is too large, before the workbook library makes room for all of its cells."""
     book = _tree(archive, "xl/workbook.xml")
     parts, styles = _linked_parts(archive, "workbook.xml"), _xlsx_styles(archive)
     paths = {
@@ -84,11 +90,8 @@ def _xlsx_styles(archive: zipfile.ZipFile) -> dict[bytes, str]:
 
 def _xlsx_sheet(name: str, sheet: bytes, styles: dict[bytes, str], from_1904: bool) -> Markup:
     places = _FILLED_CELL.findall(sheet)
-    if places:
-        rows = [int(row) for row in {row for _, row in places}]
-        columns = [_column_index(letters) for letters in {letters for letters, _ in places}]
-        spanned = (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
-        errors.check_empty_cells(name, spanned - len(places))
+    rows, columns = {row for _, row in places}, {letters for letters, _ in places}
+    _check_span(name, set(map(int, rows)), set(map(_column_index, columns)), len(places))
     shown_as = {}
     if styles:
         styled = re.findall(_STYLED_CELL % b"|".join(styles), sheet)
@@ -133,7 +136,7 @@ def _xls_markup(data: bytes, titles: list[str]) -> dict[str, Markup]:
     return markups
 
 
-def _xlsb_markup(archive: zipfile.ZipFile, titles: list[str]) -> dict[str, Markup]:
+def _xlsb_markup(name: str, archive: zipfile.ZipFile, titles: list[str]) -> dict[str, Markup]:
     parts, styles = _linked_parts(archive, "workbook.bin"), _xlsb_styles(archive)
     paths, from_1904 = {}, False
     for kind, body in _records(part(archive, "xl/workbook.bin")):
@@ -142,11 +145,9 @@ def _xlsb_markup(archive: zipfile.ZipFile, titles: list[str]) -> dict[str, Marku
         elif kind == _SHEET:
             link, end = _string(body, 8)
             paths[_string(body, end)[0]] = link
-    markups = {}
-    for title in titles:
-        shown_as = _xlsb_shown_as(part(archive, parts[paths[title]]), styles) if styles else {}
-        markups[title] = Markup(shown_as, from_1904=from_1904)
-    return markups
+    return {
+        title: _xlsb_sheet(name, part(archive, parts[paths[title]]), styles, from_1904) for title in titles
+    }
 
 
 def _xlsb_styles(archive: zipfile.ZipFile) -> dict[int, str]:
@@ -163,16 +164,20 @@ def _xlsb_styles(archive: zipfile.ZipFile) -> dict[int, str]:
     return _meanings(codes, dict(enumerate(used)))
 
 
-def _xlsb_shown_as(sheet: bytes, styles: dict[int, str]) -> dict[Place, str]:
-    shown_as, row = {}, 0
+def _xlsb_sheet(name: str, sheet: bytes, styles: dict[int, str], from_1904: bool) -> Markup:
+    shown_as, row, filled, rows, columns = {}, 0, 0, set(), set()
     for kind, body in _records(sheet):
         if kind == _ROW:
             (row,) = struct.unpack_from("<I", body)
-        elif kind in _NUMBER_CELLS:
+        elif kind in _FILLED_CELLS:
             column, style = struct.unpack_from("<II", body)
-            if meaning := styles.get(style & 0xFFFFFF):
+            filled += 1
+            rows.add(row)
+            columns.add(column)
+            if kind in _NUMBER_CELLS and (meaning := styles.get(style & 0xFFFFFF)):
                 shown_as[row, column] = meaning
-    return shown_as
+    _check_span(name, rows, columns, filled)
+    return Markup(shown_as, from_1904=from_1904)
 
 
 def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
