@@ -204,3 +204,9 @@ def test_a_far_stray_cell_does_not_widen_the_grid(tmp_path, monkeypatch):
     frame = read_table(tmp_path / "wide.xlsx").frame
     assert frame.rows() == [("Al", 1, None), ("Bo", 2, None), ("Cy", 3, "stray")]
     assert grids[0].cells.width < 50
+
+
+def test_a_duration_past_any_calendar_is_a_clear_error(tmp_path):
+    xlsb(tmp_path / "long.xlsb", [["name", "took"], ["Al", (1e300, HOURS)]], None, False)
+    with pytest.raises(TabwrightError, match="damaged"):
+        read_table(tmp_path / "long.xlsb")

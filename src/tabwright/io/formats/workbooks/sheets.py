@@ -33,7 +33,7 @@ from tabwright.io.table_format import TableFormat
 from tabwright.io.values.numbers import LIKE_THOUSANDS
 
 _DAMAGE = (
-    *(CalamineError, OSError, EOFError, KeyError, ValueError),
+    *(CalamineError, OSError, EOFError, KeyError, OverflowError, ValueError),
     *(ElementTree.ParseError, struct.error, zipfile.BadZipFile, zlib.error),
 )
 _MOST_BLANK_COLUMNS = 20
