@@ -10,13 +10,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import tabwright as tw
-from tabwright.cli import main
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(each) for each in arguments])
-    return stopped.value.code
+from tests.ways_in import command
 
 
 def customers(rows, seed):
@@ -87,7 +81,7 @@ def test_the_command_describes_clusters_and_predict_assigns_new_rows(tmp_path, c
     table.write_csv(tmp_path / "old.csv")
     pl.concat([new, new.head(1).with_columns(pl.lit(500.0).alias("^age$"))]).write_csv(tmp_path / "new.csv")
     folder = tmp_path / "run"
-    assert run("cluster", tmp_path / "old.csv", "--out", folder) == 0
+    assert command("cluster", tmp_path / "old.csv", "--out", folder) == 0
     assert "3 clusters in 300 rows and 4 columns" in capsys.readouterr().out
     assert pl.read_csv(folder / "clusters.csv")["cluster"].to_list() == (groups + 1).tolist()
 
@@ -101,13 +95,13 @@ def test_the_command_describes_clusters_and_predict_assigns_new_rows(tmp_path, c
     assert "<b>gold" not in page
     assert "c0-1" not in page + json.dumps(summary)
 
-    assert run("predict", folder, tmp_path / "new.csv", "--out", tmp_path / "out.csv") == 0
+    assert command("predict", folder, tmp_path / "new.csv", "--out", tmp_path / "out.csv") == 0
     predicted = pl.read_csv(tmp_path / "out.csv")
     assert predicted.columns == ["customer_id", "prediction", "distance", "notes"]
     assert predicted["prediction"].head(50).to_list() == (new_groups + 1).tolist()
     assert "far from every cluster" in predicted["notes"][-1]
     assert tw.load(folder).assignments is None
-    assert run("evaluate", folder, tmp_path / "new.csv") == 1
+    assert command("evaluate", folder, tmp_path / "new.csv") == 1
     assert "is a clustering" in capsys.readouterr().err
 
 
