@@ -17,6 +17,7 @@ from tabwright.core.threads import cores
 from tabwright.io.options import ReadOptions
 
 EngineName = Literal["local", "streaming", "spark"]
+PeriodName = Literal["hour", "day", "week", "month", "quarter", "year"]
 ENGINE = ("engine", "master")
 ROLES = ("target", "time", "group", "weight")
 MOST_CLUSTERS = 50
@@ -183,6 +184,20 @@ class ModelOptions(DataOptions):
 
 
 class TrainOptions(ModelOptions):
+    horizon: Annotated[Count | None, Flag("N", "Forecasts", int)] = None
+    """Forecast this many periods ahead of each series. It needs `time`."""
+    series: Annotated[Names, Flag("COL", "Forecasts", list[str])] = ()
+    """The columns that tell one series from another. By default, they are found."""
+    known: Annotated[Names, Flag("COL", "Forecasts", list[str])] = ()
+    """Columns that will be known ahead, such as a planned price. Others are used only through their past."""
+    holidays: Annotated[str | None, Flag("COUNTRY", "Forecasts")] = None
+    """Use the public holidays of a country, such as `US`, or of a part of one, such as `DE-BY`."""
+    every: Annotated[PeriodName | None, Flag("PERIOD", "Forecasts")] = None
+    """Combine the rows of each hour, day, week, month, quarter or year. By default, a row is a period."""
+    combine: Annotated[Literal["sum", "mean"] | None, Flag("sum|mean", "Forecasts")] = None
+    """How the target's values in one period are combined. With `every`, the default is their sum."""
+    absent: Annotated[Literal["zero", "missing"] | None, Flag("zero|missing", "Forecasts")] = None
+    """What a period with no row means. By default, the table decides."""
     budget: Annotated[Positive, Flag("SECONDS", kind=float)] = 60.0
     """Seconds for the whole job."""
     candidates: Annotated[Count | None, Flag("N", "Search", int)] = None
@@ -199,6 +214,12 @@ class TrainOptions(ModelOptions):
     """Columns between whose groups the errors are compared."""
     progress: Callable[[str, float], None] | None = None
     """Is called with the current activity and the share of the work that is done."""
+
+    def validate(self) -> None:
+        super().validate()
+        for name in ("series", "known", "holidays", "every", "combine", "absent"):
+            if getattr(self, name) and not self.horizon:
+                raise UsageError(f"--{name} is for forecasts. Say how many periods ahead with --horizon.")
 
 
 class CrowdOptions(Options):
