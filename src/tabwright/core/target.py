@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any, Literal
 
 from tabwright.core import stats
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.expr import Expr, col
+from tabwright.core.objective import Objective
 from tabwright.core.options import TaskChoice
 from tabwright.core.record import Record
 from tabwright.core.schema import Column
@@ -24,6 +26,12 @@ class Target(Record):
     column: Column
     classes: tuple[Any, ...] = ()
     """In their declared order, or else ascending. Empty for regression."""
+    objective: Objective = Objective()
+    """For regression: what predictions aim at."""
+    ranks: tuple[int, ...] = ()
+    """Where over two classes have an order, each one's place in it."""
+    directions: tuple[tuple[str, int], ...] = ()
+    """Monotone constraints: the columns with which predictions only rise (1) or only fall (-1)."""
 
     @property
     def name(self) -> str:
@@ -101,6 +109,27 @@ def _in_order(classes: Collection[Any], column: Column) -> tuple[Any, ...]:
 def _are_class_numbers(counts: dict[float, int]) -> bool:
     if len(counts) <= 2:
         return True
+    if is_count(counts):
+        return False
     # Codes run 0, 1, 2 and skip few, and they repeat. Prices of 10, 25 and 99 are not classes.
     compact = max(counts) - min(counts) < 2 * len(counts)
     return all(v.is_integer() for v in counts) and compact and sum(counts.values()) >= 3 * len(counts)
+
+
+def is_count(rows: dict[float, int]) -> bool:
+    """Whether values with these numbers of rows start at 0, have one peak, and thin out to nothing.
+
+    Numbered classes end abruptly: the last is about as common as the others.
+
+    >>> is_count({0: 670, 1: 268, 2: 54, 3: 8}), is_count({0: 800, 1: 150, 2: 50})
+    (True, False)
+    """
+    if min(rows) != 0 or max(rows) > 3 * MOST_NUMBERED_CLASSES or not all(v % 1 == 0 for v in rows):
+        return False
+    sizes = [rows.get(value, 0) for value in range(int(max(rows)) + 1)]
+    peak = sizes.index(max(sizes))
+    slopes = (*pairwise(sizes[peak:]), *pairwise(sizes[peak::-1]))
+    has_one_peak = all(further <= nearer + 2 * nearer**0.5 + 3 for nearer, further in slopes)
+    # At the rate of the last step, hardly a row would have had the next value.
+    runs_out = sizes[-1] ** 2 <= 4 * sizes[-2] or sizes[-1] <= 0.005 * sum(sizes)
+    return has_one_peak and runs_out and peak <= (len(sizes) - 1) / 2 and 5 * sizes[-1] <= sizes[peak]

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from tabwright.core.errors import UsageError, suggestion
+from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
 from tabwright.evaluation.outcomes import Outcomes
 
@@ -37,6 +38,13 @@ class Metric:
     """Whether, with many classes, it is best served by taking each as equally common."""
     is_absolute: bool = False
     """Whether the ensemble should aim at the absolute error, and not the squared."""
+    objective: Objective = field(default_factory=Objective)
+    """For regression: the loss to learn by, so that predictions suit the metric."""
+    is_always_reported: bool = True
+
+    def best_constant(self, values: Floats, weight: Floats) -> float:
+        """For regression: the one prediction that scores best on these rows, such as their median."""
+        return self.objective.best_constant(values, weight)
 
     def under(self, outcomes: Outcomes, weights: Floats) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -77,10 +85,6 @@ def _hits(outcomes: Outcomes) -> Floats:
     return (outcomes.decided == outcomes.truth) * 1.0
 
 
-def _absolute_errors(outcomes: Outcomes) -> Floats:
-    return np.abs(outcomes.errors)
-
-
 def _costs(outcomes: Outcomes) -> Floats:
     false_positive, false_negative = outcomes.decision.costs or (1.0, 1.0)
     price = np.where(outcomes.truth == outcomes.decision.positive, false_negative, false_positive)
@@ -108,6 +112,16 @@ def _f_score(beta: float, outcomes: Outcomes, weights: Floats, every_class: bool
     towards_claimed = 1 / (1 + beta**2)
     whole = weights @ (towards_claimed * claimed + (1 - towards_claimed) * actual)
     return np.where(whole > 0, weights @ (actual & claimed) / whole, 0.0).mean(axis=1)
+
+
+def _mcc(outcomes: Outcomes, weights: Floats) -> Floats:
+    actual, claimed = (
+        weights @ np.eye(outcomes.classes)[each] for each in (outcomes.truth, outcomes.decided)
+    )
+    total = weights.sum(axis=1)
+    agreement = weights @ _hits(outcomes) * total - (actual * claimed).sum(axis=1)
+    spread = (total**2 - (actual**2).sum(axis=1)) * (total**2 - (claimed**2).sum(axis=1))
+    return np.where(spread > 1e-12 * total**4, agreement / np.sqrt(spread), 0.0)
 
 
 def ranked_totals(outcomes: Outcomes, weights: Floats, positive: int) -> tuple[Floats, Floats, Floats]:
@@ -155,6 +169,16 @@ def _f_metric(name: str, label: str, beta: float, **fields: Any) -> Metric:
     return _share(name, label, weighted=weighted, trials=trials, needs_decision=True, **fields)
 
 
+def _error(name: str, label: str, objective: Objective, **fields: Any) -> Metric:
+    """A metric that is the objective's own loss, averaged."""
+
+    def losses(outcomes: Outcomes) -> Floats:
+        return objective.losses(outcomes.truth, outcomes.predicted[:, 0])
+
+    fields = {"losses": losses, "is_always_reported": False, **fields}
+    return Metric(name, label, "regression", False, objective=objective, **fields)
+
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -180,10 +204,22 @@ METRICS = {
         _f_metric("f1", "F1", 1),
         Metric("brier", "Brier score", "classification", False, losses=_brier_losses),
         Metric("cost", "cost per row", "binary", False, losses=_costs, needs_decision=True),
-        Metric("rmse", "RMSE", "regression", False, losses=lambda o: o.errors**2, finish=np.sqrt),
-        Metric("mae", "mean absolute error", "regression", False, losses=_absolute_errors, is_absolute=True),
+        _share("mcc", "Matthews correlation", weighted=_mcc, needs_decision=True, is_always_reported=False),
+        _error("rmse", "RMSE", Objective(), finish=np.sqrt, is_always_reported=True),
+        _error(
+            "mae",
+            "mean absolute error",
+            Objective("quantile"),
+            losses=lambda o: np.abs(o.errors),
+            is_always_reported=True,
+            is_absolute=True,
+        ),
         Metric("r2", "R²", "regression", True, _r2, is_explained_share=True),
-        Metric("mse", "mean squared error", "regression", False, losses=lambda o: o.errors**2),
+        _error("mse", "mean squared error", Objective()),
+        _error("poisson", "Poisson deviance", Objective("deviance")),
+        _error("tweedie", "Tweedie deviance", Objective("deviance", power=1.5)),
+        _error("rmsle", "RMSLE", Objective("squared_log"), finish=np.sqrt),
+        _error("mape", "mean relative error (MAPE)", Objective("relative")),
     )
 }
 _OTHER_NAMES = {
@@ -195,7 +231,7 @@ _OTHER_NAMES = {
 
 
 def metric_named(name: str | None, classes: int) -> Metric:
-    """By default log loss or RMSE. F-beta is written with its beta: `f2`, `f0.5`."""
+    """By default log loss or RMSE. F-beta is written as `f2`; others take a number as `quantile:0.9`."""
     if name is None:
         return METRICS["log_loss" if classes else "rmse"]
     key = name.lower().replace("-", "_")
@@ -205,6 +241,8 @@ def metric_named(name: str | None, classes: int) -> Metric:
         metric = METRICS[key]
     elif re.fullmatch(r"f\d+(\.\d+)?", key):
         metric = _f_metric(key, key.upper(), float(key[1:]))
+    elif key.partition(":")[0] in ("quantile", "tweedie"):
+        metric = _with_number(*key.partition(":")[::2])
     else:
         raise UsageError(f"There is no metric named {name!r}. {suggestion(name, suitable or METRICS)}")
     if not metric.suits(classes):
@@ -216,10 +254,24 @@ def metric_named(name: str | None, classes: int) -> Metric:
     return metric
 
 
+def _with_number(family: str, text: str) -> Metric:
+    number = float(text) if re.fullmatch(r"\s*\d*\.?\d+", text) else np.nan
+    name = f"{family}:{number:g}"
+    if family == "quantile" and 0 < number < 1:
+        return _error(name, f"pinball loss at {number:g}", Objective("quantile", level=number))
+    if family == "tweedie" and 1 < number < 2:
+        return _error(name, f"Tweedie deviance of power {number:g}", Objective("deviance", power=number))
+    wanted, example = (
+        ("a level between 0 and 1", 0.9) if family == "quantile" else ("a power between 1 and 2", 1.5)
+    )
+    raise UsageError(f"The metric {family} takes {wanted}, as in {family}:{example}.")
+
+
 def reported_metrics(main: Metric, outcomes: Outcomes) -> list[Metric]:
     """The main metric, then the others that apply."""
-    hidden = {main.name, "mse", *([] if outcomes.decision.costs else ["cost"])}
-    return [main, *(m for m in METRICS.values() if m.suits(outcomes.classes) and m.name not in hidden)]
+    hidden = {main.name, *([] if outcomes.decision.costs else ["cost"])}
+    others = (m for m in METRICS.values() if m.suits(outcomes.classes) and m.name not in hidden)
+    return [main, *(m for m in others if m.is_always_reported)]
 
 
 def mean_loss(rows: Outcomes) -> float:

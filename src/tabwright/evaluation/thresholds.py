@@ -1,5 +1,6 @@
 """Choosing the positive class and the decision threshold."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,13 @@ from tabwright.evaluation.outcomes import Outcomes
 from tabwright.prediction.decision import Decision
 
 _YES = ("yes", "y", "true", "t", "1", "positive", "pos")
+_NO = ("no", "n", "false", "f", "0", "negative", "neg", "none", "absent")
+_NEGATIONS = ("not", "no", "non", "never", "without", "didnt", "doesnt", "dont", "isnt", "wont", "cannot")
+_NEGATING_PREFIXES = ("non", "not", "no")
 
 
 def positive_class(labels: list[str], counts: list[int], named: object = None) -> int | None:
-    """The class that was named; else the one that means yes; else the rarer, usually the one sought."""
+    """The class that was named; else the one that means yes, or that the other denies; else the rarer."""
     folded = [label.casefold() for label in labels]
     if named is not None:
         if len(labels) != 2:
@@ -28,7 +32,15 @@ def positive_class(labels: list[str], counts: list[int], named: object = None) -
         return None
     if folded != ["1", "2"] and (yes := [i for i, label in enumerate(folded) if label in _YES]):
         return yes[0]
-    return int(counts[1] <= counts[0])
+    denials = [_denies(folded[0], folded[1]), _denies(folded[1], folded[0])]
+    return denials.index(False) if sum(denials) == 1 else int(counts[1] <= counts[0])
+
+
+def _denies(label: str, other: str) -> bool:
+    """As `not fire` and `nonsmoker` do. In `abnormal` or `invalid`, the prefix marks the class sought."""
+    words, others = (re.findall(r"[^\W_]+", re.sub("['\u2019]", "", text)) for text in (label, other))
+    is_word = (label in _NO and len(label) + len(other) > 2) or any(word in _NEGATIONS for word in words)
+    return is_word or any("".join(words) == prefix + "".join(others) for prefix in _NEGATING_PREFIXES)
 
 
 def tune(metric: Metric, outcomes: Outcomes) -> Decision:

@@ -1,6 +1,6 @@
 """From what the training rows are like to a recipe, with a reason for each step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -90,12 +90,15 @@ class Planner:
         finishing: bool = False,
         after_steps: bool = False,
         high_cardinality: set[str] | None = None,
+        constrained: Collection[str] = (),
     ) -> None:
         """With `finishing`, it only encodes what a user's recipe has left unfit for a model. Otherwise,
         `after_steps` says that such steps made the frame, so its columns are unscreened and may vary by fold.
 
         With `high_cardinality`, rare levels are pooled in those columns, and in any other of many levels.
+        No feature is derived from a `constrained` column, since predictions must be monotone in it.
         """
+        self.constrained = constrained
         self.finishing, self.after_steps = finishing, after_steps and not finishing
         self.unusable = unusable(frame, schema) if self.after_steps else []
         schema = schema.without(name for finding in self.unusable for name in finding.columns)
@@ -125,7 +128,8 @@ class Planner:
             choices[len(self._common) : len(self._common)] = self._group_comparisons()
         if options.combine:
             reason = "Trees need many splits to imitate a sum or a ratio, so the useful ones are added."
-            choices.append(Choice(steps.SearchFeatures(), reason))
+            free = selectors.measured() - [*self.constrained] if self.constrained else None
+            choices.append(Choice(steps.SearchFeatures(free), reason))
         if options.complete:
             choices += self._completing(options)
         if options.keep_best:
@@ -248,11 +252,11 @@ class Planner:
     @cached_property
     def _absences(self) -> tuple[list[tuple[str, Any]], Any]:
         """Values that can mean "has none", and a matrix of the rows that hold each."""
-        values: list[tuple[str, Any]] = [(column.name, 0) for column in self.numbers]
+        values: list[tuple[str, Any]] = [(c.name, 0) for c in self.numbers if c.name not in self.constrained]
         values += [
             (name, level)
             for name, counts in self.levels.items()
-            if len(counts) <= 8 and name not in self._merges and name not in self.high_cardinality
+            if len(counts) <= 8 and name not in {*self._merges, *self.high_cardinality, *self.constrained}
             for level in counts
         ]
         rows = [
@@ -326,7 +330,8 @@ class Planner:
             )
 
     def _group_comparisons(self) -> Iterator[Choice]:
-        measured = [c.name for c in self.numbers if series(self.frame, c.name).n_unique() > 20][:12]
+        free = [c.name for c in self.numbers if c.name not in self.constrained]
+        measured = [name for name in free if series(self.frame, name).n_unique() > 20][:12]
         for name in self.groupings if measured else ():
             reason = f"A value may matter by how it compares with others of its {name!r}."
             yield Choice(
@@ -339,7 +344,7 @@ class Planner:
         sizes = {
             n: len(counts) for n, counts in self.levels.items() if 4 <= len(counts) <= self.frame.height / 20
         }
-        return sorted(sizes, key=lambda name: -sizes[name])[:2]
+        return sorted(sizes.keys() - self.constrained, key=lambda name: (-sizes[name], name))[:2]
 
     @cached_property
     def skewed(self) -> list[str]:
