@@ -30,6 +30,13 @@ def _named_tables(pairs: list[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+def _times_of_tables(pairs: list[str]) -> dict[str, str | None]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise UsageError(f"--related-time takes TABLE=COL, such as orders=placed, not {pair!r}.")
+    return {table: None if name == "none" else name for table, name in (p.split("=", 1) for p in pairs)}
+
+
 def _costs(text: str) -> tuple[float, float]:
     try:
         false_positive, false_negative = map(float, text.split(":"))
@@ -42,6 +49,7 @@ _Column = Annotated[str | None, Flag("COL", "Columns")]
 _Columns = Annotated[Names, Flag("COL", "Columns", list[str])]
 _Task = Annotated[TaskChoice | None, Flag("classification|regression")]
 _Tables = Annotated[Mapping[str, Any] | None, Flag("NAME=FILE", None, list[str], "--with", _named_tables)]
+_Related = Annotated[Any, Flag("SOURCE...", "Related tables", list[str])]
 _Engine = Annotated[EngineName | None, Flag("NAME", "Engine")]
 _Master = Annotated[str | None, Flag("URL", "Engine")]
 
@@ -60,6 +68,8 @@ class NewRowOptions(ReadOptions):
     """Columns to put beside the result, such as a key."""
     tables: _Tables = None
     """A file or a frame for one of the recipe's other tables."""
+    related: _Related = None
+    """Where the related tables are now. By default, the files that training read."""
     without_history: Annotated[bool, Flag()] = False
     """Accept rows that lack the earlier rows that a lag reads."""
     engine: _Engine = None
@@ -127,6 +137,15 @@ class DataOptions(Roles):
     """Run the whole automatic plan too, after the recipe's own steps."""
     tables: _Tables = None
     """A file or a frame for one of the recipe file's other tables."""
+    related: _Related = None
+    """Tables to make features from: files, a folder, a workbook, a database URL, or a dict of frames."""
+    link: Annotated[Names, Flag("TABLE.COL=TABLE.COL", "Related tables", list[str])] = ()
+    """Two columns that hold the same key. With `!=`, two that do not."""
+    related_time: Annotated[
+        Mapping[str, str | None] | None,
+        Flag("TABLE=COL", "Related tables", list[str], parse=_times_of_tables),
+    ] = None
+    """The column that says when a related table's records were made, or `none`."""
     read: Annotated[Mapping[str, Any], Flag(kind=ReadOptions)] = field(default_factory=dict)
     """Options for reading the table, as for `tw.read`."""
     engine: _Engine = None
@@ -139,6 +158,8 @@ class DataOptions(Roles):
             raise UsageError("--independent says that time and groups do not matter. Leave it or them out.")
         for name in set(self.drop) & {*self.keep, self.target, self.time, self.group, self.weight}:
             raise UsageError(f"{name!r} is named by --drop and by another option. Leave one of them out.")
+        if (self.link or self.related_time) and self.related is None:
+            raise UsageError("--link and --related-time are about related tables. Name those with --related.")
         if self.tables and self.recipe is None:
             raise UsageError(
                 "--with gives a file for one of a recipe's tables. Name the recipe with --recipe."
@@ -220,6 +241,25 @@ class TrainOptions(ModelOptions):
         for name in ("series", "known", "holidays", "every", "combine", "absent"):
             if getattr(self, name) and not self.horizon:
                 raise UsageError(f"--{name} is for forecasts. Say how many periods ahead with --horizon.")
+
+
+class OutcomeOptions(Options):
+    entity: Annotated[str, Flag("COL")]
+    """Whose events they are, such as the customer."""
+    time: Annotated[str, Flag("COL")]
+    """When each event happened."""
+    ahead: Annotated[Any, Flag("SPAN")]
+    """The length of the period that an outcome covers, such as `90d`, or a number on a numeric clock."""
+    outcome: Annotated[str, Flag("none|any|count|sum:COL")]
+    """Whether the period had no event, whether it had any, how many it had, or their total of a column."""
+    every: Annotated[Any, Flag("SPAN")] = None
+    """The time between dates. By default the length of a period, so that periods do not overlap."""
+    until: Annotated[Any, Flag("DATE")] = None
+    """The latest date: the log is complete before it. By default, the end of the log's last whole day."""
+    read: Annotated[Mapping[str, Any], Flag(kind=ReadOptions)] = field(default_factory=dict)
+    """Options for reading the events, as for `tw.read`."""
+
+    is_named = False
 
 
 class CrowdOptions(Options):
