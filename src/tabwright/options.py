@@ -6,11 +6,12 @@ reading a table are in `io/options.py`.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import OptionError, UsageError
 from tabwright.core.options import Count, Names, Options, Positive, Share, TaskChoice
 from tabwright.core.signatures import Flag
 from tabwright.core.threads import cores
@@ -80,6 +81,50 @@ class NewRowOptions(ReadOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(NewRowOptions):
+    reasons: Annotated[int, Flag("N", kind=int)] = 0
+    """For each row, the columns that moved its prediction most, with their effects and the row's values."""
+    top: Annotated[int | None, Flag("N", kind=int)] = None
+    """Only this many rows: those with the highest probability of the positive class, or prediction."""
+    value: Annotated[str | None, Flag("COL")] = None
+    """With `top`, rank by that times this column, such as each customer's yearly bill."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, given, least in (("reasons", self.reasons, 0), ("top", self.top, 1)):
+            is_count = isinstance(given, Integral) and not isinstance(given, bool) and given >= least
+            if not is_count and (name, given) != ("top", None):
+                raise OptionError(name, f"{given!r} is wrong: it should be a whole number from {least} up.")
+        if self.value is not None and self.top is None:
+            raise UsageError("--value says how --top ranks the rows. Add --top N, or use --keep.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorOptions(NewRowOptions):
+    time: Annotated[str | None, Flag("COL")] = None
+    """The date by which to follow the score. By default, the model's time column or the table's only date."""
+
+
+class ServeOptions(Options):
+    host: Annotated[str, Flag("ADDRESS")] = "127.0.0.1"
+    """Where to listen. Any address but loopback needs a token, in the variable TABWRIGHT_TOKEN."""
+    port: Annotated[int, Interval(ge=0, le=65535), Flag("N", kind=int)] = 8000
+    """0 takes any free one."""
+    workers: Annotated[Count, Flag("N", kind=int)] = 1
+    """The processes that answer requests. Each holds a copy of the model."""
+    max_rows: Annotated[Count, Flag("N", kind=int)] = 1000
+    """The most records in a request."""
+    max_megabytes: Annotated[Positive, Flag("MB", kind=float)] = 5.0
+    """The largest request."""
+    tables: _Tables = None
+    """A file for one of the recipe's other tables."""
+    without_history: Annotated[bool, Flag()] = False
+    """Accept records that lack the earlier rows that a lag reads."""
+
+    is_named = False
 
 
 class Roles(Options):
