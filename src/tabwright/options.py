@@ -233,8 +233,13 @@ class ModelOptions(DataOptions):
     adaboost, boosting, svm, kernel, network or baseline. Python also takes learners and
     scikit-learn estimators."""
     metric: Annotated[str | None, Flag("NAME", "Scoring")] = None
-    """log_loss (the default), brier, roc_auc, pr_auc, accuracy, balanced_accuracy, precision, recall, f1 or
-    cost; for a numeric target, rmse (the default), mse, mae or r2."""
+    """log_loss (the default), brier, roc_auc, pr_auc, accuracy, balanced_accuracy, precision, recall, f1, mcc
+    or cost; for a numeric target, rmse (the default), mse, mae, r2, poisson, tweedie, rmsle, mape or
+    quantile:0.9. Learners and baselines aim at it."""
+    increasing: _Columns = ()
+    """Columns with which the prediction may only rise, all else being equal."""
+    decreasing: _Columns = ()
+    """Columns with which the prediction may only fall."""
     positive: Annotated[str | float | bool | None, Flag("CLASS", "Scoring")] = None
     """With two classes, the positive one."""
     cost: Annotated[tuple[Positive, Positive] | None, Flag("FP:FN", "Scoring", parse=_costs)] = None
@@ -272,6 +277,8 @@ class TrainOptions(ModelOptions):
     """Ship this candidate, or `best` or `simplest`, in place of the ensemble."""
     test: Annotated[Any, Flag("FILE", "Scoring")] = None
     """Labelled rows to use as the test set, in place of rows held out from the table."""
+    level: Annotated[float, Interval(gt=0, lt=1), Flag("SHARE", "Scoring", float)] = 0.9
+    """The share of new rows that the prediction intervals should cover."""
     keep_rows: Annotated[bool, Flag(panel="Responsible use")] = False
     """Let the model hold training rows and rare levels, which can make it a little more accurate."""
     use: Annotated[str | None, Flag("PURPOSE", "Responsible use")] = None

@@ -1,5 +1,6 @@
 """The score of a saved model on new labelled rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Eval
             "nothing to score. Fill that column in, or use predict."
         )
     findings += model.drift(frame, model.target.name)
-    outcomes = _outcomes(model, frame, new.name, findings)
+    outcomes = replace(_outcomes(model, frame, new.name, findings), objective=model.target.objective)
     warn_of(findings)
     baseline = outcomes.with_predictions(np.tile(model.baseline, (frame.height, 1)))
     test, theirs, _ = scores_beside_baseline(metric_named(model.metric, outcomes.classes), outcomes, baseline)

@@ -59,7 +59,7 @@ class Summary(Result):
     comparisons: tuple[Comparison, ...]
     other_scores: tuple[OtherScore, ...]
     interval_coverage: float | None
-    """The share of test rows inside their 90% prediction interval."""
+    """The share of test rows inside their prediction interval."""
     findings: tuple[Finding, ...]
     model: str
     best_single: str
@@ -84,6 +84,8 @@ class Summary(Result):
     use: IntendedUse | None = None
     is_nested: bool = False
     """Whether the scores are from nested cross-validation, in place of a test set."""
+    interval_level: float = 0.9
+    """The share of new rows that the prediction intervals are meant to cover."""
 
     @property
     def public(self) -> set[str]:

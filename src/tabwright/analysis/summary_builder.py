@@ -132,6 +132,7 @@ class SummaryBuilder:
             comparisons=(gain, *self._against_runner_up(selection)),
             other_scores=tuple(self.other_scores),
             interval_coverage=coverage,
+            interval_level=self.options.level,
             findings=tuple(dict.fromkeys(findings)),
             model=selection.lead.candidate.name if len(selection.members) == 1 else "blend",
             best_single=selection.ranked[0].candidate.name,

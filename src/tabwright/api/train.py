@@ -6,7 +6,6 @@ from time import monotonic
 from typing import Any
 
 import lightgbm  # noqa: F401  Loaded now, so that the wait is not timed as part of a candidate's fit.
-import numpy as np
 import sklearn.ensemble  # noqa: F401
 from threadpoolctl import threadpool_limits
 
@@ -25,7 +24,6 @@ from tabwright.core.findings import warn_of
 from tabwright.core.signatures import taking
 from tabwright.evaluation.stricter_splits import strictest, try_stricter_splits
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.models.learner import Samples
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import choose_test_set
@@ -92,7 +90,9 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
     summary.findings += about_labels
     scored = headline_score(shuffled, splits, selection, clock.with_grace(), summary)
     # If a stricter split gave the headline, the intervals are from its rows, so those cannot check them.
-    intervals = (selection.held_out if scored is shuffled else scored.outcomes).prediction_intervals()
+    intervals = (selection.held_out if scored is shuffled else scored.outcomes).prediction_intervals(
+        options.level
+    )
     coverage = scored.outcomes.coverage(intervals and intervals.for_target(training.y))
 
     clock.announce("Finding what the model relies on")
@@ -113,7 +113,7 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
         ensemble=ensemble,
         decision=selection.held_out.decision,
         intervals=intervals and intervals.for_target(labelled.y),
-        baseline=Samples(np.empty(0), labelled.y, labelled.weight, labelled.classes).constant(),
+        baseline=labelled.constant(),
         metric=summary.metric.name,
     )
     built = summary.build(

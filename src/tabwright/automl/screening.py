@@ -58,6 +58,7 @@ class CandidateBuilder:
             finishing=finishing,
             high_cardinality=high_cardinality,
             after_steps=bool(self.own),
+            constrained=dict(self.data.target.directions),
         )
 
     def candidate(self, name: str, preprocessing: PreprocessingOptions, learner: Learner) -> Candidate:

@@ -39,7 +39,9 @@ def show_scores(
             f"The positive class is {summary.positive!r}, with a decision threshold of {summary.threshold:g}."
         )
     if coverage is not None:
-        show(f"The 90% prediction intervals covered {coverage:.0%} of these rows.")
+        show(
+            f"The {100 * summary.interval_level:g}% prediction intervals covered {coverage:.0%} of these rows."
+        )
 
 
 def show_run(summary: Summary, folder: Path) -> None:

@@ -87,6 +87,12 @@ class Dataset:
     def classes(self) -> int:
         return len(self.target.classes)
 
+    def constant(self) -> Floats:
+        """The best prediction without features: the shares of the classes, or what suits the objective."""
+        if self.classes:
+            return np.bincount(self.y, self.weight, self.classes) / self.weight.sum()
+        return np.array([self.target.objective.best_constant(self.y, self.weight)])
+
     def take(self, rows: Positions) -> Self:
         times = None if self.times is None else self.times[rows]
         return replace(

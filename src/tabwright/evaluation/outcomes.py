@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
 from tabwright.prediction.decision import Decision
-from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.prediction.intervals import COVERAGE, PredictionIntervals
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Outcomes:
     decision: Decision = field(default_factory=Decision)
     made: NDArray[np.intp] | None = None
     """The classes that were predicted, where folds each tuned a rule of their own."""
+    objective: Objective = field(default_factory=Objective)
+    """For regression: what the predictions aim at."""
 
     @property
     def classes(self) -> int:
@@ -37,8 +40,8 @@ class Outcomes:
     def errors(self) -> Floats:
         return self.predicted[:, 0] - self.truth
 
-    def prediction_intervals(self) -> PredictionIntervals | None:
-        return None if self.classes else PredictionIntervals.of(self.truth, self.predicted[:, 0])
+    def prediction_intervals(self, level: float = COVERAGE) -> PredictionIntervals | None:
+        return None if self.classes else PredictionIntervals.of(self.truth, self.predicted[:, 0], level)
 
     def coverage(self, intervals: PredictionIntervals | None) -> float | None:
         """The share of the rows whose truth is inside their prediction interval."""
@@ -51,6 +54,5 @@ class Outcomes:
         return replace(self, predicted=predicted, made=None)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return type(self)(
-            self.truth[rows], self.predicted[rows], self.weight[rows], self.units[rows], self.decision
-        )
+        taken = self.truth[rows], self.predicted[rows], self.weight[rows], self.units[rows]
+        return type(self)(*taken, self.decision, objective=self.objective)

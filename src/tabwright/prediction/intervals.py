@@ -17,7 +17,7 @@ def floor_of(values: Floats) -> float:
 
 
 class PredictionIntervals(Record):
-    """Conformal 90% intervals, scaled to the usual error at each size of prediction."""
+    """Conformal intervals, scaled to the usual error at each size of prediction."""
 
     predictions: tuple[float, ...]
     scales: tuple[float, ...]
@@ -26,9 +26,11 @@ class PredictionIntervals(Record):
     floor: float
     digits: int = 12
     """The significant digits that predictions keep. The rest differ with the size of the batch."""
+    level: float = COVERAGE
+    """The share of new rows that they are meant to cover."""
 
     @classmethod
-    def of(cls, truth: Floats, predicted: Floats) -> "PredictionIntervals":
+    def of(cls, truth: Floats, predicted: Floats, level: float = COVERAGE) -> "PredictionIntervals":
         """From predictions for rows that the model did not learn from."""
         misses = truth - predicted
         bins = np.array_split(np.argsort(predicted), int(np.clip(len(misses) // 150, 1, 8)))
@@ -37,9 +39,14 @@ class PredictionIntervals(Record):
         scales = [float(max(np.abs(misses[rows]).mean(), least)) for rows in bins]
         relative = misses / np.interp(predicted, centres, scales)
         # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
-        below, above = np.quantile(relative, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], method="weibull")
+        below, above = np.quantile(relative, [(1 - level) / 2, (1 + level) / 2], method="weibull")
         intervals = cls(
-            tuple(centres), tuple(scales), min(float(below), 0.0), max(float(above), 0.0), -np.inf
+            tuple(centres),
+            tuple(scales),
+            min(float(below), 0.0),
+            max(float(above), 0.0),
+            -np.inf,
+            level=level,
         )
         return intervals.for_target(truth)
 
