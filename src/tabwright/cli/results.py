@@ -39,9 +39,8 @@ def show_scores(
             f"The positive class is {summary.positive!r}, with a decision threshold of {summary.threshold:g}."
         )
     if coverage is not None:
-        show(
-            f"The {100 * summary.interval_level:g}% prediction intervals covered {coverage:.0%} of these rows."
-        )
+        level = f"{100 * summary.interval_level:g}%"
+        show(f"The {level} prediction intervals covered {coverage:.0%} of these rows.")
 
 
 def show_run(summary: Summary, folder: Path) -> None:

@@ -13,6 +13,8 @@ from tabwright.evaluation.outcomes import Outcomes
 
 _CELLS = 600_000
 """Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
+_LEAST_SHARE, _HOPELESS = 1e-12, np.log(1e6)
+_MOST_MARGIN = np.log(10)
 
 
 class Estimate(Result):
@@ -39,7 +41,7 @@ def first_scores(scores: dict[str, Estimate]) -> str:
 
 
 def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1.0) -> dict[str, Estimate]:
-    """Metrics that are undefined on these rows are left out."""
+    """Metrics that cannot be estimated on these rows are left out."""
     resamples, found = _Resamples(outcomes), {}
     for metric in metrics:
         if np.isnan(value := metric(outcomes)):
@@ -47,8 +49,11 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
         if metric.losses and not metric.trials:
             low, high = metric.finish(resamples.studentised(metric.losses(outcomes), widening))
         elif metric.is_explained_share:
-            draws = np.log(np.maximum(1 - metric.under(outcomes, resamples.weights), 1e-300))
-            high, low = 1 - np.exp(resamples.interval(np.log(max(1 - value, 1e-300)), draws, widening))
+            draws = np.log(np.maximum(1 - metric.under(outcomes, resamples.weights), _LEAST_SHARE))
+            ends = resamples.interval(np.log(max(1 - value, _LEAST_SHARE)), draws, widening)
+            if ends[1] > _HOPELESS or np.isnan(draws).mean() > 0.025:  # The target hardly varies here.
+                continue
+            high, low = 1 - np.exp(ends)
         else:
             low, high = resamples.interval(value, metric.under(outcomes, resamples.weights), widening)
             high = min(high, 1.0)
@@ -57,6 +62,27 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
             low, high = max(min(low, least), 0.0), max(high, most)
         found[metric.name] = Estimate(value, float(min(low, value)), float(max(high, value)))
     return found
+
+
+def over_origins(
+    found: dict[str, Estimate], metrics: Sequence[Metric], origins: Outcomes
+) -> dict[str, Estimate]:
+    """Wide enough for the score of a coming period, which differs as those of the earlier periods did."""
+    assert origins.folds is not None
+    periods, wider = [origins.take(origins.folds == k) for k in np.unique(origins.folds)], dict(found)
+    for metric in (each for each in metrics if each.name in found):
+        own, scores = found[metric.name], np.array([metric(period) for period in periods])
+        if len(scores := scores[np.isfinite(scores)]) < 3:
+            continue
+        # An error, or what a share lacks, varies by a factor.
+        errors = 1 - scores if metric.higher_is_better else scores
+        logs = np.log(np.maximum(errors, errors.mean() / 10 + _LEAST_SHARE))
+        margin = stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) * (1 + 1 / len(logs)) ** 0.5
+        ends = np.exp(logs.mean() + np.array([-1, 1]) * min(margin, _MOST_MARGIN))
+        low, high = 1 - ends[::-1] if metric.higher_is_better else ends
+        low = max(low, 0.0) if metric.trials else low
+        wider[metric.name] = Estimate(own.value, float(min(own.low, low)), float(max(own.high, high)))
+    return wider
 
 
 def compare(

@@ -14,6 +14,7 @@ from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats
 from tabwright.core.target import Target
 from tabwright.engines.local.table import LocalTable
+from tabwright.prediction.timeline import Timeline
 from tabwright.recipe.runner import Fitting
 
 Positions: TypeAlias = NDArray[np.intp]
@@ -24,8 +25,8 @@ class Unlabelled:
     """It follows the labelled rows through every split, and so knows which of them were held out."""
 
     frame: pl.DataFrame
-    split_by: tuple[Column, ...] = ()
-    """Each has the role of a group or of a time."""
+    split_by: tuple[Column | Timeline, ...] = ()
+    """Groups and times."""
     splits: tuple[tuple[pl.DataFrame, Positions], ...] = ()
     """The labelled rows before each split, and the positions of those that it kept."""
 
@@ -45,12 +46,12 @@ class Unlabelled:
             held = labelled.filter(is_held)
             is_usable &= ~np.isin(patterns, row_hashes(held, compared))
             for column in self.split_by:
-                if column.role == "group":
+                if isinstance(column, Column) and column.role != "time":
                     is_mate = np.isin(row_hashes(self.frame, [column.name]), row_hashes(held, [column.name]))
                     is_usable &= ~is_mate | self.frame.get_column(column.name).is_null().to_numpy()
                 else:
-                    latest = np.nanmax(numbers_in(labelled, column)[kept], initial=-np.inf)
-                    is_usable &= numbers_in(self.frame, column) <= latest
+                    times = (column if isinstance(column, Timeline) else Timeline((column,))).times
+                    is_usable &= times(self.frame) <= np.nanmax(times(labelled)[kept], initial=-np.inf)
         return self.frame.filter(is_usable)
 
 
@@ -79,6 +80,8 @@ class Dataset:
     """Columns by which the scores are broken down, whether or not a model may see them."""
     shareable: bool = False
     """Whether the model must hold no training row and no rare level."""
+    structure: Column | Timeline | None = None
+    """The entity or the time that the rows are split by, if it was found and not named."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -86,6 +89,12 @@ class Dataset:
     @property
     def classes(self) -> int:
         return len(self.target.classes)
+
+    @property
+    def timeline(self) -> Timeline | None:
+        if isinstance(self.structure, Timeline):
+            return self.structure
+        return Timeline((column,)) if (column := self.schema.with_role("time")) else None
 
     def constant(self) -> Floats:
         """The best prediction without features: the shares of the classes, or what suits the objective."""
@@ -108,11 +117,9 @@ class Dataset:
         )
 
     def independent_units(self, rows: Positions) -> Positions:
-        """What to resample for an interval: duplicates and groups, or blocks of time, as errors persist."""
-        if self.times is None or self.grouped:
-            return self.units[rows]
-        blocks = int(np.clip(len(rows) ** 0.5 / 2, 5, 20))
-        return np.searchsorted(np.sort(self.times[rows]), self.times[rows]) * blocks // max(len(rows), 1)
+        return resampled_units(
+            self.units[rows], None if self.times is None or self.grouped else self.times[rows]
+        )
 
     def without(self, names: Iterable[str]) -> Self:
         gone = frozenset(names)
@@ -129,6 +136,16 @@ class Dataset:
             tables=self.tables,
             removed=self.removed,
         )
+
+
+def resampled_units(units: Positions, times: Floats | None) -> Positions:
+    """What to resample for an interval: duplicates and groups, or blocks of time, as errors persist."""
+    return units if times is None else periods_of(times, int(np.clip(len(times) ** 0.5 / 2, 5, 20)))
+
+
+def periods_of(times: Floats, count: int) -> Positions:
+    """Each row's period, of up to `count` with about equal rows. Equal times are never split up."""
+    return np.searchsorted(np.sort(times), times) * count // max(len(times), 1)
 
 
 def numbers_in(frame: pl.DataFrame, column: Column) -> Floats:

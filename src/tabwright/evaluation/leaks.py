@@ -1,6 +1,6 @@
 """Target leakage: columns that give the target away, found on training rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,19 +9,21 @@ import polars as pl
 from scipy.special import bdtrc
 
 from tabwright.core.errors import quoted
-from tabwright.core.expr import col
 from tabwright.core.findings import Finding, Quote
 from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
-from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.dataset import Dataset, Positions
+from tabwright.evaluation.identities import identities
+from tabwright.evaluation.structure import timelines_in
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS = 20
 _ERROR_LEFT = 0.02
 """A column restates the classes if, alone, it leaves no more than this share of the baseline's errors."""
-_VARIANCE_LEFT = 0.002
+_VARIANCE_LEFT = 0.0005
+"""A copy with a little noise leaves less than this, and a list price beside a sale price more."""
+_MOST_BANDS, _MOST_COMPARED = 30, 80
 _CHANCE = 1e-6
 
 
@@ -31,22 +33,23 @@ def find_leaks(data: Dataset, kept: Collection[str] = ()) -> list[Finding]:
         return []
     # One row of each set of duplicates: they would lend any column false support.
     rows = np.arange(len(data)) if data.grouped else np.unique(data.units, return_index=True)[1]
-    data = data.take(np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]))
+    # A steady trend follows the calendar closely, and is no leak.
+    times = set() if data.classes else {c.name for each in timelines_in(data) for c in each.columns}
+    data = data.take(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
     findings, others = [], []
     for column in data.schema.features:
         if column.kind == "other":
             continue
-        if evidence := _restates(column, data):
+        if evidence := _restates(column, data, is_time=column.name in times):
             findings.append(_finding((column.name,), evidence))
         elif found := _shows_by_presence(column, data):
             findings.append(found)
         elif column.kind in ("number", "boolean"):
             others.append(column)
-    if not data.classes:
-        findings += _sums(others, data)
-    restating = [found for found in findings if len(found.columns) == 1]
-    if len(restating) == len(data.schema.features) > 1:
+    if len(findings) == len(data.schema.features) > 1:
         return []  # Where every column tells the answer, the task is easy, and none of them is a leak.
+    numbers = {column.name: series(data.frame, column.name).cast(float).to_numpy() for column in others}
+    findings += _computed(numbers, data) if _is_numeric(data) else _compared(numbers, data)
     return [
         replace(found, columns=gone, serious=True)
         for found in findings
@@ -66,21 +69,26 @@ def _finding(names: tuple[str, ...], *evidence: object) -> Finding:
     return Finding.of("leak", f"{quoted(names)} ", *evidence, ".", columns=names)
 
 
-def _restates(column: Column, data: Dataset) -> str | None:
+def _is_numeric(data: Dataset) -> bool:
+    """Ratings and other whole numbers count, though they are taken as classes."""
+    return not data.classes or (data.classes > 2 and data.target.column.kind == "number")
+
+
+def _restates(column: Column, data: Dataset, *, is_time: bool) -> str | None:
     codes = level_numbers(series(data.frame, column.name))
     if not data.classes:
-        return _restates_number(column, codes, data)
+        return None if is_time else _restates_number(column, codes, data) or _cuts_target(codes, data.y)
     baseline_errors = len(data) - np.bincount(data.y).max()
     errors = _errors_by_level(codes, data)
     if column.kind == "number":
-        errors = min(errors, _errors_by_range(codes, data))
+        errors = min(errors, _errors_by_range(codes, data.y))
         if errors <= _ERROR_LEFT * baseline_errors and _is_only_very_strong(column, data, baseline_errors):
             return None
     if baseline_errors >= _LEAST_ROWS / 2 and errors <= _ERROR_LEFT * baseline_errors:
         return (
             f"restates the target: alone, it gives the class of {len(data) - errors:,} of {len(data):,} rows"
         )
-    return None
+    return _cuts_target(codes, _target_numbers(data)) if _is_numeric(data) else None
 
 
 def _is_only_very_strong(column: Column, data: Dataset, baseline_errors: int) -> bool:
@@ -102,7 +110,7 @@ def _is_only_very_strong(column: Column, data: Dataset, baseline_errors: int) ->
         if c.kind == "number" and c != column
     )
     is_natural = gap > spread / 4 and spread > 0.1 * np.nanstd(x)
-    return bool(is_natural and any(_errors_by_range(codes, data) < baseline_errors / 3 for codes in others))
+    return bool(is_natural and any(_errors_by_range(codes, data.y) < baseline_errors / 3 for codes in others))
 
 
 def _errors_by_level(codes: Positions, data: Dataset) -> int:
@@ -115,13 +123,13 @@ def _errors_by_level(codes: Positions, data: Dataset) -> int:
     return int(len(codes) - most[most > 1].sum() - right_by_default)
 
 
-def _errors_by_range(codes: Positions, data: Dataset) -> int:
+def _errors_by_range(codes: Positions, classes: Positions) -> int:
     """The errors of the best rule that gives each class one range of values."""
-    y, ranks = data.y[codes > 0], codes[codes > 0]
-    missing_errors = len(codes) - len(y) - np.bincount(data.y[codes == 0]).max(initial=0)
-    sizes = np.bincount(y, minlength=data.classes)
+    y, ranks = classes[codes > 0], codes[codes > 0]
+    missing_errors = len(codes) - len(y) - np.bincount(classes[codes == 0]).max(initial=0)
+    sizes = np.bincount(y)
     right = np.zeros(codes.max() + 1)
-    for each in np.argsort(np.bincount(y, ranks, data.classes) / np.maximum(sizes, 1)):
+    for each in np.argsort(np.bincount(y, ranks) / np.maximum(sizes, 1)):
         gained = np.bincount(ranks[y == each], minlength=len(right)).cumsum()
         right = gained + np.maximum.accumulate(right - gained)
     return int(len(y) - right[-1] + missing_errors)
@@ -161,37 +169,56 @@ def _shows_by_presence(column: Column, data: Dataset) -> Finding | None:
     return None
 
 
-def _sums(columns: list[Column], data: Dataset) -> Iterator[Finding]:
-    """Sets of columns whose sum, with signs, is the target."""
-    table = LocalTable(data.frame)
-    x = np.empty((len(data), len(columns)))
-    for position, column in enumerate(columns):
-        x[:, position] = table.values(col(column).as_number().fill(0)).to_numpy()
-    x, y = x - x.mean(axis=0), data.y - data.y.mean()
-    while len(signs := _signs(x, y)) >= 2:
-        misses = y - x[:, list(signs)] @ list(signs.values())
-        exact = (np.abs(misses - np.median(misses)) <= 0.005 * np.abs(y - np.median(y)).mean()).mean()
-        if exact < 0.95:
-            return
-        terms = " ".join(f"{'+' if sign > 0 else '-'} {columns[i].name}" for i, sign in sorted(signs.items()))
-        evidence = f"add up to the target: it is {terms.removeprefix('+ ')} in {exact:.0%} of rows"
-        yield _finding(tuple(columns[i].name for i in sorted(signs)), evidence)
-        x[:, list(signs)] = 0
+def _computed(numbers: Mapping[str, Floats], data: Dataset) -> Iterator[Finding]:
+    for identity in identities(numbers, data.target.name, _target_numbers(data)):
+        verb = "is" if len(identity.computed) == 1 else "are"
+        evidence = f"{verb} tied to the target by arithmetic: {identity}, in {identity.share:.0%} of rows"
+        yield _finding(identity.computed, evidence)
 
 
-def _signs(x: Floats, y: Floats, most: int = 16) -> dict[int, float]:
-    """The columns whose coefficient is about 1 or -1, in a regression built up one column at a time."""
-    rest, left = x.copy(), y.copy()
-    chosen: list[int] = []
-    sizes = np.einsum("ij,ij->j", x, x)
-    while len(chosen) < min(most, x.shape[1], len(y) // 4) and left @ left > 1e-12 * (y @ y):
-        norms = np.einsum("ij,ij->j", rest, rest)
-        gains = np.where(norms > 1e-10 * sizes, (left @ rest) ** 2 / np.maximum(norms, 1e-300), 0)
-        if gains[best := int(gains.argmax())] <= 0.01 * (left @ left):
-            break
-        chosen.append(best)
-        direction = rest[:, best] / np.sqrt(norms[best])
-        left -= direction * (direction @ left)
-        rest -= np.outer(direction, direction @ rest)
-    coefficients = np.linalg.lstsq(x[:, chosen], y)[0]
-    return {i: float(np.sign(c)) for i, c in zip(chosen, coefficients, strict=True) if abs(abs(c) - 1) < 0.25}
+def _compared(numbers: Mapping[str, Floats], data: Dataset) -> Iterator[Finding]:
+    """Two columns of which the larger gives the class, as goals for and against give the result."""
+    names, baseline_errors = list(numbers)[:_MOST_COMPARED], len(data) - np.bincount(data.y).max()
+    if len(names) < 2 or data.classes > 3 or baseline_errors < _LEAST_ROWS:
+        return
+    glance = np.array([numbers[name][:300] for name in names])
+    signs, classes = np.sign(glance[:, None] - glance), np.eye(data.classes)[data.y[:300]]
+    right = sum(((signs == sign) @ classes).max(axis=2) for sign in (-1, 0, 1))
+    first, second = sorted(np.unravel_index(np.argmax(right), (len(names),) * 2))
+    difference = numbers[names[first]] - numbers[names[second]]
+    errors = _errors_by_level(level_numbers(pl.Series(np.sign(difference), nan_to_null=True)), data)
+    if errors <= _ERROR_LEFT * baseline_errors and _are_cut(difference, data.y):
+        evidence = f"gives the class of {len(data) - errors:,} of {len(data):,} rows by being above or below"
+        yield _finding((names[second],), f"{evidence} {names[first]!r}")
+
+
+def _target_numbers(data: Dataset) -> Floats:
+    return np.array(data.target.classes, dtype=float)[data.y] if data.classes else data.y
+
+
+def _cuts_target(codes: Positions, y: Floats) -> str | None:
+    """Whether each of the column's levels has a range of the target to itself."""
+    level, y = codes[codes > 0] - 1, y[codes > 0]
+    sizes = np.bincount(level)
+    baseline_errors = len(y) - sizes.max(initial=0)
+    if len(sizes) > min(_MOST_BANDS, len(y) / 8) or baseline_errors < _LEAST_ROWS / 2 or not np.ptp(y):
+        return None
+    _, value, ties = np.unique(y, return_inverse=True, return_counts=True)
+    # Bands may have been cut before the target was rounded, so a rare value can be in two of them.
+    order = np.argsort(np.argsort(np.bincount(level, value) / sizes))
+    ranks = level_numbers(pl.Series(value * len(sizes) + order[level] * (ties[value] < 0.08 * len(y))))
+    errors = _errors_by_range(ranks, level)
+    if errors > _ERROR_LEFT * baseline_errors or not _are_cut(y, level):
+        return None
+    return f"cuts the target into {len(sizes)} ranges, which fit {len(y) - errors:,} of {len(y):,} rows"
+
+
+def _are_cut(values: Floats, groups: Positions) -> bool:
+    """Whether the groups meet, as ranges that were cut do. Natural groups with no overlap lie far apart."""
+    known = ~np.isnan(values)
+    parts = sorted((values[known & (groups == each)] for each in np.unique(groups[known])), key=np.mean)
+    if any(len(part) >= _LEAST_ROWS and not np.ptp(part) for part in parts):
+        return True  # Such as the rows with no claim.
+    step = np.diff(np.unique(values[known])).min()
+    spreads = [(part.var() + step**2 / 12) ** 0.5 for part in parts]
+    return bool(np.median(np.diff([part.mean() for part in parts]) / np.add(spreads[1:], spreads[:-1])) < 2.1)

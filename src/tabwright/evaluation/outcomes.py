@@ -1,6 +1,6 @@
 """Predictions beside the truth."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
+from tabwright.evaluation.widening import widening_intervals
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.intervals import COVERAGE, PredictionIntervals
 
@@ -26,6 +27,10 @@ class Outcomes:
     """The classes that were predicted, where folds each tuned a rule of their own."""
     objective: Objective = field(default_factory=Objective)
     """For regression: what the predictions aim at."""
+    folds: NDArray[np.intp] | None = None
+    """Which fold each row was held out in."""
+    ahead: Floats | None = None
+    """In a split by time, how long after its fold's last training row each row comes."""
 
     @property
     def classes(self) -> int:
@@ -40,19 +45,50 @@ class Outcomes:
     def errors(self) -> Floats:
         return self.predicted[:, 0] - self.truth
 
+    def ranking(self, of_class: int) -> Floats:
+        """What orders the rows. A constant orders none, though each fold has its own."""
+        chances = self.predicted[:, of_class]
+        if self.folds is None:
+            return chances
+        _, first, fold = np.unique(self.folds, return_index=True, return_inverse=True)
+        return (
+            np.full(len(chances), chances.mean())
+            if np.ptp(chances - chances[first][fold]) < 1e-12
+            else chances
+        )
+
     def prediction_intervals(self, level: float = COVERAGE) -> PredictionIntervals | None:
-        return None if self.classes else PredictionIntervals.of(self.truth, self.predicted[:, 0], level)
+        if self.classes:
+            return None
+        if self.ahead is None or self.folds is None:
+            return PredictionIntervals.of(self.truth, self.predicted[:, 0], level)
+        return widening_intervals(self.truth, self.predicted[:, 0], self.ahead, self.folds, level)
 
     def coverage(self, intervals: PredictionIntervals | None) -> float | None:
         """The share of the rows whose truth is inside their prediction interval."""
         if intervals is None:
             return None
-        low, high = intervals.around(self.predicted[:, 0])
+        low, high = intervals.around(self.predicted[:, 0], self.ahead)
         return float(np.average((low <= self.truth) & (self.truth <= high), weights=self.weight))
 
     def with_predictions(self, predicted: Floats) -> Self:
         return replace(self, predicted=predicted, made=None)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        taken = self.truth[rows], self.predicted[rows], self.weight[rows], self.units[rows]
-        return type(self)(*taken, self.decision, objective=self.objective)
+        taken: dict[str, Any] = {name: values[rows] for name, values in self._by_row.items()}
+        return replace(replace(self, **taken), made=None)
+
+    def followed_by(self, later: Self) -> Self:
+        """With the folds of another split of the same table."""
+        assert self.folds is not None and later.folds is not None
+        later = replace(
+            later, folds=later.folds + self.folds.max() + 1, units=later.units + self.units.max() + 1
+        )
+        both: dict[str, Any] = {
+            name: np.concatenate([values, getattr(later, name)]) for name, values in self._by_row.items()
+        }
+        return replace(self, **both)
+
+    @property
+    def _by_row(self) -> dict[str, Any]:
+        return {f.name: v for f in fields(self) if isinstance(v := getattr(self, f.name), np.ndarray)}

@@ -16,6 +16,10 @@ def floor_of(values: Floats) -> float:
     return 0.0 if values.min() >= 0 else -np.inf
 
 
+def widening(ahead: Floats, growth: float, power: float) -> Floats:
+    return np.sqrt(1 + (growth * ahead) ** power)
+
+
 class PredictionIntervals(Record):
     """Conformal intervals, scaled to the usual error at each size of prediction."""
 
@@ -28,6 +32,9 @@ class PredictionIntervals(Record):
     """The significant digits that predictions keep. The rest differ with the size of the batch."""
     level: float = COVERAGE
     """The share of new rows that they are meant to cover."""
+    growth: float = 0.0
+    power: float = 1.0
+    """Errors grow with the time ahead: their variance by (`growth` times that) to this power."""
 
     @classmethod
     def of(cls, truth: Floats, predicted: Floats, level: float = COVERAGE) -> "PredictionIntervals":
@@ -60,7 +67,9 @@ class PredictionIntervals(Record):
     def rounded(self, values: Floats) -> pl.Series:
         return pl.Series(values).round_sig_figs(self.digits) if self.digits < 16 else pl.Series(values)
 
-    def around(self, predicted: Floats) -> tuple[Floats, Floats]:
+    def around(self, predicted: Floats, ahead: Floats | None = None) -> tuple[Floats, Floats]:
         scale = np.interp(predicted, self.predictions, self.scales)
+        if ahead is not None:
+            scale = scale * widening(ahead, self.growth, self.power)
         low = np.maximum(predicted + scale * self.below, np.minimum(self.floor, predicted))
         return low, predicted + scale * self.above
