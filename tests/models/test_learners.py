@@ -246,7 +246,7 @@ def test_a_log_scale_is_undone_to_the_weighted_mean():
 @pytest.mark.parametrize("options", [{}, {"linear_leaves": True}, {"whole_categories": True}], ids=str)
 def test_the_shortened_model_text_predicts_as_lightgbm_did(classes, options, monkeypatch):
     boosters, update = [], lightgbm.Booster.update
-    monkeypatch.setattr(lightgbm.Booster, "update", lambda self: boosters.append(self) or update(self))
+    monkeypatch.setattr(lightgbm.Booster, "update", lambda self, **_: boosters.append(self) or update(self))
     level = np.digitize(X[:, 0], [-1, 0, 1])
     others = np.where(X[:, 1:] > 1.5, np.nan, X[:, 1:])
     rows = Samples(

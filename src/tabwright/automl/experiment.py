@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.automl.hyperparameter_search import Point
-from tabwright.automl.portfolio import usual_preprocessing
+from tabwright.automl.portfolio import constrained, usual_preprocessing
 from tabwright.automl.screening import CandidateBuilder, screen
 from tabwright.automl.selection import metric_and_decision, score_of, tuned_decision
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
@@ -65,7 +65,7 @@ class Experiment:
                     f"{suggestion(owner, ['model', *titles])}"
                 )
             steps = [step.replace(**{option: value}) if step.title == owner else step for step in steps]
-        return replace(candidate, steps=steps, learner=learner)
+        return replace(candidate, steps=steps, learner=constrained(learner, self.training))
 
     def _builder_with(self, given: Recipe | Sequence[Step[Any]]) -> CandidateBuilder:
         assembled = self.problem.assembled

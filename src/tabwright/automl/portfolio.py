@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tabwright.core.errors import UsageError
 from tabwright.evaluation.dataset import Dataset
 from tabwright.models import (
     Baseline,
@@ -20,7 +21,8 @@ from tabwright.models import (
     Neighbours,
     Network,
 )
-from tabwright.models.learner import TargetScale
+from tabwright.models.learner import NOT_MONOTONE, TargetScale
+from tabwright.models.ordered import Ordered
 from tabwright.preparation.planner import PreprocessingOptions
 
 TREES = PreprocessingOptions(one_hot_up_to=10, complete=False)
@@ -35,11 +37,42 @@ _LEAST_ROWS_TO_COMBINE = 300
 
 
 def usual_preprocessing(learner: Learner) -> PreprocessingOptions:
+    learner = learner.regressor if isinstance(learner, Ordered) else learner
     return TREES if learner.takes_missing or learner.is_tree_based else DENSE
 
 
 def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     """In order of expected gain per second. The first two always run."""
+    target, designs = data.target, list(_designs(data, has_groups))
+    if target.ranks:
+        regressors = [(DENSE, Linear(knots=5)), (TREES, Boosting(learning_rate=0.04, column_share=0.4))]
+        regressors += [next(d for d in designs if isinstance(d[1], kind)) for kind in (ExtraTrees, Kernel)]
+        ordered: list[Design] = [
+            (each, Ordered(regressor=learner, ranks=target.ranks)) for each, learner in regressors
+        ]
+        designs = (
+            ordered
+            if target.directions
+            else [*designs[:3], *ordered[:2], *designs[3:6], *ordered[2:], *designs[6:]]
+        )
+    # A learner of the mean is of use for the median, but not for other quantiles.
+    is_skewed = target.objective.kind == "quantile" and target.objective.level != 0.5
+    for preprocessing, learner in designs:
+        if (learner.can_be_monotone or not target.directions) and (learner.takes_objective or not is_skewed):
+            yield preprocessing, learner
+
+
+def constrained(learner: Learner, data: Dataset) -> Learner:
+    """A learner that the user named, in the form that keeps the monotone constraints."""
+    if not data.target.directions:
+        return learner
+    if not learner.can_be_monotone:
+        raise UsageError(f"{learner.title} {NOT_MONOTONE}")
+    needs_order = data.classes > 2 and not isinstance(learner, (Ordered, *BASELINES))
+    return Ordered(regressor=learner, ranks=data.target.ranks) if needs_order else learner
+
+
+def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     rows, scale = len(data), _target_scale(data)
     many_classes, is_large = data.classes > 6, rows > 8000
 
@@ -114,9 +147,15 @@ def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
         yield COMPACT, Neighbours(by_distance=True)
 
 
+def _may_change_scale(data: Dataset) -> bool:
+    """A deviance and a log error set the scale themselves."""
+    has_own = data.target.objective.kind in ("deviance", "squared_log")
+    return not (data.classes or has_own or data.y.min() < 0)
+
+
 def _target_scale(data: Dataset) -> TargetScale:
     """The scale on which a skewed target is most nearly symmetric."""
-    if data.classes or data.y.min() < 0:
+    if not _may_change_scale(data):
         return "plain"
     scales: dict[TargetScale, Any] = {"plain": data.y, "sqrt": np.sqrt(data.y), "log": np.log1p(data.y)}
     skews = {name: abs(np.mean(((y - y.mean()) / (y.std() or 1)) ** 3)) for name, y in scales.items()}
@@ -126,8 +165,11 @@ def _target_scale(data: Dataset) -> TargetScale:
 def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design:
     """A design near this one: a few hyperparameters move one step, and sometimes the preprocessing."""
     preprocessing, learner = design
+    if isinstance(learner, Ordered):
+        preprocessing, regressor = varied((preprocessing, learner.regressor), data, random)
+        return preprocessing, learner.replace(regressor=regressor)
     ranges = dict(learner.search_space)
-    if not data.classes and data.y.min() >= 0:
+    if _may_change_scale(data):
         ranges["target_scale"] = ("plain", "sqrt", "log")
     for option, values in ranges.items():
         if random.random() < 2 / len(ranges):

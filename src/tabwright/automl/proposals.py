@@ -23,7 +23,7 @@ class Proposals:
     def __init__(self, builder: CandidateBuilder, models: object, most: int | None) -> None:
         self.builder, self.data = builder, builder.data
         listed = [] if models is None else list(models) if isinstance(models, list | tuple) else [models]
-        self.named = [as_learner(each) for each in listed]
+        self.named = [portfolio.constrained(as_learner(each), self.data) for each in listed]
         # Learners given as objects are used as they are. Those given by name are tuned.
         self.fixed = [
             learner for learner, given in zip(self.named, listed, strict=True) if not isinstance(given, str)

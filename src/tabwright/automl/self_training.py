@@ -18,6 +18,7 @@ def self_training_pair(data: Dataset, named: Sequence[Learner], fixed: Sequence[
     The default models each class's shape, which is what unlabelled rows can show.
     """
     choices = [learner for learner in named if learner not in fixed] if named else [Discriminant()]
+    choices = [learner for learner in choices if learner.can_be_monotone or not data.target.directions]
     return [choices[0], SelfTraining.of(choices[0])] if data.unlabelled and choices else []
 
 

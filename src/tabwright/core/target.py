@@ -31,7 +31,7 @@ class Target(Record):
     ranks: tuple[int, ...] = ()
     """Where over two classes have an order, each one's place in it."""
     directions: tuple[tuple[str, int], ...] = ()
-    """Monotone constraints: the columns with which predictions only rise (1) or only fall (-1)."""
+    """Monotone constraints: the columns with which the value, or the later class, only rises (1) or falls."""
 
     @property
     def name(self) -> str:

@@ -120,15 +120,20 @@ class CrossValidation:
 
     def outcomes(self, predicted: Floats) -> Outcomes:
         data, rows = self.data, self.rows
-        return Outcomes(data.y[rows], predicted, data.weight[rows], data.independent_units(rows))
+        units = data.independent_units(rows)
+        return Outcomes(data.y[rows], predicted, data.weight[rows], units, objective=data.target.objective)
 
     @cached_property
     def baseline(self) -> Outcomes:
-        """Of predicting the mean, or the shares of the classes, of each fold's training rows."""
+        """Of predicting the best constant for each fold's training rows."""
         data, predictions = self.data, []
         for training, held_out in self.folds:
             seen = Samples(
-                np.empty((len(training), 0)), data.y[training], data.weight[training], data.classes
+                np.empty((len(training), 0)),
+                data.y[training],
+                data.weight[training],
+                data.classes,
+                objective=data.target.objective,
             )
             predictions.append(Baseline().fit(seen, FitOptions())[0].predict(np.empty((len(held_out), 0))))
         return self.outcomes(np.concatenate(predictions))

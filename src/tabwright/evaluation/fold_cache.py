@@ -18,6 +18,7 @@ from tabwright.core.step import Step
 from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset, numbers_in
+from tabwright.evaluation.monotone import directions_after
 from tabwright.evaluation.splits import Fold
 from tabwright.models.learner import FitOptions, Samples, Tuned
 from tabwright.models.self_training import SelfTraining
@@ -136,12 +137,22 @@ class FoldCache:
             weight = numbers_in(frame, column) if column else np.ones(len(y))
         groups = [column.one_hot_of for column in fitting.schema.features]
         x = matrix_of(fitting.table.frame, fitting.schema)
-        training = Samples(x, y, weight / weight.mean(), source.classes, groups, index_of(frame, index))
+        directions = directions_after(fitting.stages, fitting.schema, dict(source.target.directions))
+        training = Samples(
+            x,
+            y,
+            weight / weight.mean(),
+            source.classes,
+            groups,
+            index_of(frame, index),
+            source.target.objective,
+            directions,
+        )
         if source.classes and any(stage.step.rebalances for stage in fitting.stages):
             true_shares = replace(training, y=source.y, weight=source.weight).constant()
             correction = (true_shares + 1e-12) / (training.constant() + 1e-12)
         x = matrix_of(transformed.frame, fitting.schema)
-        held_out = Samples(x, held.y, held.weight, held.classes, groups, index_of(held.frame, index))
+        held_out = replace(training, x=x, y=held.y, weight=held.weight, index=index_of(held.frame, index))
         return _Prepared(fitting.fitted(), training, held_out, correction, seconds)
 
 

@@ -271,9 +271,13 @@ def reported_metrics(main: Metric, outcomes: Outcomes) -> list[Metric]:
     """The main metric, then the others that apply."""
     hidden = {main.name, *([] if outcomes.decision.costs else ["cost"])}
     others = (m for m in METRICS.values() if m.suits(outcomes.classes) and m.name not in hidden)
-    return [main, *(m for m in others if m.is_always_reported)]
+    # A target that is learned by a deviance is scored by it too.
+    deviance = outcomes.objective if outcomes.objective.kind == "deviance" else None
+    return [main, *(m for m in others if m.is_always_reported or m.objective == deviance)]
 
 
 def mean_loss(rows: Outcomes) -> float:
-    """What ensembles and learners minimise: log loss, or squared error."""
-    return METRICS["log_loss" if rows.classes else "mse"](rows)
+    """What ensembles and learners minimise: log loss, or the objective's loss."""
+    if rows.classes:
+        return METRICS["log_loss"](rows)
+    return float(np.average(rows.objective.losses(rows.truth, rows.predicted[:, 0]), weights=rows.weight))

@@ -18,6 +18,7 @@ _MODULES = {
     "linear": ("Linear", "Discriminant", "WeightedSum"),
     "neighbours": ("Neighbours", "NearestRows"),
     "network": ("Network", "Layers"),
+    "ordered": ("Ordered", "OrderedClasses"),
     "similarity": ("SimilarityMachine",),
     "svm": ("SVM",),
 }

@@ -2,17 +2,19 @@
 
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.objective import Objective
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.losses import slopes
 
 _MOST_ROUNDS = 3000
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
@@ -73,8 +75,8 @@ class Boosting(Learner):
     """Fit a linear model in each leaf, in place of a constant."""
     whole_categories: bool = False
     """Split a one-hot encoded category by any set of its levels, and not only by one level."""
-    loss: Literal["squared", "huber", "absolute"] = "squared"
-    """For regression."""
+    loss: Literal["squared", "huber", "absolute"] | None = None
+    """For regression. By default, the one that suits the metric and the target."""
 
     name = "boosting"
     simplicity = 6
@@ -94,6 +96,11 @@ class Boosting(Learner):
         "whole_categories": (False, True),
     }
     seeds = (1, 2)
+    can_be_monotone = True
+
+    @property
+    def takes_objective(self) -> bool:
+        return self.loss is None
 
     def validate(self) -> None:
         if self.linear_leaves and self.loss == "absolute":
@@ -111,6 +118,13 @@ class Boosting(Learner):
 
         settings = self._settings(rows, fit_options)
         categories = _categories(rows) if self.whole_categories and not self.linear_leaves else ()
+        if any(rows.directions):  # LightGBM does not constrain the slopes of linear leaves.
+            others = np.delete(rows.directions, [column for each in categories for column in each]).tolist()
+            settings |= {"monotone_constraints": [0] * len(categories) + others, "linear_tree": False}
+        own_slopes = None
+        # LightGBM sets a quantile's leaves after growing the tree, which breaks constraints and slopes.
+        if settings["objective"] in ("quantile", "l1") and (self.linear_leaves or any(rows.directions)):
+            settings["objective"], own_slopes = "custom", partial(_quantile_slopes, rows)
         x, coded = _rejoined(rows.x, categories), list(range(len(categories)))
         training = lightgbm.Dataset(x, rows.y, weight=rows.weight, categorical_feature=coded, params=settings)
         booster = lightgbm.Booster(settings, training)
@@ -119,11 +133,18 @@ class Boosting(Learner):
             held_x = _rejoined(held.x, categories)
             booster.add_valid(training.create_valid(held_x, held.y, held.weight, params=settings), "held")
         best_loss, best, least_gain = np.inf, 1, 2e-6 * (10 if rows.classes else 1)
+
+        def held_loss() -> float:
+            def own(predicted: Floats, _: object) -> tuple[str, float, bool]:
+                return "loss", held.loss(predicted[:, None]) if held else 0.0, False
+
+            return float(booster.eval_valid(None if rows.classes else own)[-1][2])
+
         for done in range(1, (self.rounds or _MOST_ROUNDS) + 1):
-            booster.update()
+            booster.update(fobj=own_slopes)
             if not held:
                 best = done
-            elif done % 4 == 1 and (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 2e-4) - least_gain:
+            elif done % 4 == 1 and (loss := held_loss()) < best_loss * (1 - 2e-4) - least_gain:
                 best_loss, best = loss, done
             if done > best * 1.15 + 2 / self.learning_rate or fit_options.is_spent:
                 break
@@ -136,9 +157,10 @@ class Boosting(Learner):
     def _settings(self, rows: Samples, fit_options: FitOptions) -> dict[str, Any]:
         if rows.classes > 2:
             objective = {"objective": "multiclass", "num_class": rows.classes, "max_delta_step": 2.0}
+        elif rows.classes:
+            objective = {"objective": "binary"}
         else:
-            losses = {"squared": "l2", "huber": "huber", "absolute": "l1"}
-            objective = {"objective": "binary" if rows.classes else losses[self.loss]}
+            objective = {**_regression_settings(rows.objective, self.loss), "metric": "None"}
         return {
             **objective,
             "learning_rate": self.learning_rate,
@@ -163,6 +185,21 @@ class Boosting(Learner):
             "seed": fit_options.seed,
             "verbosity": -1,
         }
+
+
+def _regression_settings(objective: Objective, loss: str | None) -> dict[str, Any]:
+    if objective.kind == "deviance":
+        # Tweedie's at the power 1 is Poisson's, without the damping that LightGBM gives that.
+        return {"objective": "tweedie", "tweedie_variance_power": objective.power, "max_delta_step": 2.0}
+    if objective.kind == "quantile":
+        return {"objective": "quantile", "alpha": objective.level}
+    return {"objective": {"huber": "huber", "absolute": "l1"}.get(loss or "", "l2")}
+
+
+def _quantile_slopes(rows: Samples, scores: Any, _: object) -> tuple[Floats, Floats]:
+    """The gradient, and for its curvature about the density of a standardised target."""
+    objective = Objective("quantile", rows.objective.level)
+    return slopes(objective, rows.y, scores) * rows.weight, 0.5 * rows.weight
 
 
 def _categories(rows: Samples) -> tuple[tuple[int, ...], ...]:

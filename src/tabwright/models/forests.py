@@ -32,6 +32,10 @@ class TreeMedian(Predictor, eq=False):
         return np.take_along_axis(values, middle, axis=1)
 
 
+def _signs(rows: Samples) -> list[int] | None:
+    return list(rows.directions) if any(rows.directions) else None
+
+
 class Tree(Learner):
     """One decision tree."""
 
@@ -42,7 +46,7 @@ class Tree(Learner):
 
     name = "tree"
     simplicity = 2
-    takes_missing = is_tree_based = counts_votes = True
+    takes_missing = is_tree_based = counts_votes = can_be_monotone = True
     flexibility = ("depth", (1, 2, 4, 8, 16))
     search_space: ClassVar[SearchSpace] = {"depth": (2, 3, 4, 6, 9), "min_leaf": (2, 5, 20, 60)}
 
@@ -50,7 +54,12 @@ class Tree(Learner):
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         kind = DecisionTreeClassifier if rows.classes else DecisionTreeRegressor
-        tree = kind(max_depth=self.depth, min_samples_leaf=self.min_leaf, random_state=fit_options.seed)
+        tree = kind(
+            max_depth=self.depth,
+            min_samples_leaf=self.min_leaf,
+            monotonic_cst=_signs(rows),
+            random_state=fit_options.seed,
+        )
         return TreeAverage(Trees.of([tree.fit(rows.x, rows.y, sample_weight=rows.weight)])), {}
 
 
@@ -65,7 +74,7 @@ class RandomForest(Learner):
     """The share of the columns that each split may use."""
 
     name = "random_forest"
-    takes_missing = is_tree_based = counts_votes = True
+    takes_missing = is_tree_based = counts_votes = can_be_monotone = True
     flexibility = ("min_leaf", (50, 15, 4, 1))
     peer: ClassVar[str] = "RandomForest"
     search_space: ClassVar[SearchSpace] = {"min_leaf": (1, 2, 4, 10), "column_share": (0.2, 0.4, 0.8)}
@@ -77,6 +86,7 @@ class RandomForest(Learner):
             min_samples_leaf=self.min_leaf,
             max_features=self.column_share,
             random_state=fit_options.seed,
+            monotonic_cst=_signs(rows),
             warm_start=True,
         )
         for grown in (*range(20, self.trees, 20), self.trees):

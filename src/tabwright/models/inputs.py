@@ -1,5 +1,6 @@
 """A learner's own last preprocessing: filling missing values, scaling, and linear splines."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,10 @@ class Inputs(Record, eq=False):
     factors: Floats | None
     squashes: bool = False
     ramps: Ramps | None = None
+
+    def directions(self, given: Sequence[int]) -> tuple[int, ...]:
+        """The monotone constraints of the outputs. A ramp has that of its column."""
+        return (*given, *(given[column] for column in (self.ramps.columns if self.ramps and given else ())))
 
     def apply(self, x: Floats) -> Floats:
         if self.fills and np.isnan(x.sum()):

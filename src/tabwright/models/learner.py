@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Event
 from typing import Any, ClassVar, Literal, Self
@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.objective import Objective
 from tabwright.core.options import Options
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
@@ -20,6 +21,7 @@ from tabwright.models.inputs import ColumnStats, Inputs, column_stats, learn_inp
 TargetScale = Literal["plain", "log", "sqrt"]
 SearchSpace = Mapping[str, Sequence[Any]]
 _PREDICTED_AT_ONCE = 20_000
+NOT_MONOTONE = "cannot keep to --increasing or --decreasing. Choose linear, boosting or a forest."
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Samples:
     one_hot_of: Sequence[str | None] = ()
     index: RowIndex = RowIndex()
     """Filled in for learners that set `uses_index`."""
+    objective: Objective = field(default_factory=Objective)
+    """For regression."""
+    directions: Sequence[int] = ()
+    """Monotone constraints: for each column 1, -1 or 0. Empty if there are none."""
 
     @cached_property
     def stats(self) -> ColumnStats:
@@ -71,15 +77,15 @@ class Samples:
         )
 
     def constant(self) -> Floats:
-        """The best prediction without features: the mean, or the shares of the classes."""
+        """The best prediction without features, such as the mean, or the shares of the classes."""
         if self.classes:
             return np.bincount(self.y, self.weight, self.classes) / self.weight.sum()
-        return np.array([np.average(self.y, weights=self.weight)])
+        return np.array([self.objective.best_constant(self.y, self.weight)])
 
     def loss(self, predicted: Floats) -> float:
-        """Log loss or squared error."""
+        """Log loss, or the objective's."""
         if not self.classes:
-            return float(np.average((predicted[:, 0] - self.y) ** 2, weights=self.weight))
+            return float(np.average(self.objective.losses(self.y, predicted[:, 0]), weights=self.weight))
         given = predicted[np.arange(len(self.y)), self.y]
         return float(np.average(-np.log(np.maximum(given, 1e-15)), weights=self.weight))
 
@@ -141,6 +147,8 @@ class Adapted(Predictor, eq=False):
     limit: float = math.inf
     """On a curved scale, the largest training value: undoing the curve would magnify any overshoot."""
     correction: float = 1.0
+    floor: float = -math.inf
+    """Under a deviance, a small part of the mean: a prediction of zero could be infinitely wrong."""
 
     def predict(self, x: Floats) -> Floats:
         return self.predict_at(x, RowIndex())
@@ -151,10 +159,10 @@ class Adapted(Predictor, eq=False):
         result = np.concatenate(blocks or [np.empty((0, len(self.spread)))]) @ self.spread + self.shift
         if result.shape[1] > 1:
             return result / result.sum(axis=1, keepdims=True)
-        if self.scale == "plain":
-            return result
         result = np.minimum(result, self.limit)
-        return self.correction * (np.expm1(result) if self.scale == "log" else np.maximum(result, 0) ** 2)
+        if self.scale != "plain":
+            result = np.expm1(result) if self.scale == "log" else np.maximum(result, 0) ** 2
+        return self.correction * np.maximum(result, self.floor)
 
 
 class Learner(Options):
@@ -192,12 +200,27 @@ class Learner(Options):
         """Whether a saved model would hold prepared training rows."""
         return False
 
+    @property
+    def takes_objective(self) -> bool:
+        """Whether `learn` follows `rows.objective`. If not, it is given squared error."""
+        return False
+
+    @property
+    def can_be_monotone(self) -> bool:
+        """Whether `learn` follows `rows.directions`."""
+        return False
+
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
-        """Fit on adapted rows: every class is present, and a numeric target is standardised."""
+        """Fit on adapted rows: every class is present, and a numeric target is standardised.
+
+        Under a deviance, the target is scaled to a mean of 1 instead.
+        """
         raise NotImplementedError
 
     def inputs(self, rows: Samples) -> Inputs:
-        return learn_inputs(rows.x, rows.stats, self.standardize, fill=not self.takes_missing)
+        # Scikit-learn's monotone constraints do not hold across missing values.
+        fill = not self.takes_missing or any(rows.directions)
+        return learn_inputs(rows.x, rows.stats, self.standardize, fill=fill)
 
     def open_options(self) -> list[str]:
         return [name for name in self.tunable if getattr(self, name) is None]
@@ -215,6 +238,10 @@ class Learner(Options):
         task = "classification" if rows.classes else "regression"
         if task not in self.tasks:
             raise TabwrightError(f"{self.title} is not for {task}. Choose another learner.")
+        if any(rows.directions) and not self.can_be_monotone:
+            raise UsageError(f"{self.title} {NOT_MONOTONE}")
+        if any(rows.directions) and rows.classes > 2:
+            raise UsageError("With over two classes, only an `Ordered` learner can be monotone.")
         if not (rows.x.shape[1] or self.uses_index) or np.ptp(rows.y) == 0:
             return Baseline().fit(rows, fit_options)
         if self.open_options() and not fit_options.can_tune:
@@ -225,9 +252,10 @@ class Learner(Options):
             validation = adapt(rows)  # It held only classes that training lacks.
         inner, tuned = self.learn(adapt(rows), replace(fit_options, validation=validation))
         adapted = replace(outer, inner=inner)
-        if adapted.scale != "plain":
+        is_deviance = rows.objective.kind == "deviance"
+        if is_deviance or (adapted.scale != "plain" and rows.objective.aims_at_mean):
             # Undoing a curved scale gives a middle value, which lies below the mean.
-            some = rows.at_most(1000, fit_options.seed)
+            some = rows if is_deviance else rows.at_most(1000, fit_options.seed)
             actual = some.weight @ some.y
             predicted = some.weight @ adapted.predict_at(some.x, some.index)[:, 0]
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
@@ -246,10 +274,11 @@ class Learner(Options):
 
 
 class Baseline(Learner):
-    """Always the mean, or the shares of the classes. Any useful model beats it."""
+    """Always the constant that suits the metric, such as the mean. Any useful model beats it."""
 
     name = "baseline"
     simplicity = 0
+    takes_objective = can_be_monotone = True
 
     def fit(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         value = rows.constant()
@@ -269,10 +298,12 @@ def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
     position = np.full(rows.classes, -1)
     position[present] = range(len(present))
 
+    rows = replace(rows, directions=inputs.directions(rows.directions))
+
     def adapt(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
         x, y = inputs.apply(some.x), position[some.y]
-        return Samples(x, y, some.weight * boost[y], len(present), rows.one_hot_of, some.index)
+        return replace(rows, x=x, y=y, weight=some.weight * boost[y], classes=len(present), index=some.index)
 
     spread = np.eye(rows.classes)[present] / boost[:, None]
     # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
@@ -281,7 +312,11 @@ def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
 
 
 def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
-    inputs, scale = learner.inputs(rows), learner.target_scale
+    """Squared log error is squared error on the log scale, and relative error a weighted absolute one."""
+    inputs, scale, outer = learner.inputs(rows), learner.target_scale, rows.objective
+    inner = {"squared_log": Objective(), "relative": Objective("quantile")}.get(outer.kind, outer)
+    inner = inner if learner.takes_objective else Objective()
+    scale = "log" if outer.kind == "squared_log" else "plain" if inner.kind == "deviance" else scale
     if scale != "plain" and rows.y.min() < 0:
         raise TabwrightError(
             f"The target has negative values, so it has no {scale}. Use target_scale='plain'."
@@ -290,12 +325,20 @@ def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
     def rescaled(y: Floats) -> Floats:
         return y if scale == "plain" else (np.log1p if scale == "log" else np.sqrt)(np.maximum(y, 0))
 
-    y = rescaled(rows.y)
-    mean, std = y.mean(), y.std() or 1.0
+    y, has_link = rescaled(rows.y), inner.kind == "deviance"
+    centre, unit = y.mean(), y.std() or 1.0
+    if has_link:
+        centre, unit = 0.0, rows.constant()[0]
+    elif inner.kind == "quantile":
+        centre = inner.best_constant(y, outer.row_weights(rows.y, rows.weight))
+    rows = replace(rows, directions=inputs.directions(rows.directions))
 
     def adapt(some: Samples) -> Samples:
-        x = inputs.apply(some.x)
-        return Samples(x, (rescaled(some.y) - mean) / std, some.weight, 0, rows.one_hot_of, some.index)
+        x, y = inputs.apply(some.x), (rescaled(some.y) - centre) / unit
+        weight = outer.row_weights(some.y, some.weight)
+        return replace(rows, x=x, y=y, weight=weight, index=some.index, objective=inner)
 
-    limit = math.inf if scale == "plain" else y.max()
-    return Adapted(inputs, Predictor(), np.array([[std]]), np.array([mean]), scale, limit), adapt
+    limit = math.inf if scale == "plain" and not has_link else y.max()
+    floor = rows.y.mean() * (1e-4 if has_link else 0.02) if outer.kind == "deviance" else -math.inf
+    spread, shift = np.array([[unit]]), np.array([centre])
+    return Adapted(inputs, Predictor(), spread, shift, scale, limit, floor=floor), adapt

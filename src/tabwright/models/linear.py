@@ -12,6 +12,7 @@ from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.link import fit_link, softmax
+from tabwright.models.losses import losses, mean_of, slopes
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
 
@@ -20,10 +21,11 @@ class WeightedSum(Predictor, eq=False):
     coefficients: Floats
     intercept: Floats
     classifies: bool
+    has_log_link: bool = False
 
     def predict(self, x: Floats) -> Floats:
         scores = x @ self.coefficients + self.intercept
-        return softmax(scores) if self.classifies else scores
+        return softmax(scores) if self.classifies else mean_of(scores) if self.has_log_link else scores
 
 
 class SplineLearner(Learner):
@@ -38,7 +40,7 @@ class SplineLearner(Learner):
 
 
 class Linear(SplineLearner):
-    """Linear or logistic regression, with an L2 (ridge) or L1 (lasso) penalty."""
+    """Linear, logistic, Poisson, Tweedie or quantile regression, with an L2 (ridge) or L1 (lasso) penalty."""
 
     penalty: Literal["l2", "l1"] = "l2"
     """`l2` shrinks all coefficients, and `l1` sets some to zero."""
@@ -50,6 +52,7 @@ class Linear(SplineLearner):
     tunable = ("strength",)
     flexibility = ("strength", (1000.0, 100.0, 10.0, 1.0, 0.1))
     search_space: ClassVar[SearchSpace] = {"knots": (0, 2, 5, 10, 20)}
+    takes_objective = can_be_monotone = True
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         if self.strength is not None:
@@ -73,6 +76,9 @@ class Linear(SplineLearner):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 
+        if any(rows.directions) or rows.objective.kind != "squared":
+            yield from _bounded_path(rows, strengths, self.penalty == "l1")
+            return
         # Stopping at the iteration limit is a further mild penalty, and held-out rows judge the result.
         for category in (ConvergenceWarning, LinAlgWarning):
             warnings.filterwarnings("ignore", category=category, module="sklearn.linear_model")
@@ -93,6 +99,36 @@ class Linear(SplineLearner):
             model.fit(rows.x, rows.y, sample_weight=rows.weight)
             coefficients = np.atleast_2d(model.coef_).T.copy()
             yield WeightedSum(coefficients, np.array(model.intercept_, ndmin=1), bool(rows.classes))
+
+
+def _bounded_path(rows: Samples, strengths: list[float], is_lasso: bool) -> Iterator[WeightedSum]:
+    """For any objective or two classes, and with the coefficients' signs set by `rows.directions`.
+
+    Each coefficient is a positive part less a negative one, which makes the lasso smooth and signs bounds.
+    """
+    from scipy.optimize import minimize
+
+    width, objective = rows.x.shape[1], rows.objective
+    signs = np.array(rows.directions or [0] * width)
+    bounds = [(0, None if allowed else 0) for allowed in (*(signs >= 0), *(signs <= 0))] + [(None, None)]
+
+    def cost(values: Floats, strength: float) -> tuple[float, Floats]:
+        parts, coefficients = values[:-1], values[:width] - values[width:-1]
+        scores = rows.x @ coefficients + values[-1]
+        if rows.classes:
+            each, slope = np.logaddexp(0, scores) - rows.y * scores, softmax(scores[:, None])[:, 1] - rows.y
+        else:
+            each, slope = losses(objective, rows.y, scores), slopes(objective, rows.y, scores)
+        pull = (slope := slope * rows.weight) @ rows.x
+        penalty, push = (parts.sum(), 1.0) if is_lasso else (parts @ parts / 2, parts)
+        gradient = np.append(np.concatenate([pull, -pull]) + strength * push, slope.sum())
+        return (rows.weight @ each + strength * penalty) / len(scores), gradient / len(scores)
+
+    values, limits = np.zeros(2 * width + 1), {"maxiter": 150, "ftol": 1e-8}
+    for strength in strengths:
+        values = minimize(cost, values, (strength,), "L-BFGS-B", True, bounds=bounds, options=limits).x
+        coefficients = (values[:width] - values[width:-1])[:, None]
+        yield WeightedSum(coefficients, values[-1:], bool(rows.classes), objective.kind == "deviance")
 
 
 class Discriminant(SplineLearner):

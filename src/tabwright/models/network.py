@@ -14,6 +14,7 @@ from tabwright.models.adam import Adam
 from tabwright.models.learner import FitOptions, Predictor, Samples, SearchSpace, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import softmax
+from tabwright.models.losses import mean_of, slopes
 
 Singles = NDArray[np.float32]
 _MOST_EPOCHS = 500
@@ -27,6 +28,7 @@ class Layers(Predictor, eq=False):
     values: Singles
     """A gate for each input, then each layer's weights and biases."""
     classifies: bool
+    has_log_link: bool = False
 
     def predict(self, x: NDArray[Any]) -> Floats:
         gates, layers = _unpack(self.values, self.sizes)
@@ -35,7 +37,7 @@ class Layers(Predictor, eq=False):
             signal = signal @ weights + bias
             signal *= _sigmoid(signal)
         scores = (signal @ layers[-1][0] + layers[-1][1]).astype(np.float64)
-        return softmax(scores) if self.classifies else scores
+        return softmax(scores) if self.classifies else mean_of(scores) if self.has_log_link else scores
 
 
 class Network(SplineLearner):
@@ -55,7 +57,7 @@ class Network(SplineLearner):
     name = "network"
     simplicity = 7
     tunable = ("epochs",)
-    always_squashes = True
+    always_squashes = takes_objective = True
     flexibility = ("epochs", (2, 6, 20, 60))
     search_space: ClassVar[SearchSpace] = {
         "layers": ((64,), (128, 64), (128, 128, 128), (256, 256)),
@@ -90,7 +92,7 @@ class Training:
     def __init__(self, options: Network, rows: Samples, random: np.random.Generator) -> None:
         self.options, self.random, self.classifies = options, random, bool(rows.classes)
         self.x, self.weight = rows.x.astype(np.float32), rows.weight.astype(np.float32)[:, None]
-        self.truth = rows.outcomes.astype(np.float32)
+        self.truth, self.objective = rows.outcomes.astype(np.float32), rows.objective
         self.sizes = (self.x.shape[1], *options.layers, self.truth.shape[1])
         self.batch = int(np.clip(len(self.x) // 20, 32, 256))
         values = np.zeros(self.sizes[0] + sum((a + 1) * b for a, b in pairwise(self.sizes)), np.float32)
@@ -106,7 +108,7 @@ class Training:
         self.masks = kept.astype(np.float32) / np.float32(1 - options.dropout)
 
     def predictor(self, values: Singles) -> Layers:
-        return Layers(self.sizes, values, self.classifies)
+        return Layers(self.sizes, values, self.classifies, self.objective.kind == "deviance")
 
     def run_epoch(self, fit_options: FitOptions) -> None:
         order = self.random.permutation(len(self.x))
@@ -133,7 +135,9 @@ class Training:
             signals.append(summed * passed)
             bends.append(passed + signals[-1] * (1 - opened))
         scores = signals[-1] @ self.layers[-1][0] + self.layers[-1][1]
-        error = ((softmax(scores) if self.classifies else scores) - self.truth[batch]) * self.weight[batch]
+        truth = self.truth[batch]
+        error = softmax(scores) - truth if self.classifies else slopes(self.objective, truth, scores)
+        error *= self.weight[batch]
         for index in reversed(range(len(self.layers))):
             weight_slope, bias_slope = self.slopes[1][index]
             np.matmul(signals[index].T, error, out=weight_slope)

@@ -26,6 +26,10 @@ class SelfTraining(Learner):
     simplicity = 9
     tasks = ("classification",)
 
+    @property
+    def can_be_monotone(self) -> bool:
+        return bool(self.student.can_be_monotone)
+
     @classmethod
     def of(cls, learner: Learner) -> Self:
         return cls(student=learner, teacher=learner)

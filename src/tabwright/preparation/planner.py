@@ -183,7 +183,8 @@ class Planner:
             levels = {*series(self.frame, column.name).drop_nulls().unique()} - {
                 *self._merges.get(column.name, ())
             }
-            order = column.order or (len(levels) > 2 and recognise_order(levels, letters=False)) or ()
+            needs_order = len(levels) > 2 or column.name in self.constrained
+            order = column.order or (needs_order and recognise_order(levels, letters=False)) or ()
             is_pooled = column.name in self.high_cardinality
             if listed := [each for each in order if not is_pooled or each in self.levels[column.name]]:
                 orders[column.name] = listed
@@ -201,7 +202,7 @@ class Planner:
 
     def _shares_words(self, column: Column) -> bool:
         """Whether pooling would lose what the words of rare labels say. Names and codes are left unread."""
-        if column.name not in self.high_cardinality or column.kind != "category":
+        if column.name not in self.high_cardinality - {*self.constrained} or column.kind != "category":
             return False
         labels = series(self.frame, column.name).drop_nulls().cast(pl.String)
         pooled = len(labels) - sum(self.levels[column.name].values())

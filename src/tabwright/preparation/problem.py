@@ -16,8 +16,9 @@ from tabwright.engines.local.table import LocalTable
 from tabwright.evaluation.dataset import Dataset, Unlabelled, numbers_in
 from tabwright.evaluation.duplicates import duplicate_units, joined
 from tabwright.io.values.context import KEPT_AS_TEXT
-from tabwright.options import DataOptions
+from tabwright.options import DataOptions, ModelOptions
 from tabwright.preparation.assembly import Assembled, assemble
+from tabwright.preparation.objectives import aimed_target
 
 LEAST_ROWS = 10
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE, _MOST_UNLABELLED = 50, 0.25, 20_000
@@ -84,6 +85,8 @@ def read_problem(source: Any, options: DataOptions) -> Problem:
     places = LocalTable(values.to_frame(target.name)).values(target.as_number())
     classes = values.gather(places.arg_sort()) if target.classes else values.clear()
     labels = classes.cast(pl.String).to_list()
+    if isinstance(options, ModelOptions):
+        data = replace(data, target=aimed_target(data, labels, options))
     return Problem(
         assembled, data, _as_given(classes, assembled, target.name), labels, rows, findings, frame[_ROW]
     )
