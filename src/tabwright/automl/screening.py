@@ -72,7 +72,7 @@ class CandidateBuilder:
         """A quick model that can memorise, for testing whether a split lets it."""
         rounds = 80 if self.data.classes <= 4 else 20
         learner = Boosting(rounds=rounds, learning_rate=0.1, leaves=20, min_leaf=5, l2=3.0)
-        return self.candidate("probe", portfolio.TREES, learner)
+        return self.candidate("probe", portfolio.TREES, portfolio.constrained(learner, self.data))
 
 
 def screen(

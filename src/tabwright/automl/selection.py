@@ -161,7 +161,8 @@ def choose(
     if options.member:
         eligible = [_named(options.member, ranked, simplest, trials)]
     predictions, anchors = [trial.predicted for trial in eligible], _anchors(eligible, losses)
-    positions, blend = fit_blend(predictions, baseline, absolute=metric.is_absolute, anchors=anchors)
+    is_plain = bool(data.target.directions) and data.classes > 2
+    positions, blend = fit_blend(predictions, baseline, anchors=anchors, plain=is_plain)
     members = [eligible[position] for position in positions]
     held_out = baseline.with_predictions(blend.combine([trial.predicted for trial in members]))
     held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))

@@ -45,16 +45,17 @@ class PredictionIntervals(Record):
         least = np.abs(misses).mean() / 20 or 1.0
         scales = [float(max(np.abs(misses[rows]).mean(), least)) for rows in bins]
         relative = misses / np.interp(predicted, centres, scales)
+        # An interval holds its prediction, which for a quantile may be far from the middle.
+        start = np.clip((1 - level) / 2, np.mean(misses < 0) - level, np.mean(misses <= 0))
         # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
-        below, above = np.quantile(relative, [(1 - level) / 2, (1 + level) / 2], method="weibull")
-        intervals = cls(
-            tuple(centres),
-            tuple(scales),
-            min(float(below), 0.0),
-            max(float(above), 0.0),
-            -np.inf,
-            level=level,
-        )
+        below, above = np.quantile(relative, [start, min(start + level, 1)], method="weibull")
+        below, above = min(float(below), 0.0), max(float(above), 0.0)
+        # Neither end may fall as the prediction rises, or it would break a monotone constraint.
+        for i in range(1, len(bins)) if above else ():
+            scales[i] = max(scales[i], scales[i - 1] - (centres[i] - centres[i - 1]) / above)
+        for i in range(len(bins) - 1, 0, -1) if below else ():
+            scales[i - 1] = max(scales[i - 1], scales[i] + (centres[i] - centres[i - 1]) / below)
+        intervals = cls(tuple(centres), tuple(scales), below, above, -np.inf, level=level)
         return intervals.for_target(truth)
 
     def for_target(self, values: Floats) -> "PredictionIntervals":
