@@ -114,3 +114,28 @@ def test_clean_to_and_from_a_database(saved, tmp_path):
     run_clean(saved("a,b\n$1,x\n"), "--out", url, "--table", "first")
     run_clean(url, "--table", "first", "--out", url, "--out-table", "second")
     assert run_clean(url, "--table", "second", "--out", "-").stdout == "a,b\n1,x\n"
+
+
+def test_a_workbook_is_ready_to_send(tmp_path):
+    columns = {
+        "key": ([123456789012, 2024], "0"),
+        "price": ([1234.5, 19.99], "#,##0.00"),
+        "probability": ([2 / 3, 1 / 7], "#,##0.000"),
+        "forecast": ([1e6 / 3, 1e6 / 7], "#,##0"),
+        "latitude": ([51.50735, 48.85661], "#,##0.00000"),
+        "tiny": ([1e-9, 3e-12], "0.00E+00"),
+        "why": (["tenure is 2, which raises the chance of leaving", None], "General"),
+    }
+    frame = pl.DataFrame({name: values for name, (values, _) in columns.items()})
+    write_table(frame, tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:G3")
+    assert [cell.number_format for cell in sheet[2]] == [shown for _, shown in columns.values()]
+    assert list(sheet.values)[1:] == frame.rows()
+    assert (
+        12
+        < sheet.column_dimensions["A"].width
+        < 20
+        < len(frame["why"][0])
+        < sheet.column_dimensions["G"].width
+    )
