@@ -1,16 +1,21 @@
+import warnings
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn import config_context
+from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from tabwright import Recipe, TabwrightError, models, steps
+from tabwright import Recipe, TabwrightError, TabwrightWarning, models, steps
 from tabwright.sklearn import RecipeTransformer, TabwrightClassifier, TabwrightRegressor
-from tests.simulated import QUICK, customers
+from tests.simulated import QUICK, customers, drifting, patients
 
 TABLE = customers(700).to_pandas()
 X, NUMBERS = TABLE[["age", "tenure", "plan"]], TABLE[["age", "tenure"]]
@@ -86,3 +91,74 @@ def test_the_estimators_work_in_searches():
     )
     assert search.fit(X, TABLE["churned"]).best_params_ == {"model": "linear"}
     assert set(search.predict(X)) == {"no", "yes"}
+
+
+@pytest.mark.parametrize(
+    "a", [np.random.default_rng(0).normal(size=300), np.arange(300)], ids=["drawn", "counted"]
+)
+def test_a_column_that_restates_the_target_is_used_with_a_warning(a):
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame({"a": a, "b": random.normal(size=300)})
+    y = 3 * a + random.normal(0, 0.01, 300)
+    with pytest.warns(TabwrightWarning, match="'a' .* used all the same"):
+        fitted = TabwrightRegressor(**LINEAR).fit(rows, y)
+    assert fitted.score(rows, y) > 0.99
+
+
+def test_groups_and_time_are_columns_or_arguments_of_fit():
+    rows = patients().to_pandas()
+    ill, who = rows.pop("ill"), rows["patient"]
+    named = TabwrightClassifier(**LINEAR, group="patient").fit(rows, ill)
+    passed = TabwrightClassifier(**LINEAR).fit(rows.drop(columns="patient"), ill, groups=who)
+    assert "by group" in named.run_.summary.scored_on and "by group" in passed.run_.summary.scored_on
+    np.testing.assert_allclose(named.predict_proba(rows), passed.predict_proba(rows.drop(columns="patient")))
+
+    rows = drifting().to_pandas()
+    dated = TabwrightClassifier(**LINEAR).fit(rows[["x"]], rows["late"], time=rows["day"])
+    assert "by time" in dated.run_.summary.scored_on
+    with warnings.catch_warnings(action="error"):
+        assert dated.score(rows[["x"]], rows["late"]) > 0.5
+    with pytest.raises(ValueError, match="both named as a column and passed"):
+        TabwrightClassifier(time="day").fit(rows[["x", "day"]], rows["late"], time=rows["day"])
+
+
+def test_a_search_routes_groups_to_fit():
+    rows = patients().to_pandas()
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(
+            TabwrightClassifier(**LINEAR).set_fit_request(groups=True), {}, cv=GroupKFold(2)
+        )
+        search.fit(rows[["dose"]], rows["ill"], groups=rows["patient"])
+    assert "by group" in search.best_estimator_.run_.summary.scored_on
+
+
+def test_nested_parameters_reach_the_learner_and_the_steps():
+    estimator = TabwrightRegressor(model="boosting", recipe=[steps.Impute()], candidates=1, threads=1)
+    grid = {"model__leaves": [3], "model__rounds": [1, 60], "recipe__Impute__method": ["mean"]}
+    best = GridSearchCV(estimator, grid, cv=2).fit(X, TABLE["spend"]).best_estimator_
+    assert best.model == models.Boosting(leaves=3, rounds=60)
+    assert {key: [clone(best).get_params()[key]] for key in grid} == grid | {"model__rounds": [60]}
+    own = TabwrightClassifier(model=LogisticRegression()).set_params(model__C=3)
+    assert own.get_params()["model__C"] == 3
+    for wrong, match in ((TabwrightRegressor(), "needs one learner"), (estimator, "Did you mean 'leaves'")):
+        with pytest.raises(ValueError, match=match):
+            wrong.set_params(model__leafs=3)
+
+
+def test_columns_that_no_step_touches_keep_their_dtypes():
+    rows = pd.DataFrame(
+        {
+            "scaled": [1.0, 2.0, 3.0],
+            "size": pd.Categorical(["S", "L", None], ["S", "M", "L"], ordered=True),
+            "small": np.array([1, 2, np.inf], np.float32),
+            "count": pd.array([1, 2, 3], "Int8"),
+            "day": pd.to_datetime(["2020-01-01", None, "2021-01-01"]).as_unit("s"),
+        },
+        index=[7, 5, 6],
+    )
+    transformer = RecipeTransformer([steps.Scale(["scaled"])])
+    for result in (transformer.fit_transform(rows), transformer.transform(rows)):
+        pd.testing.assert_frame_equal(result.drop(columns="scaled"), rows.drop(columns="scaled"))
+        assert result["scaled"].mean() == pytest.approx(0)
+    frame = pl.from_pandas(rows)
+    assert transformer.fit_transform(frame).schema == frame.schema

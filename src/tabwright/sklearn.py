@@ -1,5 +1,7 @@
 """Tabwright inside scikit-learn: a recipe as a transformer, and `train` as an estimator."""
 
+import warnings
+from dataclasses import fields, replace
 from datetime import date
 from typing import Any, Self
 
@@ -13,12 +15,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tabwright.api.train import train
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import LARGEST_WHOLE
+from tabwright.core.findings import TabwrightWarning, warn_of
 from tabwright.core.frames import only
 from tabwright.core.options import TaskChoice
 from tabwright.core.schema import unused_name
-from tabwright.core.step import RowStep
+from tabwright.core.step import RowStep, Step
+from tabwright.evaluation.leaks import find_leaks
 from tabwright.io.declared_categories import is_pandas_category
 from tabwright.io.frames import as_polars, is_records, library_of, like_input, series_of
+from tabwright.models import Learner, as_learner
+from tabwright.options import DataOptions
+from tabwright.preparation.problem import read_problem
 from tabwright.recipe.recipe import Recipe
 
 __all__ = ["RecipeTransformer", "TabwrightClassifier", "TabwrightRegressor"]
@@ -44,8 +51,10 @@ class _OnTables(BaseEstimator):  # type: ignore[misc]
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         columns = as_polars(X).iter_columns() if _is_frame(X) else map(_series, X.T)
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        return pl.DataFrame([values.alias(name) for values, name in zip(columns, names, strict=True)])
+        return pl.DataFrame([values.alias(name) for values, name in zip(columns, self._names(), strict=True)])
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
 
 
 def _is_frame(X: Any) -> bool:
@@ -78,6 +87,24 @@ def _declaring(frame: pl.DataFrame, X: Any) -> Any:
     return like_input(frame, X, declared) if declared else frame
 
 
+def _as_recipe(given: Any) -> Recipe:
+    return given if isinstance(given, Recipe) else Recipe(given or ())
+
+
+def _step_options(given: Any, prefix: str = "") -> dict[str, Any]:
+    listed = given.steps if isinstance(given, Recipe) else given if isinstance(given, list | tuple) else ()
+    steps = [each for each in listed if isinstance(each, Step)]  # Only `fit` may refuse a parameter.
+    return {f"{prefix}{s.title}__{each.name}": getattr(s, each.name) for s in steps for each in fields(s)}
+
+
+def _with_step_option(given: Any, key: str, value: Any) -> Recipe:
+    (title, _, option), recipe = key.partition("__"), _as_recipe(given)
+    if title not in [step.title for step in recipe.steps]:
+        raise InvalidInput(f"The recipe has no step {title!r}, which {key!r} names.")
+    steps = [step.replace(**{option: value}) if step.title == title else step for step in recipe.steps]
+    return recipe.with_steps(steps, recipe.reasons)
+
+
 class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
     """A recipe, or a list of steps, as a transformer. `fit_transform` cross-fits, as `TargetEncoder` does.
 
@@ -87,21 +114,15 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
     def __init__(self, recipe: Any = None, seed: int = 0) -> None:
         self.recipe, self.seed = recipe, seed
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | (_step_options(self.recipe) if deep else {})
+
     def set_params(self, **params: Any) -> Self:
         of_steps = {key: params.pop(key) for key in list(params) if "__" in key}
         super().set_params(**params)
         for key, value in of_steps.items():
-            (title, _, option), recipe = key.partition("__"), self._recipe()
-            if title not in [step.title for step in recipe.steps]:
-                raise InvalidInput(f"The recipe has no step {title!r}, which {key!r} names.")
-            steps = [
-                step.replace(**{option: value}) if step.title == title else step for step in recipe.steps
-            ]
-            self.recipe = recipe.with_steps(steps, recipe.reasons)
+            self.recipe = _with_step_option(self.recipe, key, value)
         return self
-
-    def _recipe(self) -> Recipe:
-        return self.recipe if isinstance(self.recipe, Recipe) else Recipe(self.recipe or ())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(X, y)
@@ -124,7 +145,7 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
         return np.array([column.name for column in self.fitted_.outputs.features], dtype=object)
 
     def _fit(self, X: Any, y: Any) -> pl.DataFrame:
-        frame, target, recipe = self._frame(X, reset=True), None, self._recipe()
+        frame, target, recipe = self._frame(X, reset=True), None, _as_recipe(self.recipe)
         if y is not None and any(step.supervised for step in recipe.steps):
             frame, target = _with(frame, "target", column_or_1d(y))
         task: TaskChoice | None = "classification" if is_pandas_category(getattr(y, "dtype", None)) else None
@@ -145,7 +166,15 @@ class RecipeTransformer(TransformerMixin, _OnTables):  # type: ignore[misc]
 
     def _output(self, prepared: pl.DataFrame, X: Any) -> Any:
         features = only(prepared, self.get_feature_names_out().tolist())
-        return like_input(features, X) if _is_frame(X) else features.to_numpy()
+        if not _is_frame(X):
+            return features.to_numpy()
+        # Reading widens numbers and spells out categories. What no step wrote goes on as it came.
+        written = {name for _, operation in self.fitted_.plan() for name in operation.writes}
+        places = {n: i for i, n in enumerate(self._names()) if n in features and n not in written}
+        if library_of(X) == "pandas":
+            return like_input(features, X, {name: X.iloc[:, i].array.copy() for name, i in places.items()})
+        given = as_polars(X)
+        return like_input(features.with_columns(given.to_series(i).alias(n) for n, i in places.items()), X)
 
 
 class _Trained(_OnTables):
@@ -156,32 +185,67 @@ class _Trained(_OnTables):
         candidates: int | None = None,
         model: Any = None,
         recipe: Any = None,
-        metric: str | None = None,
+        metric: Any = None,
+        group: str | None = None,
+        time: str | None = None,
         keep: Any = (),
         threads: int | None = None,
         seed: int = 0,
     ) -> None:
         self.budget, self.candidates, self.model, self.recipe = budget, candidates, model, recipe
         self.metric, self.keep, self.threads, self.seed = metric, keep, threads, seed
+        self.group, self.time = group, time
 
-    def _train(self, X: Any, frame: pl.DataFrame, y: Any, sample_weight: Any, task: TaskChoice) -> Self:
-        frame, target = _with(frame, "target", y)
-        weight, counted = None, np.ones(len(y), bool)
-        if sample_weight is not None:
-            frame, weight = _with(frame, "weight", column_or_1d(sample_weight, dtype=float))
-            counted = frame.get_column(weight).to_numpy() != 0
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if deep and isinstance(self.model, Learner):
+            params |= {f"model__{each.name}": getattr(self.model, each.name) for each in fields(self.model)}
+        return params | (_step_options(self.recipe, "recipe__") if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        nested = {key: params.pop(key) for key in list(params) if key.startswith(("model__", "recipe__"))}
+        super().set_params(**params)
+        for key, value in nested.items():
+            owner, _, rest = key.partition("__")
+            if owner == "recipe":
+                self.recipe = _with_step_option(self.recipe, rest, value)
+            elif isinstance(self.model, BaseEstimator):
+                self.model.set_params(**{rest: value})
+            elif isinstance(self.model, str | Learner):
+                try:
+                    self.model = as_learner(self.model).replace(**{rest: value})
+                except TabwrightError as error:
+                    raise InvalidInput(str(error)) from None
+            else:
+                raise InvalidInput(f"{key!r} needs one learner to set. Give it, as in model='boosting'.")
+        return self
+
+    def _train(self, X: Any, frame: pl.DataFrame, y: Any, task: TaskChoice, **beside: Any) -> Self:
+        """`beside` has the values, or None, of each role that can be given apart from X."""
+        options: dict[str, Any] = self.get_params(deep=False) | {"task": task}
+        for role, values in {"target": y, **beside}.items():
+            if values is not None and options.get(role):
+                raise InvalidInput(f"The {role} is both named as a column and passed to fit. Leave one out.")
+            if values is not None:
+                values = column_or_1d(values, dtype=float if role == "weight" else None)
+                frame, options[role] = _with(frame, role, values)
+        self.latest_ = {}
+        if beside["time"] is not None:  # New rows will not have it, so only its order is of use.
+            frame = frame.with_columns(frame[options["time"]].rank("dense").cast(pl.Int64))
+            self.latest_ = {options["time"]: frame[options["time"]].max()}
+        counted = frame[options["weight"]].to_numpy() != 0 if "weight" in options else np.ones(len(y), bool)
         if len(np.unique(y[counted])) < 2:
             raise InvalidInput(
                 "The rows whose weight is not zero have only one class or value of y, or none."
             )
-        options = self.get_params(deep=False)
         if isinstance(self.recipe, list | tuple):
             options["recipe"] = Recipe(self.recipe)
+        # The caller says how rows relate, so no stricter score is sought.
+        options["independent"] = not (options["group"] or options["time"])
         try:
-            # The caller's own splitter says how rows relate, so no stricter score is sought.
-            self.run_ = train(
-                _declaring(frame, X), target, task=task, weight=weight, independent=True, **options
-            )
+            table = _declaring(frame, X)
+            options["keep"] = _columns_to_keep(table, frame.schema, options)
+            self.run_ = train(table, **options)
         except TabwrightError as error:
             raise InvalidInput(str(error)) from None
         return self
@@ -193,17 +257,37 @@ class _Trained(_OnTables):
 
     def _predictions(self, X: Any) -> pl.DataFrame:
         frame = self._frame(X, reset=False)
-        return self.run_.predict(frame)
+        frame = frame.with_columns(pl.lit(value).alias(name) for name, value in self.latest_.items())
+        with warnings.catch_warnings():
+            for name in self.latest_:
+                warnings.filterwarnings("ignore", f"{name!r} ", TabwrightWarning)
+            return self.run_.predict(frame)
+
+
+def _columns_to_keep(table: Any, dtypes: pl.Schema, options: dict[str, Any]) -> list[str]:
+    """All that could be learned from. An estimator uses what it is given, so a leak only gets a warning."""
+    given = DataOptions(
+        **{each.name: options[each.name] for each in fields(DataOptions) if each.name in options}
+    )
+    roles = given.by_column()
+    numbers = [name for name, dtype in dtypes.items() if dtype.is_numeric() and name not in roles]
+    with warnings.catch_warnings(action="ignore", category=TabwrightWarning):  # `train` gives these.
+        data = read_problem(table, given.replace(keep=[*given.keep, *numbers])).data
+    remedy = " It is used all the same. If it is not known at prediction time, take it out of X."
+    warn_of(replace(leak.saying(leak, remedy), serious=True) for leak in find_leaks(data, given.keep))
+    return list(dict.fromkeys([*given.keep, *(column.name for column in data.schema.features)]))
 
 
 class TabwrightClassifier(ClassifierMixin, _Trained):  # type: ignore[misc]
     """`tw.train` as a classifier. The run, with its score and findings, is in `run_`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         frame, y = self._frame(X, reset=True), self._target(y)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
-        return self._train(X, frame, positions, sample_weight, "classification")
+        return self._train(
+            X, frame, positions, "classification", weight=sample_weight, group=groups, time=time
+        )
 
     def predict(self, X: Any) -> Any:
         positions = self._predictions(X).get_column("prediction").to_numpy()
@@ -221,9 +305,9 @@ class TabwrightClassifier(ClassifierMixin, _Trained):  # type: ignore[misc]
 class TabwrightRegressor(RegressorMixin, _Trained):  # type: ignore[misc]
     """`tw.train` as a regressor. The run, with its score and findings, is in `run_`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        frame = self._frame(X, reset=True)
-        return self._train(X, frame, self._target(y).astype(np.float64), sample_weight, "regression")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        frame, y = self._frame(X, reset=True), self._target(y).astype(np.float64)
+        return self._train(X, frame, y, "regression", weight=sample_weight, group=groups, time=time)
 
     def predict(self, X: Any) -> Any:
         return self._predictions(X).get_column("prediction").to_numpy(writable=True)
