@@ -11,6 +11,7 @@ from tabwright.cli.clean import clean
 from tabwright.cli.cluster import cluster
 from tabwright.cli.explain import explain
 from tabwright.cli.export import export
+from tabwright.cli.flags import with_imports
 from tabwright.cli.labels import labels
 from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
@@ -31,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (train, predict, evaluate, clean, profile, prepare, apply, export, explain, labels, cluster):
-    app.command()(command)
+    app.command()(with_imports(command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Annotated, Any, TypeAlias
 
 from tabwright.cli.arguments import option
+from tabwright.core.own_modules import import_own
 from tabwright.core.signatures import Flag, default_of, flag_of, option_docs
 
 Command: TypeAlias = Callable[..., None]
@@ -24,12 +25,31 @@ def with_flags(cls: type, without: Collection[str] = ()) -> Callable[[Command], 
 
         own = inspect.signature(command, eval_str=True).parameters
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name != "options"]
-        parameters = [*parameters[:1], *flags, *parameters[1:]]
-        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_options
+        return _with_parameters(with_options, [*parameters[:1], *flags, *parameters[1:]])
 
     return decorate
+
+
+def with_imports(command: Command) -> Command:
+    """Add `--import`, whose modules are imported before the command runs."""
+
+    @wraps(command)
+    def importing(imports: list[str] | None = None, **arguments: Any) -> None:
+        for module in imports or ():
+            import_own(module)
+        command(**arguments)
+
+    about = option("--import", "MODULE", "A module or a .py file with your own steps. Repeat it for several.")
+    flag = inspect.Parameter(
+        "imports", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, about]
+    )
+    return _with_parameters(importing, [*inspect.signature(command, eval_str=True).parameters.values(), flag])
+
+
+def _with_parameters(command: Command, parameters: list[inspect.Parameter]) -> Command:
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 def _flagged(cls: type) -> list[tuple[Field[Any], Flag]]:

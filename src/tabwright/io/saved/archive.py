@@ -195,7 +195,7 @@ class _Decoder:
         if name not in RECORD_CLASSES:
             raise TabwrightError(
                 f"{self.path} uses {name!r}, which is not defined here. If it is your own step, import the "
-                "module that defines it before loading; otherwise upgrade Tabwright."
+                "module that defines it before loading (--import MODULE); otherwise upgrade Tabwright."
             )
         return RECORD_CLASSES[name](**{key: self.decode(value) for key, value in values.items()})
 
