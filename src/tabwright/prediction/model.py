@@ -1,6 +1,6 @@
 """A fitted model: all that `predict` needs, and nothing of its report. These records are the saved format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,9 +70,18 @@ class Model(Record, eq=False):
         return drift_findings((column for column in self.reference if column.name in names), frame)
 
     def predict(
-        self, source: Any, options: NewRowOptions, *, typed_keys: bool = False, numbered: bool = False
+        self,
+        source: Any,
+        options: NewRowOptions,
+        *,
+        typed_keys: bool = False,
+        numbered: bool = False,
+        finish: Callable[[NewRows, pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None,
     ) -> tuple["pl.DataFrame | Partitions", list[Finding]]:
-        """The predictions on the engine that holds `source`, and all that was noticed."""
+        """The predictions on the engine that holds `source`, and all that was noticed.
+
+        `finish` remakes each partition, from its rows, the model's own columns and the whole of it.
+        """
         incoming = self.read(source, options, keys=() if typed_keys else self.keys)
         keep, without_history = options.keep, options.without_history
 
@@ -85,7 +94,7 @@ class Model(Record, eq=False):
             columns = [*(values.alias(fresh(name)) for name, values in beside.items()), *made]
             if numbered and self.numbered:
                 columns.append(pl.int_range(1, made.height + 1, eager=True).alias(fresh("row")) + rows.start)
-            return pl.DataFrame(columns)
+            return finish(rows, made, pl.DataFrame(columns)) if finish else pl.DataFrame(columns)
 
         findings = [*incoming.findings, *self.drift(incoming.sample())]
         if not without_history and incoming.history.columns and (refused := incoming.count(self._refused)):

@@ -26,7 +26,7 @@ def render_profile(profile: Profile) -> str:
     return templates().get_template("profile.html").render(_about_data(profile, ()), excluded={})
 
 
-def render(run: "Summary") -> str:
+def render(run: "Summary", examples: Sequence[Any] = ()) -> str:
     # Imported here, since a profile needs none of the modelling code.
     from tabwright.analysis.ai_act import DISCLAIMER
     from tabwright.evaluation.metrics import metric_named
@@ -39,6 +39,7 @@ def render(run: "Summary") -> str:
     points = [list(vars(point).values()) for point in run.curves.operating_points]
     about_model = {
         "run": run,
+        "examples": examples,
         "excluded": run.excluded,
         "metric": lambda name: metric_named(name, len(run.classes)),
         "baseline": _baseline(run),
