@@ -26,7 +26,6 @@ def fit_blend(
     rows: Outcomes,
     *,
     anchors: Sequence[int] = (),
-    absolute: bool = False,
     plain: bool = False,
 ) -> tuple[list[int], Blend]:
     """The positions of the members that are kept, and how to combine them.

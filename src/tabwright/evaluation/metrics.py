@@ -36,8 +36,6 @@ class Metric:
     """False where it alone would be best served by a useless threshold."""
     balances_classes: bool = False
     """Whether, with many classes, it is best served by taking each as equally common."""
-    is_absolute: bool = False
-    """Whether the ensemble should aim at the absolute error, and not the squared."""
     objective: Objective = field(default_factory=Objective)
     """For regression: the loss to learn by, so that predictions suit the metric."""
     is_always_reported: bool = True
@@ -126,7 +124,7 @@ def _mcc(outcomes: Outcomes, weights: Floats) -> Floats:
 
 def ranked_totals(outcomes: Outcomes, weights: Floats, positive: int) -> tuple[Floats, Floats, Floats]:
     """Each distinct probability from high to low, with the weight of true and false positives down to it."""
-    scores = outcomes.predicted[:, positive]
+    scores = outcomes.ranking(positive)
     order = np.argsort(-scores, kind="stable")
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
     ordered, is_positive = weights.take(order, axis=1), outcomes.truth[order] == positive
@@ -212,7 +210,6 @@ METRICS = {
             Objective("quantile"),
             losses=lambda o: np.abs(o.errors),
             is_always_reported=True,
-            is_absolute=True,
         ),
         Metric("r2", "R²", "regression", True, _r2, is_explained_share=True),
         _error("mse", "mean squared error", Objective()),
