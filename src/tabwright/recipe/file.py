@@ -155,7 +155,7 @@ class _Reader:
             if not isinstance(name, str):
                 raise UsageError('Say which step this is, with a line such as: use = "Impute"')
             if name not in classes:
-                hint = "Import its module first." if "." in name else suggestion(name, classes)
+                hint = "Import its module first (--import MODULE)." if "." in name else suggestion(name, classes)
                 raise UsageError(f"There is no step {name!r}. {hint}")
         known, hints, options = fields(classes[name]), get_type_hints(classes[name]), {}
         self.check_keys(address, entry, [option.name for option in known], f"{name} has no option")
