@@ -237,7 +237,8 @@ class Planner:
             missing = series(self.frame, column.name).is_null().to_numpy()
             if missing.sum() >= 3:  # Columns with the same missing rows share one indicator.
                 patterns.setdefault(np.packbits(missing).tobytes(), column.name)
-        causes = {name: self._cause_of_missing(name) for name in patterns.values()}
+        # After a selection, a fold may lack the column that a cause would name.
+        causes = {n: None if self.after_steps else self._cause_of_missing(n) for n in patterns.values()}
         for name, cause in causes.items():
             if cause:
                 reason = (
