@@ -198,6 +198,23 @@ class BlockStep(Step[S]):
         raise NotImplementedError
 
 
+class SupervisedBlockStep(BlockStep[S]):
+    """A block step that writes the target into its output. It has `fit_folds` in place of `fit`."""
+
+    @property
+    def supervised(self) -> bool:
+        return True
+
+    def fit_folds(
+        self, columns: Sequence[Column], context: Context, teachers: Sequence[tuple[int, ...]]
+    ) -> Learning[tuple[S, Block]]:
+        """What all rows teach, and the operation for the training rows, whose fold is in the column `FOLD`.
+
+        A row of fold `k` may get only what the folds `teachers[k]` teach.
+        """
+        raise NotImplementedError
+
+
 class RowStep(Step[S]):
     """Drops or adds training rows. New rows pass untouched."""
 
