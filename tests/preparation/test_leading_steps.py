@@ -9,7 +9,6 @@ from tabwright import Recipe, steps
 from tabwright.cli import main
 from tabwright.core.errors import UsageError
 from tabwright.options import DataOptions
-from tabwright.preparation import leading_steps
 from tabwright.preparation.assembly import assemble
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabwright.core.findings.TabwrightWarning")
@@ -30,43 +29,29 @@ def titles(recipe):
     return [step.title for step in recipe.steps]
 
 
-def propose(monkeypatch, proposer):
-    monkeypatch.setattr(leading_steps, "PROPOSERS", (proposer, *leading_steps.PROPOSERS))
+VISITS = {"visits": pl.DataFrame({"town": ["p", "p", "q"], "day": [100, 300, 200]})}
 
 
-def test_a_proposer_sees_the_time_column_before_any_join(rows, monkeypatch):
-    seen = []
-    propose(monkeypatch, lambda table, options: seen.append((options.time, table)))
-    towns = pl.DataFrame({"town": list("pqr"), "size": [1, 2, 3]})
-    own = [steps.Join("town", table="towns"), steps.Lag(["b"], order_by="day")]
-    assembled = assemble(rows, DataOptions("y", recipe=Recipe(own, tables={"towns": towns})))
-    ((time, table),) = seen
-    assert time == table.schema.with_role("time").name == "day"
-    assert "size" not in table.schema
-    assert "size" in assembled.fitting.schema
+def test_related_tables_are_cut_off_at_the_time_of_the_users_lag(rows):
+    recipe = Recipe([steps.Lag(["b"], order_by="day")])
+    assembled = assemble(rows, DataOptions("y", recipe=recipe, related=VISITS, link="town=visits.town"))
+    assert assembled.recipe.steps[0].before == "day"
+    assert titles(assembled.recipe)[-1] == "Lag"
 
 
 @pytest.mark.parametrize("engine", ["local", "streaming"])
-def test_proposed_steps_lead_the_recipe_and_the_plan_still_follows(rows, monkeypatch, engine):
-    def visits_so_far(table, options):
-        step = steps.JoinAggregate("town", table="visits", time="at", before=options.time)
-        visits = pl.DataFrame({"town": ["p", "p", "q"], "at": [100, 300, 200]})
-        return Recipe([step], tables={"visits": visits}, reasons=["Earlier visits."])
-
-    propose(monkeypatch, visits_so_far)
-    prepared = tw.prepare(rows, "y", time="day", engine=engine)
-    assert (titles(prepared.recipe)[0], prepared.recipe.reasons[0]) == ("JoinAggregate", "Earlier visits.")
-    assert titles(prepared.recipe)[-1] == "Scale"
+def test_the_steps_for_related_tables_lead_the_recipe_and_the_plan_still_follows(rows, engine):
+    prepared = tw.prepare(rows, "y", time="day", engine=engine, related=VISITS, link="town=visits.town")
+    assert (titles(prepared.recipe)[0], titles(prepared.recipe)[-1]) == ("JoinAggregate", "Scale")
     new = prepared.fitted.transform(
-        rows.head(3).with_columns(town=pl.lit("p"), day=pl.Series([50, 150, 350]))
+        rows.head(3).with_columns(town=pl.lit("p"), day=pl.Series([150, 250, 310]))
     )
-    assert new["visits_rows"].rank().to_list() == [1, 2, 3]
+    assert new["visits_since_last"].rank().to_list() == [2, 3, 1]
 
 
-def test_a_proposed_table_never_replaces_the_users(rows, monkeypatch):
-    propose(monkeypatch, lambda *_: Recipe(tables={"other": rows}))
-    with pytest.raises(UsageError, match="Two tables are named 'other'"):
-        tw.prepare(rows, "y", recipe=Recipe(tables={"other": rows}))
+def test_a_related_table_never_replaces_the_users(rows):
+    with pytest.raises(UsageError, match="Two tables are named 'visits'"):
+        tw.prepare(rows, "y", recipe=Recipe(tables=VISITS), related=VISITS, link="town=visits.town")
 
 
 @pytest.mark.parametrize("engine", ["local", "streaming"])

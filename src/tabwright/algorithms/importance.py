@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tabwright.core.stats import Floats
 
 _SHUFFLES = 5
+_BOOSTING_ROUNDS = 150
 _ROWS_PER_TREE = 10_000
 _HELD_OUT_ROWS = 2000
 
@@ -16,6 +17,28 @@ _HELD_OUT_ROWS = 2000
 def lasso_importances(matrix: Floats, outcomes: Floats, penalty: float, *, classes: bool) -> Floats:
     """Each column's largest coefficient, over the outcomes."""
     return np.abs([_lasso(matrix, y, penalty, classes)[0] for y in outcomes.T]).max(axis=0)
+
+
+def boosting_importances(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Floats:
+    """Each column's share of the gain in boosted trees. A tree sees few columns, so near copies share it."""
+    import lightgbm
+
+    levels, codes = np.unique(target, return_inverse=True)
+    settings = {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8, "max_bin": 31, "lambda_l2": 5.0}
+    settings |= {"feature_fraction": min(max(0.15, 20 / matrix.shape[1]), 1.0), "force_col_wise": True}
+    settings |= {"min_data_in_leaf": int(np.clip(len(matrix) // 50, 1, 40)), "min_data_in_bin": 1}
+    settings |= {"seed": seed, "deterministic": True, "num_threads": 1, "verbose": -1}
+    rounds = _BOOSTING_ROUNDS
+    if classes and len(levels) > 1:
+        settings |= (
+            {"objective": "binary"}
+            if len(levels) == 2
+            else {"objective": "multiclass", "num_class": len(levels)}
+        )
+        rounds = max(2 * rounds // len(levels), 10)
+    rows = lightgbm.Dataset(matrix, codes if classes else target / (target.std() or 1), params=settings)
+    gains = lightgbm.train(settings, rows, rounds).feature_importance("gain")
+    return gains / (gains.sum() or 1)
 
 
 def lasso_penalty(matrix: Floats, outcomes: Floats, folds: NDArray[np.int64], *, classes: bool) -> float:

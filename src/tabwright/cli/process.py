@@ -16,6 +16,19 @@ from tabwright.core.findings import TabwrightWarning
 _ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+def with_sources_apart(arguments: list[str]) -> list[str]:
+    """`--related` takes all the words up to the next option, and the parser wants it before each.
+
+    >>> with_sources_apart(["train", "--related", "a.csv", "b.csv", "--out", "run"])
+    ['train', '--related', 'a.csv', '--related', 'b.csv', '--out', 'run']
+    """
+    words: list[str] = []
+    for word in arguments:
+        goes_on = words[-2:-1] == ["--related"] and not word.startswith("-")
+        words += ["--related", word] if goes_on else [word]
+    return words
+
+
 def use_utf8() -> None:
     """Files and pipes get UTF-8 whatever the locale. A terminal gets escapes for what it cannot show."""
     for stream in (sys.stdout, sys.stderr):

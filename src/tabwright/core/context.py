@@ -24,6 +24,8 @@ class Context:
     findings: list[Finding] = field(default_factory=list)
     awaited: Mapping[str, Role] = field(default_factory=dict)
     """While a step is fitted: the roles of the columns that it or a later step has yet to make."""
+    lineage: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
+    """While a step is fitted: for the columns of related tables, the `table.column` that each comes from."""
 
     @property
     def target(self) -> Target:
@@ -41,6 +43,10 @@ class Context:
         if name not in self.tables:
             raise TabwrightError(f"The recipe has no table named {name!r}. {suggestion(name, self.tables)}")
         return self.tables[name]
+
+    def traced(self, table: str, name: str) -> tuple[str, ...]:
+        """The sources of another table's column."""
+        return self.lineage.get(table, {}).get(name, (f"{table}.{name}",))
 
     def note(
         self,

@@ -116,6 +116,17 @@ class History:
 
 
 @dataclass(frozen=True)
+class Matching:
+    """How to share out a join whose other table is too large for one worker."""
+
+    ours: Callable[[pl.DataFrame], Any]
+    theirs: Callable[[pl.DataFrame], Any]
+    """A whole number for each row of either table. Rows that can match have the same one."""
+    reads: Sequence[str]
+    """The other table's columns that the join needs."""
+
+
+@dataclass(frozen=True)
 class Across(_Framed):
     """Replace the table by a function that reads other rows or other tables."""
 
@@ -135,6 +146,7 @@ class Across(_Framed):
     shortfall: Callable[[pl.DataFrame, Context], pl.Series] | None = None
     """A check of the step's own, in place of the one that a `History` gives. For each row, how much of its
     history is there: `FULL_HISTORY`, `SOME_HISTORY` or `NO_HISTORY`."""
+    matching: Matching | None = None
 
     @property
     def checks_history(self) -> bool:

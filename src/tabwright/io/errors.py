@@ -18,6 +18,10 @@ ALWAYS_UNPACKED_MB = 256
 HIGHEST_PACKING_RATIO = 200
 
 
+class EmptyTableError(TabwrightError):
+    """A source has no rows."""
+
+
 def most_unpacked_bytes(packed: int) -> int:
     """Real tables shrink some 3 to 30 times, and files built to exhaust memory a thousand times or more."""
     if given := os.environ.get(UNPACKED_VARIABLE):
@@ -70,7 +74,7 @@ def damaged(name: str, cause: object) -> TabwrightError:
 
 
 def empty(name: str) -> TabwrightError:
-    return TabwrightError(f"{name} is empty. Check that it was saved in full.")
+    return EmptyTableError(f"{name} is empty. Check that it was saved in full.")
 
 
 def check_in_reach(name: str, file: Path) -> None:

@@ -22,11 +22,12 @@ from tabwright.preparation.leading_steps import plan_leading_steps, with_recipe_
 from tabwright.preparation.row_keys import natural_key
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
-from tabwright.recipe.other_tables import with_other_tables
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.recipe.stage import blaming
+from tabwright.recipe.table_pruning import related_features
 from tabwright.steps import Aggregate, Drop, FutureTarget, Reshape
+from tabwright.steps.helpers.join_step import LinkStep
 from tabwright.steps.helpers.ordered_step import OrderedStep
 from tabwright.steps.refusals import is_reserved
 
@@ -105,10 +106,9 @@ def assemble(source: Any, options: DataOptions) -> Assembled:
     schema = schema.assign("feature", *(name for name in options.keep if name in schema))
 
     start = Fitting(LocalTable.of(frame), schema, task=options.task, seed=options.seed)
-    start, recipe = plan_leading_steps(start, options)
-    steps, tables = (recipe.steps, recipe.tables) if recipe else ((), {})
+    start, recipe = plan_leading_steps(start, source, options)
+    steps = recipe.steps if recipe else ()
     leading = split_assembly(steps)[0]
-    start = with_other_tables(start, tables)
     end, done = _run_leading(start, leading)
     for name in (*end.awaited, *options.drop, *options.keep):
         if name not in end.schema and (name in end.awaited or name not in schema):
@@ -121,8 +121,10 @@ def assemble(source: Any, options: DataOptions) -> Assembled:
     ]
     assembly = replace(end.fitted(), format=reading.format)
     is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows
-    key = () if is_keyed else natural_key(end.table.frame, end.schema)
+    own = end.schema.without(related_features(end.stages, end.origins, end.schema))
+    key = () if is_keyed else natural_key(end.table.frame, own)
     of_steps = [name for stage in end.stages for name in _keys_of(stage.step)]
+    of_steps += [name for stage in end.stages for name in _links_of(stage.step, end) if name in own]
     row_keys = [c.name for c in end.schema if c.role in _KEY_ROLES or c.name in (*key, *of_steps)]
     return Assembled(
         reading,
@@ -148,6 +150,11 @@ def _keys_of(step: Step[Any]) -> Sequence[str]:
     if isinstance(step, Aggregate | OrderedStep):
         return step.keys
     return step.by if isinstance(step, Reshape) else ()
+
+
+def _links_of(step: Step[Any], end: Fitting[LocalTable]) -> Sequence[str]:
+    """A prediction from related tables is of no use without the key of whom it is for."""
+    return step.columns if isinstance(step, LinkStep) and end.origins[step.table].related else ()
 
 
 def _run_leading(start: Fitting[LocalTable], leading: Sequence[Step[Any]]) -> tuple[Fitting[LocalTable], int]:

@@ -25,6 +25,7 @@ from tabwright.recipe.outline import Address, Outline, outline_of
 Contents = tuple[list[Step[Any]], list[str], dict[str, Any]]
 """The steps, their reasons and the other tables."""
 
+_ABOUT = ("related", "time")
 _UNFIT_FOR_COMMENTS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -56,11 +57,12 @@ def to_toml(
     blocks = []
     paths = {name: [_seen_from(folder, place) for place in table.places] for name, table in tables.items()}
     written = {name: places[0] if len(places) == 1 else places for name, places in paths.items()}
-    if any(table.steps or table.reading or not table.places for table in tables.values()):
+    if any(table.steps or table.reading or table.related or not table.places for table in tables.values()):
         for name, table in tables.items():
             header = f"tables.{key_of(name)}"
             path = line_of("path", written[name]) if table.places else '# Given as a frame. Add: path = "..."'
-            blocks.append([f"[{header}]", path, *(line_of(*item) for item in table.reading.items())])
+            options = {**table.reading, **{key: getattr(table, key) for key in _ABOUT if getattr(table, key)}}
+            blocks.append([f"[{header}]", path, *(line_of(*item) for item in options.items())])
             blocks += _step_blocks(f"{header}.step", table.steps, table.reasons)
     elif tables:
         blocks.append(["[tables]", *(line_of(*item) for item in written.items())])
@@ -123,7 +125,7 @@ class _Reader:
 
     def table(self, name: str, entry: Any, given: Any) -> OtherTable:
         address, entry = ("tables", name), entry if isinstance(entry, dict) else {"path": entry}
-        self.check_keys(address, entry, ["path", "step", *READ_OPTIONS], "A table has no option")
+        self.check_keys(address, entry, ["path", "step", *_ABOUT, *READ_OPTIONS], "A table has no option")
         steps, reasons = self.steps((*address, "step"), entry.pop("step", []))
         with self.at(address):
             path = entry.pop("path", None)
@@ -134,7 +136,8 @@ class _Reader:
                 folder = self.path.resolve().parent
                 given = [place if is_url(place) else folder / Path(place).expanduser() for place in places]
             try:
-                return OtherTable(given, steps, reasons, entry)
+                about = {key: entry.pop(key) for key in _ABOUT if key in entry}
+                return OtherTable(given, steps, reasons, entry, **about)
             except (TypeError, AttributeError):
                 raise UsageError(f"One of the options {quoted(entry)} has the wrong type of value.") from None
 
@@ -155,7 +158,9 @@ class _Reader:
             if not isinstance(name, str):
                 raise UsageError('Say which step this is, with a line such as: use = "Impute"')
             if name not in classes:
-                hint = "Import its module first (--import MODULE)." if "." in name else suggestion(name, classes)
+                hint = (
+                    "Import its module first (--import MODULE)." if "." in name else suggestion(name, classes)
+                )
                 raise UsageError(f"There is no step {name!r}. {hint}")
         known, hints, options = fields(classes[name]), get_type_hints(classes[name]), {}
         self.check_keys(address, entry, [option.name for option in known], f"{name} has no option")

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabwright import steps
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, quoted, suggestion
+from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.findings import Finding, warn_of
 from tabwright.core.forks import fork_safe
 from tabwright.core.operations import Across, Block, ColumnOperation, Compute
@@ -22,10 +22,13 @@ from tabwright.engines.table import Rows
 from tabwright.io.frames import as_polars, like_input
 from tabwright.io.saved.archive import save
 from tabwright.io.table_format import TableFormat
+from tabwright.options import NewRowOptions
 from tabwright.recipe.conform import conform_column, empty_column
+from tabwright.recipe.large_tables import OpenTables, run_operation
 from tabwright.recipe.new_rows import take_in
 from tabwright.recipe.stage import Stage, blaming
 from tabwright.recipe.table_origins import TableOrigin, open_for_new_rows, tables_read
+from tabwright.recipe.table_pruning import related_features, without_unused
 
 T = TypeVar("T")
 
@@ -54,23 +57,28 @@ class FittedRecipe(Record, eq=False):
         return dict(vars(replace(self)))  # Without the cached closures, which cannot be copied to workers.
 
     @fork_safe
-    def transform(self, table: T, *, tables: Mapping[str, Any] | None = None) -> T:
+    def transform(self, table: T, *, tables: Mapping[str, Any] | None = None, related: Any = None) -> T:
         """Prepare new rows, dropping none, and return the kind of table that was given.
 
-        `tables` replaces any of the recipe's other tables by a frame or a path.
+        `tables` replaces any of the recipe's other tables by a frame or a path. `related` says where the
+        related tables are now.
         """
-        rows = take_in(self, table if is_spark_frame(table) else as_polars(table), tables=tables)
+        source = table if is_spark_frame(table) else as_polars(table)
+        rows = take_in(self, source, NewRowOptions(related=related), tables)
         warn_of(rows.findings)
         if isinstance(rows.table, LocalTable):
             return like_input(rows.prepared(), table, rows.table.own_arrays)
         return rows.prepared().to_frame()
 
     def open_tables(
-        self, given: Mapping[str, Any] | None = None
+        self, given: Mapping[str, Any] | None = None, options: NewRowOptions | None = None
     ) -> tuple[dict[str, pl.DataFrame], list[Finding]]:
         """The other tables for new rows: each as given, or else from its file, or else from its snapshot."""
         self._check_table_names(given)
-        return open_for_new_rows(self.origins, tables_read(self.stages, self.origins), given or {})
+        if options and options.related is not None and not self.has_related:
+            raise UsageError("This was trained with no related tables. Leave out --related.")
+        stages, origins = self._in_use
+        return open_for_new_rows(origins, tables_read(stages, origins), given or {}, options)
 
     def apply(
         self, frame: pl.DataFrame, tables: Mapping[str, pl.DataFrame] | None = None
@@ -114,10 +122,12 @@ class FittedRecipe(Record, eq=False):
         """
         self._check_table_names(tables)
         tables, findings = self.open_tables() if tables is None else (tables, [])
+        tables = OpenTables(tables)
+        tables.update((name, copy) for name, copy in self.tables.items() if name not in tables)
         for stage, operation in self.plan():
-            context = Context(stage.step.title, stage.before, tables={**self.tables, **tables})
+            context = Context(stage.step.title, stage.before, tables=tables)
             with blaming(stage.step):
-                table = table.run(amended(stage, operation), context)
+                table = run_operation(table, amended(stage, operation), context)
             findings += context.findings
         return table, findings
 
@@ -148,7 +158,8 @@ class FittedRecipe(Record, eq=False):
 
     def for_outputs(self, names: Collection[str]) -> "FittedRecipe":
         """The same recipe, needing only the input columns behind these outputs."""
-        roles = (replace(c, role="feature" if c.name in names else "identifier") for c in self.outputs)
+        outputs = self.outputs.without(related_features(self.stages, self.origins, self.outputs) - {*names})
+        roles = (replace(c, role="feature" if c.name in names else "identifier") for c in outputs)
         return replace(self, outputs=Schema(tuple(roles)))
 
     def followed_by(self, later: "FittedRecipe") -> "FittedRecipe":
@@ -191,9 +202,20 @@ class FittedRecipe(Record, eq=False):
 
     def plan(self) -> Iterator[tuple[Stage, ColumnOperation]]:
         """What happens to new rows: every stage but those for training rows only."""
-        for stage in self.stages:
+        for stage in self._in_use[0]:
             if isinstance(operation := stage.for_new_rows, Compute | Block | Across):
                 yield stage, operation
+
+    @property
+    def has_related(self) -> bool:
+        return any(origin.related for origin in self.origins.values())
+
+    @cached_property
+    def _in_use(self) -> tuple[Sequence[Stage], Mapping[str, TableOrigin]]:
+        """The steps and the tables, less the features of related tables that no output needs."""
+        if not self.has_related:
+            return self.stages, self.origins
+        return without_unused(self.stages, self.origins, self.outputs.names)
 
     @cached_property
     def needed(self) -> list[str]:

@@ -20,7 +20,9 @@ from tabwright.io.options import DEFAULTS, ReadOptions
 from tabwright.io.read.load import load
 from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.missing import without
+from tabwright.options import NewRowOptions
 from tabwright.recipe.history import HistoryCheck, history_remedies
+from tabwright.recipe.table_coverage import coverage_findings
 
 if TYPE_CHECKING:
     from tabwright.engines.partitioned.table import PartitionedTable
@@ -114,8 +116,8 @@ def take_in(
     """
     target = recipe.outputs.with_role("target")
     labels = recipe.inputs_behind([target.name]) if target and target.name in (outputs or ()) else []
-    recipe = recipe if outputs is None else recipe.for_outputs(outputs)
-    others, opened = recipe.open_tables(tables)
+    roles, recipe = recipe.inputs, recipe if outputs is None else recipe.for_outputs(outputs)
+    others, opened = recipe.open_tables(tables, options if isinstance(options, NewRowOptions) else None)
     reader = RowReader(recipe, options, labels, keys, keep, from_spark=is_spark_frame(source))
     table: Any
     if reader.from_spark or isinstance(source, Partitioned):
@@ -125,6 +127,7 @@ def take_in(
     else:
         table, name, present, findings = reader.read_whole(source)
     leaving, check = recipe.leaving(present), HistoryCheck.of(recipe) if history else HistoryCheck()
+    opened += coverage_findings(recipe.origins, others, table, roles.without({*roles.names} - {*present}))
     table, noticed = recipe.run(table, others, check.added_to)
     if history == "required":
         noticed += check.require(table, name)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tabwright.core.context import Context
+from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import warn_of
 from tabwright.engines.record import Fields, compile_operation
 from tabwright.io.new_rows.record import record_reader
 from tabwright.recipe.conform import value_reader
+from tabwright.recipe.large_tables import OpenTables
 
 if TYPE_CHECKING:
     from tabwright.recipe.fitted import FittedRecipe
@@ -18,6 +20,10 @@ def record_function(recipe: "FittedRecipe") -> Callable[[Mapping[str, Any]], Fie
     readers = {column.name: value_reader(column) for column in recipe.read_by_steps}
     tables, findings = recipe.open_tables()
     warn_of(findings)
+    if isinstance(tables, OpenTables) and tables.large:
+        raise TabwrightError(
+            f"The table {min(tables.large)!r} is too large to hold for single records. Use transform."
+        )
     functions = [
         compile_operation(operation, Context(stage.step.title, stage.before, tables=tables))
         for stage, operation in recipe.plan()

@@ -21,6 +21,7 @@ from tabwright.core.target import Target, learn_target
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Rows
 from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.large_tables import run_operation
 from tabwright.recipe.stage import Stage, blaming
 from tabwright.recipe.table_copies import with_saved_copies
 from tabwright.recipe.table_origins import TableOrigin
@@ -131,13 +132,15 @@ class Fitting(Generic[Rows]):
         target = self.target() if step.supervised else self.known_target
         shown = target if step.supervised else None
         context = Context(step.title, self.schema, self.seed, self.tables, shown, awaited=self.awaited)
+        lineage = {name: origin.lineage(name) for name, origin in self.origins.items() if origin.related}
+        context = replace(context, lineage=lineage) if lineage else context
         state = self.learn(stats.as_learning(step.fit(columns, context)), context)
         stage = Stage(step, tuple(column.name for column in columns), state, self.schema)
         self._refuse_features_of_target(stage)
         if isinstance(step, SupervisedColumnStep) and columns:
             table = self._cross_fit(step, stage, context)
         else:
-            table = self.table.run(stage.operation, context)
+            table = run_operation(self.table, stage.operation, context)
         if isinstance(stage.operation, Keep | Resample):
             if not table.height:
                 raise TabwrightError("No training row is left. Loosen this step's options.")

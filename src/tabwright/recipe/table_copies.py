@@ -22,6 +22,10 @@ def with_saved_copies(recipe: FittedRecipe, unused: Collection[str] = ()) -> Fit
     every_stage = [*stages, *(stage for origin in origins.values() for stage in origin.stages)]
     for name, read in tables_read(stages, origins).items():
         origin, filled = origins[name], used[name]
+        if origin.related:
+            frames[name] = pl.DataFrame()
+            copies[name] = replace(origin, snapshot=frames[name])
+            continue
         if any(_reads_in_its_own_way(stage, name) for stage in every_stage):
             read = filled = set(origin.schema.names)
         own_sources = {c.name: set(c.sources) & set(origin.schema.names) for c in origin.prepared}

@@ -1,7 +1,6 @@
 """Where a fitted recipe's other tables came from, and finding them again for new rows."""
 
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field, replace
 from pathlib import Path
@@ -10,20 +9,26 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.context import Context
-from tabwright.core.errors import TabwrightError, UsageError, quoted
-from tabwright.core.findings import Finding, Tally
-from tabwright.core.operations import Across
+from tabwright.core.errors import TabwrightError, quoted
+from tabwright.core.findings import Finding
+from tabwright.core.operations import Across, Block
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
-from tabwright.io.frames import as_polars, is_records
-from tabwright.io.new_rows.table import read_like
-from tabwright.io.options import ReadOptions
-from tabwright.io.table_format import ColumnFormat, TableFormat
+from tabwright.io.table_format import TableFormat
 from tabwright.io.urls import is_url
-from tabwright.io.values.identifiers import codes_as_text, long_codes_in
+from tabwright.options import NewRowOptions
 from tabwright.recipe.conform import conform_column
+from tabwright.recipe.large_tables import OpenTables, run_operation
 from tabwright.recipe.stage import Stage, blaming, prefixed
+from tabwright.recipe.table_coverage import Coverage
+from tabwright.recipe.table_reading import (
+    TableRead,
+    expanded,
+    places_of,
+    read_other_table,
+    read_related_table,
+)
 
 
 class TableOrigin(Record, eq=False):
@@ -36,10 +41,22 @@ class TableOrigin(Record, eq=False):
     reading: Mapping[str, Any] = field(default_factory=dict)
     format: TableFormat | None = None
     stages: tuple[Stage, ...] = ()
+    related: bool = False
+    """Whether it is read anew for new rows, so that its snapshot is not saved."""
+    coverage: Coverage | None = None
+    given: Any = field(default=None, repr=False, metadata={"saved": False})
+    """A related table's frame or URL, which serves until the recipe is saved."""
 
     @property
     def prepared(self) -> Schema:
         return self.stages[-1].after if self.stages else self.schema
+
+    def lineage(self, name: str) -> dict[str, tuple[str, ...]]:
+        """Where each prepared column comes from, as `table.column`. `name` is this table's."""
+        return {
+            column.name: tuple(f"{name}.{each}" if each in self.schema else each for each in column.sources)
+            for column in self.prepared
+        }
 
     @property
     def is_local(self) -> bool:
@@ -48,7 +65,7 @@ class TableOrigin(Record, eq=False):
             bool(self.places)
             and not self.reading.get("query")
             and not any(is_url(place) or not os.path.isabs(place) for place in self.places)
-            and all(os.path.isfile(file) or os.path.isdir(file) for file in _expanded(self.places))
+            and all(os.path.isfile(file) or os.path.isdir(file) for file in expanded(self.places))
         )
 
 
@@ -78,30 +95,68 @@ def tables_read(
 
 
 def open_for_new_rows(
-    origins: Mapping[str, TableOrigin], needed: Mapping[str, Collection[str]], given: Mapping[str, Any]
-) -> tuple[dict[str, pl.DataFrame], list[Finding]]:
+    origins: Mapping[str, TableOrigin],
+    needed: Mapping[str, Collection[str]],
+    given: Mapping[str, Any],
+    options: NewRowOptions | None = None,
+) -> tuple[OpenTables, list[Finding]]:
     """Each table as given, or else from its file, or else from its snapshot; then through its own steps."""
-    frames: dict[str, pl.DataFrame] = {}
-    findings: list[Finding] = []
+    tables, findings = OpenTables({}), list[Finding]()
+    options = options or NewRowOptions()
+    offered = None if options.related is None or not needed else _catalog(options.related)
     for name, columns in needed.items():
         origin = origins[name]
         try:
-            frame, noticed = _find_again(name, origin, columns, given.get(name))
-            table = LocalTable.of(frame)
+            if origin.related:
+                read = _read_anew(name, origin, columns, given.get(name), offered, options)
+            else:
+                read = _find_again(name, origin, columns, given.get(name))
+            table, noticed = _conformed(read, origin, columns), list(read.findings)
             for stage in origin.stages:
-                context = Context(stage.step.title, stage.before, tables=frames, findings=noticed)
+                context = Context(stage.step.title, stage.before, tables=tables, findings=noticed)
                 with blaming(stage.step):
-                    table = table.run(stage.operation, context)
+                    table = run_operation(table, stage.operation, context)
         except TabwrightError as error:
             raise prefixed(f"In the table {name!r}: ", error) from None
-        frames[name] = table.frame
+        tables.add(name, table)
         findings += about_table(name, noticed)
-    return frames, findings
+    return tables, findings
 
 
-def _find_again(
-    name: str, origin: TableOrigin, needed: Collection[str], given: Any
-) -> tuple[pl.DataFrame, list[Finding]]:
+def _catalog(related: Any) -> Mapping[str, Any]:
+    from tabwright.io.catalog import tables_in
+
+    return tables_in(related)
+
+
+def _read_anew(
+    name: str,
+    origin: TableOrigin,
+    needed: Collection[str],
+    given: Any,
+    offered: Mapping[str, Any] | None,
+    options: NewRowOptions,
+) -> TableRead:
+    from tabwright.io.catalog import find_table
+
+    source, reading = origin.places if origin.is_local else origin.given, origin.reading
+    if given is not None:
+        source, reading = places_of(given) or given, _reading_for(places_of(given), origin)
+    elif offered is not None:
+        table = find_table(name, offered)
+        source, reading = table.source, {**_reading_for((), origin), **table.reading}
+    elif source is None:
+        why = f", and {quoted(origin.places)} is gone or is not a local file" if origin.places else ""
+        raise TabwrightError(
+            f"No copy of a related table is saved{why}. Say where it is with --related (related= in Python)."
+        )
+    read = read_related_table(source, reading, options.engine, options.master, origin.format, needed)
+    if read.frame.is_empty():
+        raise TabwrightError("It has no rows, though it had in training. Check the export that made it.")
+    return read
+
+
+def _find_again(name: str, origin: TableOrigin, needed: Collection[str], given: Any) -> TableRead:
     if given is None and not origin.is_local:
         why = f", since {quoted(origin.places)} is gone or is not a local file" if origin.places else ""
         message = (
@@ -109,85 +164,30 @@ def _find_again(
             f"For newer rows, pass --with {name}=FILE (tables= in Python)."
         )
         note = Finding("table_snapshot", message, serious=bool(origin.places), options=("tables",))
-        return origin.snapshot, [note]
-    source, reading = origin.places if given is None else places_of(given) or given, origin.reading
-    if isinstance(source, tuple) and _suffixes(source) != _suffixes(origin.places):
-        reading = {key: value for key, value in reading.items() if key not in ("sheet", "table", "query")}
-    frame, _, findings = read_other_table(source, reading, origin.format, needed)
-    if absent := [column for column in origin.schema.names if column in needed and column not in frame]:
+        return TableRead(origin.snapshot, None, [note])
+    source = origin.places if given is None else places_of(given) or given
+    reading = _reading_for(source, origin) if isinstance(source, tuple) else origin.reading
+    return read_other_table(source, reading, origin.format, needed)
+
+
+def _reading_for(places: Sequence[str], origin: TableOrigin) -> Mapping[str, Any]:
+    """A sheet, a table or a query means nothing to a source of another kind."""
+    if places and _suffixes(places) == _suffixes(origin.places):
+        return origin.reading
+    return {key: value for key, value in origin.reading.items() if key not in ("sheet", "table", "query")}
+
+
+def _conformed(read: TableRead, origin: TableOrigin, needed: Collection[str]) -> Any:
+    if absent := [name for name in origin.schema.names if name in needed and name not in read.frame]:
         raise TabwrightError(f"The recipe needs {quoted(absent)}, which it lacks. Add the column.")
-    return frame.with_columns(conform_column(frame.get_column(n), origin.schema[n]) for n in needed), findings
+    columns = [origin.schema[name] for name in needed]
 
+    def conformed(frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([conform_column(frame.get_column(column.name), column) for column in columns])
 
-def read_other_table(
-    source: Any, reading: Mapping[str, Any], trained: TableFormat | None = None, needed: Collection[str] = ()
-) -> tuple[pl.DataFrame, TableFormat | None, list[Finding]]:
-    if not isinstance(source, tuple) or is_records(source):
-        frame = as_polars(source)
-        return codes_as_text(frame, long_codes_in(frame)), None, []
-    from tabwright.io.read.table import read_table
-
-    files, options = _expanded(source), ReadOptions(**reading)
-    checked = list(needed) if len(files) == 1 else []  # Files that are stacked may differ in their columns.
-    readings = [
-        read_table(file, options) if trained is None else read_like(file, trained, options, needed=checked)
-        for file in files
-    ]
-    findings = [finding for each in readings for finding in each.findings if finding.serious]
-    for each in readings:
-        if bad := int(each.bad_rows.sum()):
-            rows = Tally(bad, "ragged or shifted row")
-            findings.append(Finding.of("bad_rows", "Left out ", rows, f" of {each.name}."))
-    frames = [each.frame.filter(~each.bad_rows) for each in readings]
-    columns: dict[str, ColumnFormat] = {}
-    for each, frame in zip(readings, frames, strict=True) if trained is None else ():
-        for column in each.format.columns:
-            if frame.get_column(column.name).count():
-                _check_same_kind(columns.setdefault(column.name, column), column, each.name)
-    for column in (column for each in readings for column in each.format.columns):
-        columns.setdefault(column.name, column)
-    return _stacked(frames), replace(readings[0].format, columns=tuple(columns.values())), findings
-
-
-def _check_same_kind(first: ColumnFormat, later: ColumnFormat, file: str) -> None:
-    if first.kind != later.kind and {first.kind, later.kind} != {"category", "text"}:
-        raise TabwrightError(
-            f"{later.name!r} is a {later.kind} column in {file}, but a {first.kind} column in an earlier "
-            "file. Set its type with the table's option `types`."
-        )
-
-
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """One under another. A column that is empty in one file takes its type from the others."""
-    filled = {values.name: values.dtype for frame in frames for values in frame if values.count()}
-    retyped = []
-    for frame in frames:
-        empty = [values.name for values in frame if not values.count() and values.name in filled]
-        retyped.append(frame.with_columns(pl.lit(None, filled[name]).alias(name) for name in empty))
-    return pl.concat(retyped, how="diagonal_relaxed")
-
-
-def places_of(source: Any) -> tuple[str, ...]:
-    if is_records(source):
-        return ()
-    listed = source if isinstance(source, list | tuple) else [source]
-    if not all(isinstance(place, str | os.PathLike) for place in listed) or not listed:
-        if listed is source:
-            raise UsageError("A table that is a list must hold one or more paths.")
-        return ()
-    return tuple(str(p) if is_url(p) else os.path.abspath(os.path.expanduser(p)) for p in listed)
-
-
-def _expanded(places: Sequence[str]) -> list[str]:
-    """Only `*` is a pattern, only in a file's name, and only if no file has that very name."""
-    files = []
-    for place in places:
-        path, matches = Path(place), []
-        if "*" in path.name and not is_url(place) and not path.exists():
-            pattern = re.compile(".*".join(map(re.escape, path.name.split("*"))))
-            matches = sorted(str(file) for file in path.parent.glob("[!.]*") if pattern.fullmatch(file.name))
-        files += matches or [place]
-    return files
+    if read.large:
+        return read.large.then(Block(list(needed), columns, (), conformed))
+    return LocalTable.of(read.frame.with_columns(conformed(read.frame)))
 
 
 def _suffixes(places: Sequence[str]) -> set[str]:

@@ -101,6 +101,10 @@ class Partitions(Partitioned, ABC):
     def map(self, work: Work) -> "Partitions": ...
 
     @abstractmethod
+    def followed_by(self, later: Any) -> "Partitions":
+        """These partitions and then others of the same engine, with the columns of both."""
+
+    @abstractmethod
     def shuffle(self, bucketing: Bucketing, work: Work) -> "Partitions":
         """Shuffle rows into buckets, keeping their order. `work` gets each bucket whole, with its number."""
 

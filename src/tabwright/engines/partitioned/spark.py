@@ -165,6 +165,10 @@ class SparkPartitions(Partitions):
     def map(self, work: Work) -> Partitions:
         return SparkPartitions(self.engine, self._worked(work))
 
+    def followed_by(self, later: "SparkPartitions") -> Partitions:
+        renumbered = later.rows.withColumn("number", sql.col("number") + max(self.labels) + 1)
+        return SparkPartitions(self.engine, self.rows.unionByName(renumbered).drop("unique"))
+
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         def bucketed(_: int, frame: pl.DataFrame, start: int) -> Iterator[pa.RecordBatch]:
             for bucket, rows in bucketing(frame, start).items():

@@ -72,6 +72,10 @@ class FilePartitions(Partitions):
     def map(self, work: Work) -> Partitions:
         return FilePartitions(self.engine, ((n, work(frame, start)) for n, frame, start in self._each()))
 
+    def followed_by(self, later: "FilePartitions") -> Partitions:
+        frames = ((frame, own.labels[n].findings) for own in (self, later) for n, frame, _ in own._each())
+        return FilePartitions(self.engine, enumerate(frames))
+
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         sizes: dict[int, list[int]] = defaultdict(list)
         with _needing_room():

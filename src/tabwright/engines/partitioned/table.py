@@ -170,26 +170,31 @@ class PartitionedTable:
         count = len(self.partitions.labels) if keys else 1
         if count < len(self.partitions.labels):
             context.note("whole_table", f"needs all {self.height:,} rows at once, so one worker held them.")
-        in_order = count > 1 and (isinstance(operation, Resample) or operation.keeps_rows)
+        keeps_order = count > 1 and (isinstance(operation, Resample) or operation.keeps_rows)
         size = self.height // count + 1
 
         def by_key(frame: pl.DataFrame, start: int) -> dict[int, pl.DataFrame]:
             frame = _done(pending, frame, start).frame
             buckets = row_hashes(frame, keys) % count if keys else np.zeros(frame.height)
-            return _by_bucket(with_positions(frame, start) if in_order else frame, buckets)
+            return by_bucket(with_positions(frame, start) if keeps_order else frame, buckets)
 
         # A step's own context is not sent: its findings come back with each partition.
         fresh = replace(context, findings=[])
         partitions = self.partitions.shuffle(
             by_key, lambda frame, bucket: _worked(frame, operation, fresh, bucket)
         )
-        if not in_order:
+        if not keeps_order:
             return partitions
         context.findings.extend(partitions.findings)
-        return partitions.shuffle(
-            lambda frame, _: _by_bucket(frame, frame[ROW].to_numpy() // size),
-            lambda frame, _: (frame[np.argsort(frame.drop_in_place(ROW).to_numpy(), kind="stable")], ()),
-        )
+        return in_order(partitions, size)
+
+
+def in_order(partitions: Partitions, size: int) -> Partitions:
+    """Shuffled rows back in the order of their positions, in partitions of this size."""
+    return partitions.shuffle(
+        lambda frame, _: by_bucket(frame, frame[ROW].to_numpy() // size),
+        lambda frame, _: (frame[np.argsort(frame.drop_in_place(ROW).to_numpy(), kind="stable")], ()),
+    )
 
 
 def _done(pending: Pending, frame: pl.DataFrame, start: int) -> LocalTable:
@@ -206,7 +211,7 @@ def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: i
     return LocalTable(frame).run(operation, context).frame, context.findings
 
 
-def _by_bucket(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
+def by_bucket(frame: pl.DataFrame, buckets: np.ndarray) -> dict[int, pl.DataFrame]:
     order = np.argsort(buckets, kind="stable")
     numbers, firsts = np.unique(buckets[order], return_index=True)
     pieces = zip(numbers, np.split(order, firsts[1:]), strict=False)

@@ -53,6 +53,20 @@ def read_database(place: str | Path, options: ReadOptions) -> Cells:
     return from_columns(label, names, columns)
 
 
+def foreign_keys_by_table(place: str | Path) -> dict[str, tuple[Any, ...]]:
+    """For each table of the default schema: the columns that refer to a table, that table, and its own."""
+    with connected(Database.at(place), writing=False) as connection:
+        inspector = sa.inspect(connection)
+        return {
+            table: tuple(
+                (tuple(key["constrained_columns"]), key["referred_table"], tuple(key["referred_columns"]))
+                for key in inspector.get_foreign_keys(table)
+                if key["referred_schema"] is None
+            )
+            for table in sorted(inspector.get_table_names() or inspector.get_view_names())
+        }
+
+
 def _whole_table(connection: sa.Connection, name: str, table: str | None) -> tuple[str, str]:
     """A query for a table's rows, in key order so that two readings agree; and the table's name."""
     inspector = sa.inspect(connection)

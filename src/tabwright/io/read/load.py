@@ -11,6 +11,7 @@ from typing import Any
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
 from tabwright.core.forks import refuse_if_forked
 from tabwright.io.cells import Cells, name_key
+from tabwright.io.errors import EmptyTableError
 from tabwright.io.files.inputs import note_input
 from tabwright.io.formats.detect import from_bytes, is_table_file, table_files
 from tabwright.io.frames import is_frame
@@ -26,7 +27,7 @@ def load(source: Any, options: ReadOptions, expected: TableFormat | None = None)
     refuse_if_forked()
     cells = _load(source, options, expected)
     if cells.frame.is_empty() and expected is None:
-        raise TabwrightError(f"{cells.name} has a header but no rows. Check that it was saved in full.")
+        raise EmptyTableError(f"{cells.name} has a header but no rows. Check that it was saved in full.")
     return cells
 
 
@@ -81,6 +82,12 @@ def _from_file(path: Path, options: ReadOptions, expected: TableFormat | None) -
                 return read_database(path, options)
             file.seek(0)
         return from_bytes(str(path), file.readall(), options, expected)
+
+
+def is_sqlite_file(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_SQLITE)) == _SQLITE
+    return False
 
 
 def laid_out_like(

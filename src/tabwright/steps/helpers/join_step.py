@@ -1,19 +1,23 @@
 """What the steps that bring in another table's columns share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field
+from typing import Any
 
 import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.findings import Tally
+from tabwright.core.operations import Across, Matching
 from tabwright.core.options import Names
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, kind_of
 from tabwright.core.step import Rows, TableStep
-from tabwright.steps.helpers.keys import key_parts, other_columns
+from tabwright.steps.helpers.keys import columns_of, key_hashes, key_parts, other_columns
 from tabwright.steps.refusals import key_columns
+
+_MANY_UNMATCHED = 200
 
 
 class JoinedColumn(Record):
@@ -21,6 +25,9 @@ class JoinedColumn(Record):
     """The other table's column. None stands for a count of rows, or a distance."""
     column: Column
     summary: str | None = None
+    window: float | str | None = None
+    level: Any = None
+    """The level whose share it is."""
 
 
 class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
@@ -34,6 +41,10 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
     """The other table's names for the keys, where they differ."""
     take: Names | None = None
     """The other table's columns to use. By default, all that suit but the keys."""
+    prefix: str | None = None
+    """Starts the name of every new column, in place of the table's name."""
+    optional: bool = False
+    """Rows that match nothing are to be expected, so they get no note unless no row matches."""
 
     @property
     def other_keys(self) -> Sequence[str]:
@@ -65,11 +76,36 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
             names.remove(target.name)
         return [Column(name, kind_of(self.other(context, name))) for name in names]
 
-    def sources(self, *theirs: str) -> tuple[str, ...]:
-        return (*(f"{self.table}.{name}" for name in (*theirs, *self.other_keys)), *self.columns)
+    def sources(self, context: Context, *theirs: str) -> tuple[str, ...]:
+        traced = (
+            source for name in (*theirs, *self.other_keys) for source in context.traced(self.table, name)
+        )
+        return (*dict.fromkeys(traced), *self.columns)
+
+    def columns_read(self, state: tuple[JoinedColumn, ...]) -> set[str]:
+        """Of the other table, for these outputs."""
+        return {*self.other_keys, *(each.source for each in state if each.source)}
+
+    def across(
+        self,
+        reads: Sequence[str],
+        state: tuple[JoinedColumn, ...],
+        join: Callable[[pl.DataFrame, Context], pl.DataFrame],
+        exact: int,
+    ) -> Across:
+        """The operation, for a join that matches only rows that agree in the first `exact` keys."""
+        matching = Matching(
+            lambda frame: key_hashes(columns_of(frame, self.columns[:exact]), frame.height),
+            lambda frame: key_hashes(columns_of(frame, self.other_keys[:exact]), frame.height),
+            sorted(self.columns_read(state)),
+        )
+        outputs = [each.column for each in state]
+        return Across(reads, outputs, (), join, (), tables=(self.table,), matching=matching)
 
     def audit(self, keys: Sequence[pl.Series], matched: pl.Series, context: Context) -> None:
         keyless = pl.select(pl.any_horizontal([key.is_null() for key in keys])).to_series()
+        if self.optional and (matched.any() or (~keyless).sum() < _MANY_UNMATCHED):
+            return
         if count := int(keyless.sum()):
             message = f" with a missing value in {quoted(self.columns)} matched nothing."
             context.note("missing_keys", (Tally(count, "row"), message), *self.columns)
@@ -87,7 +123,7 @@ class LinkStep(TableStep[tuple[JoinedColumn, ...]]):
         for name, key in zip(self.columns, self.other_keys, strict=True):
             theirs = self.other(context, key)
             where = f"{key!r} of the table {self.table!r}"
-            if missing := theirs.null_count():
+            if (missing := theirs.null_count()) and not self.optional:
                 message = f"{where} has {counted(missing, 'missing value')}, matched by nothing."
                 context.note("missing_keys", message, name, count=missing)
             if (context.schema[name].kind == "number") != (kind_of(theirs) == "number"):

@@ -59,6 +59,21 @@ def shared_codes(
     return codes[: heights[0]], theirs
 
 
+def key_hashes(keys: Sequence[pl.Series], rows: int) -> NDArray[np.uint64]:
+    """Equal for keys that `comparable` could make equal, whatever type each table holds them in."""
+    hashes = np.zeros(rows, np.uint64)
+    for key in keys:
+        # Every date has one hash, since the other side may hold it as text, or in another zone.
+        text = (
+            pl.Series([""] * rows, dtype=pl.String)
+            if key.dtype.is_temporal()
+            else _spelt_as_numbers(key.alias(""))
+        )
+        text = text.str.replace(r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?$", "")
+        hashes = hashes * np.uint64(31) + text.hash().to_numpy()
+    return hashes
+
+
 def gathered(values: pl.Series, positions: Ints) -> pl.Series:
     """The values at the positions, and missing for `NOWHERE`."""
     index = pl.Series(positions, dtype=pl.Int64)

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator
 from pydantic_core import PydanticCustomError
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Floats
 from tabwright.steps.helpers.keys import NOWHERE, Ints, gathered, group_codes, key_at
@@ -21,7 +22,7 @@ from tabwright.steps.refusals import is_reserved
 from tabwright.steps.values import one_or_more
 
 
-def _at_least_one(methods: tuple[str, ...]) -> tuple[str, ...]:
+def at_least_one(methods: tuple[str, ...]) -> tuple[str, ...]:
     if not methods:
         raise PydanticCustomError("empty", "should name at least one summary")
     return tuple(dict.fromkeys(methods))
@@ -29,7 +30,7 @@ def _at_least_one(methods: tuple[str, ...]) -> tuple[str, ...]:
 
 Summary = Literal["mean", "sum", "min", "max", "median", "std", "count", "distinct", "first", "last"]
 Summaries: TypeAlias = Annotated[
-    tuple[Summary, ...], BeforeValidator(one_or_more), AfterValidator(_at_least_one)
+    tuple[Summary, ...], BeforeValidator(one_or_more), AfterValidator(at_least_one)
 ]
 
 
@@ -85,15 +86,18 @@ def _summary(values: pl.Series, starts: Ints, ends: Ints, method: Summary) -> pl
     counts = ends - starts
     if method in ("first", "last"):
         return values.gather(starts if method == "first" else ends - 1)
+    pick = np.minimum if method == "min" else np.maximum
+    if method in ("min", "max") and values.dtype in (pl.Float64, pl.Int64):
+        return pl.Series(_reduce(values.to_numpy(), starts, counts, lambda a, b, *_: pick(a, b)))
     if method in ("min", "max", "median", "distinct"):
-        levels, ranks = values.unique().sort(), values.rank("dense").to_numpy().astype(np.int64) - 1
+        ranks = level_numbers(values) - 1
         if method == "distinct":
             return pl.Series(_distinct(ranks, starts, ends))
+        levels = values.unique().sort()
         if method == "median":
             numbers = levels.cast(pl.Float64).to_numpy()
             low, high = (numbers[_kth(ranks, starts, ends, k)] for k in ((counts - 1) // 2, counts // 2))
             return pl.Series(low / 2 + high / 2)
-        pick = np.minimum if method == "min" else np.maximum
         return levels.gather(_reduce(ranks, starts, counts, lambda a, b, *_: pick(a, b)))
     numbers = values.cast(pl.Float64).to_numpy()
     with np.errstate(all="ignore"):  # What overflows becomes missing.
@@ -102,6 +106,27 @@ def _summary(values: pl.Series, starts: Ints, ends: Ints, method: Summary) -> pl
             return pl.Series(np.sqrt(_reduce(moments, starts, counts, _pooled)[1] / (counts - 1)))
         sums = _reduce(numbers, starts, counts, lambda a, b, *_: a + b)
     return pl.Series(sums if method == "sum" else sums / counts)
+
+
+def slopes(times: Floats, values: pl.Series, starts: Ints, ends: Ints) -> pl.Series:
+    """The least-squares slope of each slice over time. It is missing without values at two times."""
+    is_present = values.is_not_null().to_numpy()
+    present = np.append(0, np.cumsum(is_present))
+    starts, counts = present[starts], present[np.maximum(starts, ends)] - present[starts]
+    found = np.full(len(starts), np.nan)
+    if len(enough := np.flatnonzero(counts >= 2)):
+        moments = np.zeros((4, present[-1]))
+        moments[0], moments[1] = times[is_present], values.drop_nulls().cast(pl.Float64).to_numpy()
+        with np.errstate(all="ignore"):
+            _, _, spread, together = _reduce(moments, starts[enough], counts[enough], _pooled_pairs)
+            found[enough] = together / spread
+    return pl.Series(np.where(np.isfinite(found), found, np.nan), nan_to_null=True)
+
+
+def _pooled_pairs(a: Floats, b: Floats, in_a: Any, in_b: int) -> Floats:
+    """As `_pooled`: the means of times and values, the times' squared deviations, and the co-deviations."""
+    deltas, share = b[:2] - a[:2], in_b / (in_a + in_b)
+    return np.concatenate([a[:2] + deltas * share, a[2:] + b[2:] + deltas * (deltas[0] * (in_a * share))])
 
 
 def _reduce(blocks: Any, starts: Ints, counts: Ints, merge: Callable[..., Any]) -> Any:
@@ -147,11 +172,16 @@ def _kth(ranks: Ints, starts: Ints, ends: Ints, k: Ints) -> Ints:
 
 def _distinct(ranks: Ints, starts: Ints, ends: Ints) -> Ints:
     """A value is new to a slice if it last came before the slice began."""
-    order = np.argsort(ranks, kind="stable")
+    order = np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
     after_previous = np.zeros_like(ranks)
     after_previous[order[1:]] = np.where(np.diff(ranks[order]) == 0, order[:-1] + 1, 0)
-    bounds, count = starts + 1, np.zeros_like(starts)
-    for bit, clear in _bit_planes(after_previous, len(ranks)):
+    # Positions count from the start of each run of overlapping slices, which takes fewer bits.
+    size = len(ranks) + 1
+    crossing = np.cumsum(np.bincount(starts + 1, minlength=size) - np.bincount(ends, minlength=size))[:-1]
+    origins = np.maximum.accumulate(np.where(crossing == 0, np.arange(len(ranks)), 0))
+    after_previous = np.maximum(after_previous - origins, 0)
+    bounds, count = starts + 1 - origins[starts], np.zeros_like(starts)
+    for bit, clear in _bit_planes(after_previous, int(max(after_previous.max(), bounds.max()))):
         is_set = (bounds >> bit) & 1 == 1
         count += (clear[ends] - clear[starts]) * is_set
         starts, ends = _descend(clear, starts, is_set), _descend(clear, ends, is_set)

@@ -1,6 +1,8 @@
 """Rows in order of time within their groups, and lengths of time."""
 
+import math
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
@@ -9,7 +11,7 @@ import polars as pl
 from pydantic import BeforeValidator
 from pydantic_core import PydanticCustomError
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import OptionError, TabwrightError
 from tabwright.core.options import Positive
 from tabwright.core.schema import Column
 from tabwright.steps.helpers.keys import NOWHERE, Ints, comparable
@@ -45,6 +47,21 @@ def _as_span(given: Any) -> Any:
 
 Span: TypeAlias = Annotated[Positive | str, BeforeValidator(_as_span)]
 """A length of time such as `8h`, or a number in the units of a number column."""
+
+
+def as_span(option: str, given: Any) -> float | str:
+    """A length of time from a command's option, where a number too comes as text.
+
+    >>> as_span("ahead", "90 days"), as_span("ahead", "3")
+    ('90d', 3.0)
+    """
+    with suppress(ValueError, TypeError):
+        if 0 < float(given) < math.inf:
+            return float(given)
+    with suppress(PydanticCustomError):
+        if isinstance(span := _as_span(given), str):
+            return span
+    raise OptionError(option, f"takes a length of time such as 90d, 12h or 3mo, not {given!r}.")
 
 
 def seconds_in(span: float | str) -> float:

@@ -65,6 +65,8 @@ class Join(LinkStep):
     which needs it. Edits must also be under a quarter of the text."""
     strictly_earlier: bool = False
     """For `asof`: leave out a row of the very same time."""
+    repeats: Literal["error", "last"] = "error"
+    """Whether a key that the other table repeats is an error, or matches its last row."""
 
     def validate(self) -> None:
         super().validate()
@@ -72,7 +74,13 @@ class Join(LinkStep):
             raise OptionError("method", "'nearest' needs two columns: latitude, then longitude.")
         if self.method == "fuzzy" and self.max_distance is None:
             raise OptionError("method", "'fuzzy' needs max_distance, the most edits between two spellings.")
-        goes_with(self, "method", max_distance=("asof", "nearest", "fuzzy"), strictly_earlier="asof")
+        goes_with(
+            self,
+            "method",
+            max_distance=("asof", "nearest", "fuzzy"),
+            strictly_earlier="asof",
+            repeats=("key", "asof"),
+        )
         if isinstance(self.max_distance, str) and self.method != "asof":
             raise UsageError(f"max_distance is a plain number for method={self.method!r}.")
 
@@ -85,12 +93,17 @@ class Join(LinkStep):
         self.audit_other(context)
         brought, fresh = [], namer(context.schema.names)
         for column in offered:
-            name = fresh(f"{self.table}_{column.name}" if column.name in context.schema else column.name)
+            prefix = self.prefix or (self.table if column.name in context.schema else None)
+            name = fresh(f"{prefix}_{column.name}" if prefix else column.name)
             brought.append(
-                JoinedColumn(column.name, replace(column, name=name, sources=self.sources(column.name)))
+                JoinedColumn(
+                    column.name, replace(column, name=name, sources=self.sources(context, column.name))
+                )
             )
         if self.method in ("nearest", "fuzzy"):
-            distance = Column(fresh(f"{self.table}_distance"), "number", sources=self.sources())
+            distance = Column(
+                fresh(f"{self.prefix or self.table}_distance"), "number", sources=self.sources(context)
+            )
             brought.append(JoinedColumn(None, distance))
         return tuple(brought)
 
@@ -107,7 +120,7 @@ class Join(LinkStep):
             ]
             return frame.with_columns(v.alias(each.column.name) for v, each in zip(made, state, strict=True))
 
-        return Across(self.columns, [each.column for each in state], (), join, (), tables=(self.table,))
+        return self.across(self.columns, state, join, self._exact)
 
     @property
     def _exact(self) -> int:
@@ -138,7 +151,7 @@ class Join(LinkStep):
         return _fuzzy(ours, theirs, left[-1], right[-1], int(limit or 0))
 
     def _refuse_repeats(self, codes: Ints, keys: Sequence[pl.Series]) -> None:
-        if (row := first_repeat(codes)) is not None:
+        if self.repeats == "error" and (row := first_repeat(codes)) is not None:
             raise TabwrightError(
                 f"The table {self.table!r} has {int((codes == codes[row]).sum()):,} rows with the key "
                 f"{key_at(keys, row)}, so a row could match more than one. Remove the repeats, add a key "
@@ -148,7 +161,7 @@ class Join(LinkStep):
 
 def _by_key(ours: Ints, theirs: Ints) -> Ints:
     rows = np.full(max(ours.max(initial=0), theirs.max(initial=0)) + 2, NOWHERE)
-    rows[theirs] = np.arange(len(theirs))
+    np.maximum.at(rows, theirs, np.arange(len(theirs)))
     rows[NOWHERE] = NOWHERE
     return rows[ours]
 

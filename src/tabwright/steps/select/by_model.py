@@ -15,6 +15,7 @@ from tabwright.steps.matrices import AMOUNTS
 from tabwright.steps.refusals import goes_with
 
 MOST_ROWS = 100_000
+_MOST_BOOSTED_ROWS = 20_000
 _FOLDS = 4
 
 
@@ -30,10 +31,10 @@ class SelectByModel(RankingStep):
     ['size', 'price']
     """
 
-    method: Literal["lasso", "trees", "permutation"] = "lasso"
+    method: Literal["lasso", "trees", "boosting", "permutation"] = "lasso"
     """The size of the standardised coefficients of an L1-penalised linear or logistic model; a random
-    forest's impurity importances; or permutation importance, the rise in its error on held-out rows when a
-    column is shuffled."""
+    forest's impurity importances; the gain of boosted trees, on up to 20,000 rows; or permutation
+    importance, the rise in a forest's error on held-out rows when a column is shuffled."""
     penalty: Positive | None = None
     """For `lasso`: the weight of the L1 penalty against the mean loss. By default, the largest that
     cross-validation finds as good as the best. Columns that it sets to zero rank by their correlation."""
@@ -48,7 +49,8 @@ class SelectByModel(RankingStep):
         goes_with(self, "method", penalty="lasso")
 
     def choose(self, columns: Sequence[Column], context: Context) -> Learning[SelectedColumns]:
-        matrix, target, outcomes, folds = yield from selection_data(columns, context, _FOLDS, MOST_ROWS)
+        most = _MOST_BOOSTED_ROWS if self.method == "boosting" else MOST_ROWS
+        matrix, target, outcomes, folds = yield from selection_data(columns, context, _FOLDS, most)
         classes, evidence = bool(context.target.classes), {}
         correlation = np.abs(matrix.T @ (outcomes - outcomes.mean(axis=0))).max(axis=1)
         if self.method == "lasso":
@@ -57,6 +59,9 @@ class SelectByModel(RankingStep):
             useful, evidence = scores > 0, {"penalty": [penalty] * len(columns)}
         elif self.method == "trees":
             scores = importance.impurity_importances(matrix, target, context.seed, classes=classes)
+            useful = scores >= scores.mean() - 1e-12
+        elif self.method == "boosting":
+            scores = importance.boosting_importances(matrix, target, context.seed, classes=classes)
             useful = scores >= scores.mean() - 1e-12
         else:
             held = folds == folds.max()

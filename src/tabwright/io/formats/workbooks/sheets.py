@@ -7,9 +7,10 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 from xml.etree import ElementTree
@@ -44,14 +45,9 @@ _ISO_DURATION = re.compile(r"(-?)P(?:([0-9]+)D)?T?(?:([0-9]+)H)?(?:([0-9]+)M)?(?
 def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableFormat | None) -> Cells:
     """The chosen sheet; or else the one most like the training table, or the largest."""
     with _opening(name):
-        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-        # The library reads every sheet of an .ods file as it opens it, so the limits come first.
-        markups = (
-            ods_markup(name, archive, len(data)) if archive and "content.xml" in archive.namelist() else None
-        )
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book, archive, markups = _opened(name, data)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        titles = _visible(book)
         if options.sheet is not None:
             titles = [_chosen(name, [sheet.name for sheet in sheets], options.sheet)]
         if markups is None:
@@ -77,6 +73,27 @@ def from_workbook(name: str, data: bytes, options: ReadOptions, expected: TableF
         message = f"Read the per cents of {quoted(names, most=4)} in {name} as they are shown: 5% is 5."
         cells = cells.noting(Finding("per_cent", message, names))
     return cells
+
+
+def visible_sheets(path: Path) -> list[str]:
+    """None for a file that does not open as a workbook. Reading it will say why."""
+    with suppress(TabwrightError), _opening(str(path)):
+        return _visible(_opened(str(path), path.read_bytes())[0])
+    return []
+
+
+def _opened(name: str, data: bytes) -> tuple[CalamineWorkbook, zipfile.ZipFile | None, Any]:
+    archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+    # The library reads every sheet of an .ods file as it opens it, so the limits come first.
+    markups = (
+        ods_markup(name, archive, len(data)) if archive and "content.xml" in archive.namelist() else None
+    )
+    return CalamineWorkbook.from_filelike(io.BytesIO(data)), archive, markups
+
+
+def _visible(book: CalamineWorkbook) -> list[str]:
+    shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
 
 
 def _within(cells: Cells, references: list[str]) -> list[str]:

@@ -1,0 +1,258 @@
+"""The steps that make features along each path. No choice here looks at the target."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.disclosure import LEAST_ROWS
+from tabwright.core.frames import random_rows
+from tabwright.core.schema import Column, kind_of, series
+from tabwright.core.step import Step
+from tabwright.io.values.identifiers import is_named_like_code, words_of
+from tabwright.preparation.related import names
+from tabwright.preparation.related.paths import Path, Preparation
+from tabwright.preparation.related.tables import MAIN
+from tabwright.preparation.related.windows import Reach, reach_of
+from tabwright.steps import Join, JoinAggregate
+from tabwright.steps.helpers.child_rows import in_days
+
+Planned: TypeAlias = Iterator[tuple[Step[Any], str]]
+_JUDGED_ROWS, _TIMED_ROWS = 50_000, 2000
+_LEAST_SHARE, _MOST_LEVELS, _FEW_LEVELS = 0.02, 8, 30
+
+
+@dataclass
+class _Columns:
+    """What a table of events has to summarise."""
+
+    amounts: list[str] = field(default_factory=list)
+    counted: list[str] = field(default_factory=list)
+    """Those whose distinct values are counted."""
+    levels: dict[str, list[Any]] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    """Those of few levels, whose last value is taken."""
+
+
+class PathFeatures:
+    """`rows` and `table` are as the earlier steps leave them. About `room` features are made at most."""
+
+    def __init__(
+        self, path: Path, plan: Preparation, rows: pl.DataFrame, table: pl.DataFrame, room: int
+    ) -> None:
+        self.path, self.plan, self.rows, self.table, self.room = path, plan, rows, table, room
+        self.times, self.events = plan.times[path.table], None if path.is_lookup else plan.events[path.table]
+        self.time = self.events.time if self.events else self.times.time
+        self.clock = plan.links.tables[MAIN].schema.with_role("time")
+        self.reach = Reach()
+        if self.clock and self.time:
+            self.reach = self._reach(self.time)
+
+    def steps(self, carried: Sequence[str]) -> Planned:
+        """`carried` are a lookup's own keys, which later paths start from."""
+        if self.path.is_lookup:
+            yield from self._lookup(carried)
+        elif self.clock and self.time:
+            yield from self._over_time()
+        else:
+            yield from self._of_all_records()
+        for date, tied in self.times.later.items():
+            yield from self._later(date, tied)
+
+    def _lookup(self, carried: Sequence[str]) -> Planned:
+        path = self.path
+        take = [*dict.fromkeys([*carried, *(c.name for c in self.plan.attributes(path.table)[: self.room])])]
+        take += self.times.earlier
+        if self.clock and self.time:
+            step = self._summary(take=take, method=["last"], of_rows=["since_last"])
+            yield (
+                step,
+                f"The row's record in {path.table!r} and its age, if it was made before the row's time.",
+            )
+            return
+        take += [self.time] if self.time else []
+        if take:
+            ours, theirs = series(self.rows, path.ours[0]), self.plan.links.tables[path.table]
+            is_partial = theirs.height < 0.9 * ours.drop_nulls().n_unique() or path.after is not None
+            options: dict[str, Any] = self.plan.repeats(path.key) | ({"optional": True} if is_partial else {})
+            yield Join(**self._link(), take=take, **options), f"The row's record in {path.table!r}."
+
+    def _over_time(self) -> Planned:
+        reach, columns, name = self.reach, self._columns(), self.path.table
+        windows = list(reach.windows)
+        each = 2 * len(windows) + 8
+        if len(columns.amounts) * each > self.room:  # Fewer summaries of every column, before fewer columns.
+            windows, each = windows[-1::-2][::-1] if len(windows) > 3 else windows, 0
+        amounts = columns.amounts[: max(self.room // (2 * len(windows) + 4), 1)]
+        counts = ["count", "days"] if reach.records > 3 and self._has_several_a_day() else ["count"]
+        totals = reach.is_whole or not windows
+        if windows:
+            of_rows = [*counts, *["since_first"] * (not totals)]
+            step = self._summary(take=amounts, method=["sum", "mean"], of_rows=of_rows, windows=windows)
+            yield step, f"What {name!r} recorded in the windows before the row's time."
+        whole = self._summary(
+            take=amounts,
+            method=[*["sum"] * totals, *["rate", "max"] * bool(each), "mean", "last"],
+            per_column=dict.fromkeys(columns.labels, ("last",)),
+            shares=columns.levels,
+            of_rows=[*[*counts, "since_first"] * totals, "rate", "since_last"],
+        )
+        cut = "" if totals else " The table starts too late for totals, so there are rates."
+        yield whole, f"All that {name!r} recorded before the row's time.{cut}"
+        window = next((w for w in reversed(windows)), None)
+        if reach.records >= 2 and each:
+            step = self._summary(
+                take=amounts,
+                method=["min", "max", "trend", "change"] if window else ["min", "trend"],
+                per_column=dict.fromkeys(columns.counted, ("distinct",)),
+                shares=columns.levels if window else {},
+                of_rows=["change"] if window else [],
+                windows=[window] if window else [],
+            )
+            if amounts or columns.counted or window:
+                yield step, f"The range, variety and direction of the records of {name!r}."
+        elif reach.records >= 2 and columns.counted:
+            step = self._summary(take=columns.counted, method=["distinct"], of_rows=[], windows=windows[-1:])
+            yield step, f"The variety of the records of {name!r}."
+
+    def _of_all_records(self) -> Planned:
+        columns, time = self._columns(), self.time
+        per_column = {name: ["distinct"] for name in columns.counted}
+        for label in columns.labels if time else ():
+            per_column.setdefault(label, []).append("last")
+        options: dict[str, Any] = {
+            "take": columns.amounts[: max(self.room // 6, 1)],
+            "method": ["sum", "mean", "min", "max", "std", *["last"] * bool(time)],
+            "per_column": per_column | ({time: ["min", "max"]} if time else {}),
+            "shares": columns.levels,
+        }
+        step = JoinAggregate(**self._link(), **options, time=time, all_times=bool(self.clock), optional=True)
+        lacking = "the table has" if self.clock else "the rows have"
+        yield step, f"All the row's records in {self.path.table!r}, since {lacking} no time."
+
+    def _later(self, date: str, tied: Sequence[str]) -> Planned:
+        columns, name = (
+            self._sorted([Column(each, kind_of(series(self.table, each))) for each in tied]),
+            self.path.table,
+        )
+        options: dict[str, Any] = {
+            "take": [*columns.amounts, *columns.labels],
+            "method": ["last"],
+            "of_rows": ["count", "since_last"],
+        }
+        if not self.path.is_lookup:
+            windows = self.reach.windows if self.time else self._reach(date).windows
+            options |= {"take": columns.amounts, "method": ["sum", "mean"], "shares": columns.levels}
+            options["windows"] = [*windows[-2:], *["all"] * (self.reach.is_whole or not windows)]
+        step = self._summary(date, prefix=f"{self.path.prefix}_{date}", **options)
+        yield step, f"A record of {name!r} counts here only once its {date!r} has passed."
+
+    def _link(self) -> dict[str, Any]:
+        path = self.path
+        theirs = {} if path.key.columns == path.ours else {"other_on": path.key.columns}
+        named = {"prefix": path.prefix} if path.prefix != path.table or path.is_lookup else {}
+        return {"columns": path.ours, "table": path.table, **theirs, **named}
+
+    def _summary(self, *later: str, **options: Any) -> JoinAggregate:
+        assert self.clock
+        time, *others = [*filter(None, [self.time]), *(self.events.also_after if self.events else []), *later]
+        delay = self._delay([series(self.table, name) for name in (time, *others)])
+        if not options.get("take"):
+            del options["method"]
+        options = {
+            key: value
+            for key, value in options.items()
+            if value not in ({}, [], ()) or key in ("take", "of_rows")
+        }
+        timing: dict[str, Any] = {
+            "time": time,
+            "later_dates": tuple(others),
+            "delay": delay,
+            "before": self.clock.name,
+        }
+        return JoinAggregate(**self._link() | timing | options, optional=True)
+
+    def _delay(self, moments: list[pl.Series]) -> str | None:
+        """A record that is dated by the day alone may be from after a row of that day."""
+        assert self.clock
+        if self.clock.kind != "date":
+            return None
+        ours = series(self.rows, self.clock.name)
+        zones = {getattr(each.dtype, "time_zone", None) is None for each in (ours, *moments)}
+        return "1d" if len(zones) > 1 or (not _are_days(ours) and any(map(_are_days, moments))) else None
+
+    def _reach(self, time: str) -> Reach:
+        assert self.clock
+        rows = random_rows(self.rows, _TIMED_ROWS)
+        ours, theirs = (
+            [series(frame, name) for name in key]
+            for frame, key in ((rows, self.path.ours), (self.table, self.path.key.columns))
+        )
+        return reach_of(ours, series(rows, self.clock.name), theirs, series(self.table, time))
+
+    def _has_several_a_day(self) -> bool:
+        assert self.time
+        some = self.table.head(_JUDGED_ROWS)
+        keys = [series(some, name).alias(f"key {i}") for i, name in enumerate(self.path.key.columns)]
+        days = pl.DataFrame([*keys, pl.Series("day", np.floor(in_days(series(some, self.time))))])
+        return days.n_unique() < 0.8 * days.height
+
+    def _columns(self) -> _Columns:
+        assert self.events
+        links, own = self.plan.links, self.plan.links.tables[self.path.table]
+        asked_by = set(self.path.key.columns)
+        keys = [c for key in links.keys_of(self.path.table) for c in key.columns if c not in asked_by]
+        facts = self.plan.attributes(self.path.table)
+        facts += [Column(name, kind_of(series(self.table, name))) for name in self.events.brought]
+        columns = self._sorted(facts)
+        repeating = [key for key in keys if not own.is_nearly_unique(key)]
+        columns.counted = [*dict.fromkeys([*repeating, *columns.counted])][:6]
+        columns.levels = dict(list(columns.levels.items())[: max(self.room // (6 * _MOST_LEVELS), 1)])
+        return columns
+
+    def _sorted(self, facts: Sequence[Column]) -> _Columns:
+        sample, found = random_rows(self.table, _JUDGED_ROWS), _Columns()
+        target = self.plan.links.tables[MAIN].schema.with_role("target")
+        for column in facts:
+            name, values = column.name, series(sample, column.name)
+            if column.kind not in ("number", "boolean", "category") or (
+                target and target.foreseen and name == target.name
+            ):
+                continue
+            is_code = is_named_like_code(name) and not names.is_measure(name)
+            if column.kind != "category" and not (is_code and (values.cast(pl.Float64) % 1 == 0).all()):
+                found.amounts += [] if self._tells_the_time(sample, name) else [name]
+                continue
+            distinct = values.drop_nulls().n_unique()
+            found.counted += [name] if distinct > 2 else []
+            found.labels += [name] if distinct <= _FEW_LEVELS and column.kind == "category" else []
+            if levels := self._common_levels(sample, values):
+                found.levels[name] = levels[:1] if distinct == 2 and not values.has_nulls() else levels
+        return found
+
+    def _tells_the_time(self, sample: pl.DataFrame, name: str) -> bool:
+        """A week's number or a running count says when, and its sum says nothing."""
+        if set(words_of(name)) <= names.TIME_UNITS | {"no", "id", "number", "of"}:
+            return True
+        if not self.time or series(sample, name).n_unique() < 20:
+            return False
+        both = pl.DataFrame(
+            [series(sample, name).alias("x"), pl.Series("t", in_days(series(sample, self.time)))]
+        )
+        return abs(both.drop_nulls().select(pl.corr("x", "t", method="spearman")).item() or 0) > 0.99
+
+    def _common_levels(self, sample: pl.DataFrame, values: pl.Series) -> list[Any]:
+        """The recipe lists these, so each is one that several keys have."""
+        pairs = pl.DataFrame([values.alias("level"), series(sample, self.path.key.columns[0]).alias("key")])
+        counts = pairs.drop_nulls("level").group_by("level").agg(rows=pl.len(), keys=pl.col("key").n_unique())
+        least_keys = 1 if counts.height <= 12 else LEAST_ROWS
+        common = counts.filter(
+            pl.col("rows") >= max(_LEAST_SHARE * len(values), LEAST_ROWS), pl.col("keys") >= least_keys
+        )
+        return common.sort("rows", "level", descending=[True, False])["level"].head(_MOST_LEVELS).to_list()
+
+
+def _are_days(times: pl.Series) -> bool:
+    return times.dtype == pl.Date or bool((times.dt.time() == pl.Series([0]).cast(pl.Time)).all())

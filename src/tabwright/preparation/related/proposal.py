@@ -1,0 +1,129 @@
+"""From the rows and `--related` to a recipe."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tabwright.core import selectors
+from tabwright.core.frames import random_rows
+from tabwright.core.step import Step
+from tabwright.engines.local.table import LocalTable
+from tabwright.options import DataOptions
+from tabwright.preparation.related.diagram import about_times, about_unused, diagram
+from tabwright.preparation.related.features import PathFeatures
+from tabwright.preparation.related.links import find_links
+from tabwright.preparation.related.paths import Path, Preparation, brought_name, find_paths
+from tabwright.preparation.related.tables import MAIN, read_tables
+from tabwright.preparation.related.times import find_times
+from tabwright.recipe.other_tables import OtherTable, with_other_tables
+from tabwright.recipe.recipe import Recipe
+from tabwright.recipe.runner import Fitting
+from tabwright.steps import SelectByModel
+
+_MOST_FEATURES, _LEAST_FEATURES, _MOST_CELLS = 900, 120, 120_000_000
+_MOST_FOR_A_PATH = 400
+_MOST_KEPT = 60
+_SAMPLED_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    recipe: Recipe
+    start: Fitting[LocalTable]
+    """The rows with the recipe's tables, which are not read a second time."""
+    selection: Recipe
+    """What chooses among the features. It learns, so it comes after every step that does not."""
+
+
+def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Proposal:
+    tables, findings = read_tables(rows.table.frame, rows.schema, source, options)
+    links = find_links(tables, options.link)
+    times = find_times(links, options.related_time or {}, _within_reach(links))
+    plan = Preparation(links, times, find_paths(links, times))
+    unused = list(about_unused(links, plan.in_order()))
+
+    others = {name: _other_table(name, plan) for name in plan.in_order()}
+    start = with_other_tables(rows, others, already_read={name: tables[name].read for name in others})
+    # The steps are tried on a few rows, which shows the keys that lookups bring and counts the features.
+    trial = replace(start, table=LocalTable(random_rows(rows.table.frame, _SAMPLED_ROWS)))
+    planned: list[tuple[Step[Any], str]] = []
+    made, reaches, rooms = {}, {}, _rooms(plan, rows.table.height)
+    for path in plan.paths:
+        features = PathFeatures(path, plan, trial.table.frame, start.tables[path.table], rooms[path])
+        steps = list(features.steps(_carried(path, plan)))
+        before = len(trial.schema.names)
+        trial = _tried(trial, [step for step, _ in steps], runs=bool(_carried(path, plan)))
+        planned += steps
+        made[path], reaches[path] = len(trial.schema.names) - before, features.reach
+
+    findings = [diagram(plan, made), *findings, *unused, *plan.findings, *about_times(plan, reaches)]
+    findings += [found for name in others for found in times[name].findings]
+    recipe = Recipe([step for step, _ in planned], tables=others, reasons=[reason for _, reason in planned])
+    start = replace(start, findings=(*findings, *start.findings))
+    return Proposal(recipe, start, _selection(plan, rows, trial, options))
+
+
+def _within_reach(links: Any) -> list[str]:
+    reached = {MAIN}
+    for _ in range(3):  # Two hops, and then the lookups of a table of events.
+        reached |= {
+            key.table for name in reached for own in links.keys_of(name) for key in links.same_as(own)
+        }
+    return [name for name in links.tables if name in reached - {MAIN}]
+
+
+def _other_table(name: str, plan: Preparation) -> OtherTable:
+    table, planned = plan.links.tables[name], plan.steps_of(name)
+    time = plan.times[name].time if name in plan.events and plan.is_timed else None
+    steps, reasons = [step for step, _ in planned], [reason for _, reason in planned]
+    return OtherTable(table.source.source, steps, reasons, table.source.reading, related=True, time=time)
+
+
+def _carried(path: Path, plan: Preparation) -> list[str]:
+    wanted = {name for each in plan.paths if each.after == path for name in each.ours}
+    own = (column for key in plan.links.keys_of(path.table) for column in key.columns)
+    return [
+        name
+        for name in own
+        if path.is_lookup and brought_name(path, name, plan.times, plan.is_timed) in wanted
+    ]
+
+
+def _tried(trial: Fitting[LocalTable], steps: Sequence[Step[Any]], runs: bool) -> Fitting[LocalTable]:
+    if runs:
+        return trial.through(steps)
+    empty = replace(trial, table=LocalTable(trial.table.frame.clear()))
+    return replace(empty.through(steps), table=trial.table)
+
+
+def _rooms(plan: Preparation, rows: int) -> Mapping[Path, int]:
+    """The features that each path may make. A key of few values, such as a team, has little to tell apart."""
+    main = plan.links.tables[MAIN]
+    sizes = {path: main.distinct(*path.ours) for path in plan.paths if path.after is None}
+    weights = {
+        path: 1.0 if sizes.get((path.bridge and path.after) or path, 0) * 10 >= max(sizes.values()) else 0.2
+        for path in plan.paths
+    }
+    total = min(max(_MOST_CELLS // max(rows, 1), _LEAST_FEATURES), _MOST_FEATURES)
+    each = min(total / max(sum(w for path, w in weights.items() if not path.is_lookup), 1), _MOST_FOR_A_PATH)
+    return {path: 100 if path.is_lookup else int(each * weight) for path, weight in weights.items()}
+
+
+def _selection(
+    plan: Preparation, rows: Fitting[LocalTable], made: Fitting[LocalTable], options: DataOptions
+) -> Recipe:
+    prefixes = sorted({re.escape(path.prefix) for path in plan.paths})
+    chosen = selectors.numeric() & selectors.matches(f"^({'|'.join(prefixes)})_")
+    if spared := [
+        *(c.name for c in chosen.select(rows.schema)),
+        *(n for n in options.keep if n not in rows.schema),
+    ]:
+        chosen -= selectors.named(*spared)
+    most = min(max(rows.table.height // 25, 12), _MOST_KEPT)
+    if options.target is None or len(chosen.select(made.schema)) <= most:
+        return Recipe()
+    reason = (
+        "Most features of the related tables are noise or near copies. The choice is made inside each fold."
+    )
+    return Recipe([SelectByModel(chosen, method="boosting", k=most)], reasons=[reason])

@@ -1,0 +1,126 @@
+"""The related tables, read, with the facts about their columns that links and times are found from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tabwright.core.errors import TabwrightError
+from tabwright.core.findings import Finding
+from tabwright.core.frames import only, row_hashes
+from tabwright.core.schema import Schema, series
+from tabwright.io.catalog import TableSource, is_same_table, name_of, tables_in
+from tabwright.io.errors import EmptyTableError
+from tabwright.io.urls import is_url
+from tabwright.options import DataOptions
+from tabwright.recipe.stage import prefixed
+from tabwright.recipe.table_reading import TableRead, places_of, read_related_table
+
+MAIN = ""
+"""Stands for the table of rows, whose own name a related table may have too."""
+_NEARLY_UNIQUE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    source: TableSource
+    read: TableRead
+    schema: Schema
+    _distinct: dict[tuple[str, ...], int] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.read.frame
+
+    @property
+    def height(self) -> int:
+        return self.read.large.height if self.read.large else self.frame.height
+
+    def values(self, column: str) -> pl.Series:
+        return series(self.frame, column)
+
+    def distinct(self, *columns: str) -> int:
+        """Missing values are not counted in a single column."""
+        if columns not in self._distinct:
+            one = self.values(columns[0]).drop_nulls()
+            values = one if len(columns) == 1 else pl.Series(row_hashes(self.frame, columns))
+            self._distinct[columns] = values.n_unique()
+        return self._distinct[columns]
+
+    def is_unique(self, *columns: str) -> bool:
+        return self.distinct(*columns) >= self.values(columns[0]).count()
+
+    def is_nearly_unique(self, *columns: str) -> bool:
+        """Whether it names the table's rows, though some may have been entered twice."""
+        distinct, filled = self.distinct(*columns), self.values(columns[0]).count()
+        if self.read.large:  # Most keys of a table of events are unique in a thin sample of it.
+            return distinct >= filled
+        if distinct >= _NEARLY_UNIQUE * filled or (distinct >= 4 and distinct >= filled - 1):
+            return True
+        return (
+            distinct * 4 >= filled
+            and distinct >= self._different_rows > 0
+            and self.frame.width > len(columns)
+        )
+
+    @cached_property
+    def _different_rows(self) -> int:
+        return self.distinct(*(column.name for column in self.schema if column.kind != "other"))
+
+
+def read_tables(
+    rows: pl.DataFrame, schema: Schema, source: Any, options: DataOptions
+) -> tuple[dict[str, Table], list[Finding]]:
+    """The rows under `MAIN`, and each related table by its name."""
+    reading = {key: value for key, value in options.read.items() if key in ("sheet", "table") and value}
+    own = TableSource(places_of(source) if isinstance(source, str | PathLike) else source, reading)
+    offered = tables_in(options.related)
+    itself = next((name for name, table in offered.items() if is_same_table(table, own)), None)
+    main = Table(
+        itself or _name_of(source, reading), offered[itself] if itself else own, TableRead(rows, None), schema
+    )
+    tables, findings = {MAIN: main}, []
+    for name, table in offered.items():
+        if name == itself:
+            continue
+        try:
+            read = read_related_table(table.source, table.reading, options.engine, options.master)
+        except EmptyTableError:
+            message = f"The related table {name!r} has no rows, so it was left out."
+            findings.append(Finding("empty_table", message, serious=table.is_named))
+            continue
+        except TabwrightError as error:
+            if table.is_named:
+                raise prefixed(f"In the table {name!r}: ", error) from None
+            findings.append(
+                Finding("unread_table", f"Left out the related table {name!r}: {error}", serious=True)
+            )
+            continue
+        found = Table(name, table, read, Schema.of(read.frame))
+        if not _repeats_the_rows(found, main):
+            tables[name] = found
+    return tables, findings
+
+
+def _name_of(source: Any, reading: Mapping[str, Any]) -> str:
+    is_file = isinstance(source, str | PathLike) and not is_url(source)
+    return str(reading.get("table") or reading.get("sheet") or (name_of(Path(source)) if is_file else "rows"))
+
+
+def _repeats_the_rows(table: Table, main: Table) -> bool:
+    """A copy of the rows, their test set or their predictions would bring in answers, and no history."""
+    roles = {column.role: column.name for column in main.schema}
+    ours, theirs = set(main.schema.names), set(table.schema.names)
+    target = {roles["target"]} if "target" in roles else set()
+    if {"prediction", "notes"} <= theirs or (theirs == ours - target and len(theirs) > 2):
+        return True
+    if theirs != ours:
+        return False
+    compared = [column.name for column in main.schema if column.kind != "other"]
+    own, other = (only(each.frame, compared).cast(pl.String).hash_rows() for each in (main, table))
+    return len(compared) > 3 or bool(own.is_in(other.implode()).sum() * 2 > min(len(own), len(other)))
