@@ -16,7 +16,7 @@ from tabwright.core.operations import FOLD, Across, Block, Compute, Keep, Resamp
 from tabwright.core.options import TaskChoice
 from tabwright.core.schema import Column, Role, Schema
 from tabwright.core.stats import Learning, T
-from tabwright.core.step import RowStep, Step, SupervisedColumnStep
+from tabwright.core.step import RowStep, Step, SupervisedBlockStep, SupervisedColumnStep
 from tabwright.core.target import Target, learn_target
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Rows
@@ -134,11 +134,17 @@ class Fitting(Generic[Rows]):
         context = Context(step.title, self.schema, self.seed, self.tables, shown, awaited=self.awaited)
         lineage = {name: origin.lineage(name) for name, origin in self.origins.items() if origin.related}
         context = replace(context, lineage=lineage) if lineage else context
-        state = self.learn(stats.as_learning(step.fit(columns, context)), context)
+        if isinstance(step, SupervisedBlockStep):
+            folded, teachers = self._folded()
+            state, cross_fitted = folded.learn(step.fit_folds(columns, context, teachers), context)
+        else:
+            state = self.learn(stats.as_learning(step.fit(columns, context)), context)
         stage = Stage(step, tuple(column.name for column in columns), state, self.schema)
         self._refuse_features_of_target(stage)
         if isinstance(step, SupervisedColumnStep) and columns:
             table = self._cross_fit(step, stage, context)
+        elif isinstance(step, SupervisedBlockStep):
+            table = folded.table.run(cross_fitted, context)
         else:
             table = run_operation(self.table, stage.operation, context)
         if isinstance(stage.operation, Keep | Resample):
@@ -184,11 +190,17 @@ class Fitting(Generic[Rows]):
                 "so any score would be false. Use another column."
             )
 
+    def _folded(self) -> tuple[Self, list[tuple[int, ...]]]:
+        """The rows with their folds, and the folds that teach each: the others, or by time, the earlier."""
+        by_time, folds = self.schema.with_role("time") is not None, range(CROSS_FITTING_FOLDS)
+        folded = replace(self, table=self.table.with_folds(len(folds), self.schema, self.seed))
+        return folded, [tuple(j for j in folds if (j < k if by_time else j != k)) for k in folds]
+
     def _cross_fit(self, step: SupervisedColumnStep[Any], stage: Stage, context: Context) -> Rows:
         """Give each row what was learned from the other folds, or with a time column, the earlier ones."""
         by_time, folds = self.schema.with_role("time") is not None, range(CROSS_FITTING_FOLDS)
-        folded = replace(self, table=self.table.with_folds(len(folds), self.schema, self.seed))
-        teachers = [tuple(range(max(k, 1))) if by_time else tuple(j for j in folds if j != k) for k in folds]
+        folded, teachers = self._folded()
+        teachers = [own or (0,) for own in teachers]
         quiet = replace(context, findings=[])
         states = folded.learn(stats.together([step.fit(stage.chosen, quiet) for _ in folds], within=teachers))
         plans = [step.plan(stage.chosen, state, self.schema) for state in states]
