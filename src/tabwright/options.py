@@ -121,6 +121,8 @@ class ServeOptions(Options):
     """The largest request."""
     tables: _Tables = None
     """A file for one of the recipe's other tables."""
+    related: _Related = None
+    """Where the related tables are now. By default, the files that training read."""
     without_history: Annotated[bool, Flag()] = False
     """Accept records that lack the earlier rows that a lag reads."""
 
