@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tabwright.api.cluster import cluster as cluster
     from tabwright.api.crowd import crowd_labels as crowd_labels
     from tabwright.api.load import load as load
+    from tabwright.api.outcomes import outcomes as outcomes
     from tabwright.api.prepare import prepare as prepare
     from tabwright.api.profile import profile as profile
     from tabwright.api.read import read as read
@@ -38,6 +39,7 @@ _HOMES = {
     "prepare": "api.prepare",
     "load": "api.load",
     "cluster": "api.cluster",
+    "outcomes": "api.outcomes",
     "crowd_labels": "api.crowd",
     "wrong_labels": "api.wrong_labels",
     "Run": "api.run",

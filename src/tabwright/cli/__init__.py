@@ -13,9 +13,10 @@ from tabwright.cli.explain import explain
 from tabwright.cli.export import export
 from tabwright.cli.flags import with_imports
 from tabwright.cli.labels import labels
+from tabwright.cli.outcomes import outcomes
 from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
-from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8
+from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8, with_sources_apart
 from tabwright.cli.profile import profile
 from tabwright.cli.terminal import say
 from tabwright.cli.train import train
@@ -31,7 +32,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
-for command in (train, predict, evaluate, clean, profile, prepare, apply, export, explain, labels, cluster):
+for command in (
+    train,
+    predict,
+    evaluate,
+    clean,
+    profile,
+    prepare,
+    apply,
+    export,
+    explain,
+    outcomes,
+    labels,
+    cluster,
+):
     app.command()(with_imports(command))
 
 
@@ -57,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     use_utf8()
     try:
         with ending_as_on_interrupt() as received, plain_warnings(), one_job():
-            app(arguments, prog_name="tabwright")
+            app(with_sources_apart(sys.argv[1:] if arguments is None else arguments), prog_name="tabwright")
     except SystemExit as stop:
         if stop.code != _INTERRUPTED:
             raise
