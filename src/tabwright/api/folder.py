@@ -15,9 +15,10 @@ from tabwright.io.saved.archive import saved_class
 
 MODEL_FILE, RECIPE_FILE, DESIGN_FILE = "model.tabwright", "recipe.tabwright", "recipe.toml"
 SUMMARY_FILE = "summary.json"
-_JOBS = {"Run": "train", "Clusters": "cluster", "Prepared": "prepare"}
-_JOBS |= {"SupervisedModel": "train", "ClusterModel": "cluster", "FittedRecipe": "prepare"}
-_ROW_LISTS = {"train": ["wrong_labels.csv"], "cluster": ["clusters.csv"], "prepare": []}
+_JOBS = {"Run": "train", "Forecast": "train", "Clusters": "cluster", "Prepared": "prepare"}
+_JOBS |= {"SupervisedModel": "train", "ForecastModel": "train"}
+_JOBS |= {"ClusterModel": "cluster", "FittedRecipe": "prepare"}
+_ROW_LISTS = {"train": ["wrong_labels.csv", "forecast.csv"], "cluster": ["clusters.csv"], "prepare": []}
 """Files that a job does not always write, and that would be stale beside a new model."""
 _HEADING = "# Editing this file changes nothing that was learned. To learn by it, pass it to --recipe.\n"
 

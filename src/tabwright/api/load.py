@@ -7,24 +7,34 @@ from typing import Any, TypeVar, overload
 
 from tabwright import models, steps
 from tabwright.api.folder import DESIGN_FILE, MODEL_FILE, RECIPE_FILE, SUMMARY_FILE
+from tabwright.api.forecast import Forecast
 from tabwright.api.run import Clusters, Run, SavedRun
 from tabwright.core.errors import TabwrightError
 from tabwright.core.forks import fork_safe
 from tabwright.io.saved import archive
-from tabwright.prediction.model import Model, SupervisedModel
+from tabwright.prediction.model import Model
 from tabwright.recipe.fitted import FittedRecipe
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _WHAT = {
     Run: "a trained model",
     Clusters: "a clustering, which has no target. Use `tabwright predict`",
+    Forecast: (
+        "a forecast, which this command does not take. Use `tabwright predict`, with --history for newer "
+        "rows; `tabwright evaluate` to score it on them; or `tabwright train` to learn from them"
+    ),
     FittedRecipe: "a recipe with no model. Use `tabwright apply`, or `tabwright train` first",
+}
+_RUNS: dict[str, type[SavedRun[Any]]] = {
+    "SupervisedModel": Run,
+    "ForecastModel": Forecast,
+    "ClusterModel": Clusters,
 }
 T = TypeVar("T")
 
 
 @overload
-def load(path: str | PathLike[str]) -> Run | Clusters | FittedRecipe: ...
+def load(path: str | PathLike[str]) -> Run | Forecast | Clusters | FittedRecipe: ...
 @overload
 def load(path: str | PathLike[str], kind: type[T]) -> T: ...
 @fork_safe
@@ -36,8 +46,7 @@ def load(path: str | PathLike[str], kind: type = object) -> object:
     file = _saved_file(path)
     saved, beside = archive.read(file, define)
     if isinstance(saved, Model) and beside.keys() >= {SUMMARY_FILE, DESIGN_FILE}:
-        run: type[SavedRun[Any]] = Run if isinstance(saved, SupervisedModel) else Clusters
-        saved = run(saved, beside[SUMMARY_FILE], beside[DESIGN_FILE])
+        saved = _RUNS[type(saved).__name__](saved, beside[SUMMARY_FILE], beside[DESIGN_FILE])
     if type(saved) not in _WHAT:
         raise TabwrightError(f"{file} holds neither a model nor a recipe. Train or prepare again.")
     if not isinstance(saved, kind):
@@ -54,6 +63,8 @@ def define(name: str) -> None:
     """Import the module of one of our own records. A file can lead to no other import."""
     if name == "ClusterModel":
         import_module("tabwright.clustering.model")
+    elif name == "ForecastModel":
+        import_module("tabwright.forecasting.model")
     elif name in ("DonorValues", "HashSampler", "HashedColumn"):  # Only Impute(method="random") has these.
         import_module("tabwright.steps.helpers.hot_deck")
     elif name in steps.__all__:

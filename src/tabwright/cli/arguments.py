@@ -16,6 +16,17 @@ Data = Annotated[
         metavar="DATA", help="A file, a folder of similar files, a database URL, or - for standard input."
     ),
 ]
+DataIfNeeded = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[DATA]",
+        help="A file, a folder of similar files, a database URL, or - for standard input. A "
+        "forecast needs none.",
+    ),
+]
+History = Annotated[
+    str | None, option("--history", "FILE", "For a forecast: newer rows, from whose end to forecast.")
+]
 Overwrite = Annotated[bool, option("--overwrite", None, "Replace the output if it exists.")]
 OutTable = Annotated[
     str | None, option("--out-table", "NAME", "The table to write in a database, if not that of --table.")

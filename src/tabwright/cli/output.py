@@ -16,13 +16,15 @@ R = TypeVar("R", bound=ReadOptions)
 class Output(Generic[R]):
     """A table to write, checked before the work begins."""
 
-    def __init__(self, out: str, out_table: str | None, overwrite: bool, data: str, reading: R) -> None:
+    def __init__(
+        self, out: str, out_table: str | None, overwrite: bool, data: str | None, reading: R
+    ) -> None:
         from tabwright.io.write.table import check_destination
 
         self.out, self.table, self.overwrite = out, out_table or reading.table, overwrite
-        names_the_output = is_url(out) and not out_table and not is_url(data)
+        names_the_output = is_url(out) and not out_table and not is_url(data or "")
         self.reading = replace(reading, table=None) if names_the_output else reading
-        if not is_url(data):
+        if data and not is_url(data):
             note_input(Path(data).expanduser())  # So that the refusal does not suggest --overwrite.
         check_destination(out, table=self.table, overwrite=overwrite)
 

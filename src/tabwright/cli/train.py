@@ -26,6 +26,7 @@ def train(
     if out:
         check_run_folder(out, "train", overwrite, options.recipe)
     with progress_bar() as progress:
+        from tabwright.api.forecast import Forecast
         from tabwright.api.train import train
         from tabwright.cli.results import show_run
 
@@ -34,6 +35,10 @@ def train(
         run.save(out, overwrite=overwrite)
     if as_json:
         show_json(run.summary)
+    elif isinstance(run, Forecast):
+        from tabwright.cli.forecast import show_forecast
+
+        show_forecast(run.summary, out)
     else:
         show_run(run.summary, out)
 

@@ -115,18 +115,32 @@ class _Area(_Line):
 
 class Plot:
     def __init__(
-        self, x: str | None, y: str | None, *, write_x: Writer | None = None, write_y: Writer | None = None
+        self,
+        x: str | None,
+        y: str | None,
+        *,
+        write_x: Writer | None = None,
+        write_y: Writer | None = None,
+        wide: bool = False,
     ) -> None:
         """With no name for `y`, it is a small chart with no vertical axis."""
         self.chart, self.names, self.writers = leather.Chart(), (x, y), (write_x, write_y)
         self.extent: list[tuple[float, float]] = []
         self.legend: dict[str, str] = {}
-        self.layers = 0
+        self.layers, self.wide = 0, wide
 
-    def line(self, points: Points, colour: str = COLOURS[0], name: str = "", *, dots: bool = False) -> "Plot":
+    def line(
+        self,
+        points: Points,
+        colour: str = COLOURS[0],
+        name: str = "",
+        *,
+        dots: bool = False,
+        width: float = 2.5,
+    ) -> "Plot":
         """A grey line is for reference, and is dashed."""
         points = list(points)
-        self._add(points, _Line(colour, 1.5, "5 4") if colour == GREY else _Line(colour, 2.5), name, colour)
+        self._add(points, _Line(colour, 1.5, "5 4") if colour == GREY else _Line(colour, width), name, colour)
         return self.dots(points, colour) if dots else self
 
     def dots(
@@ -163,7 +177,7 @@ class Plot:
         if not self.extent:
             return part("plot", "", {})
         (xs, ys), is_small = zip(*self.extent, strict=True), self.names[1] is None
-        width, height = (330, 130) if is_small else (440, 320)
+        width, height = (330, 130) if is_small else (900, 360) if self.wide else (440, 320)
         x, y = _Span(xs, 4), _Span(ys, 4)
         write_x, write_y = (
             write or _tick_writer(span) for write, span in zip(self.writers, (x, y), strict=True)
@@ -180,6 +194,8 @@ class Plot:
         top = 0.05 * width - 10 + (18 if self.layers > 1 else 0)  # The room for leather's legend.
         box = f"0 {top:g} {width + 8} {height - top - 0.05 * width + 8:g}"
         svg = ET.Element("svg", {"viewBox": box, "role": "img", "aria-label": label})
+        if self.wide:
+            svg.set("class", "broad")
         svg.append(self.chart.to_svg_group(width, height))
         for element in svg[0].iter():
             element.attrib = {

@@ -1,0 +1,277 @@
+"""Finding the series of a dated table, their period, and what its other columns are for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabwright.core.errors import TabwrightError, UsageError, quoted
+from tabwright.core.findings import Finding, Tally
+from tabwright.core.schema import kind_of
+from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, WEEK, Calendar, Ints, months_of, seconds_of
+from tabwright.forecasting.layout import Covariate, SeriesLayout
+from tabwright.forecasting.panel import Panel, mean_of
+
+_SAMPLED_ROWS = 300_000
+_MOST_KEYS, _MOST_PAST = 6, 12
+_KNOWN_LEVELS, _STATIC_LEVELS = 8, 200
+EVERY = {
+    "hour": Calendar("second", HOUR),
+    "day": Calendar("second", DAY),
+    "week": Calendar("second", WEEK, MONDAY),
+    "month": Calendar("month", 1),
+    "quarter": Calendar("month", 3),
+    "year": Calendar("month", 12),
+}
+
+
+def distinct_of(moments: Ints) -> Ints:
+    return pl.Series(moments).unique().sort().to_numpy()
+
+
+def find_series(frame: pl.DataFrame, moments: Ints, offered: Sequence[str]) -> tuple[tuple[str, ...], float]:
+    """The fewest of the `offered` columns that tell the rows of a date apart, and the share that they do.
+
+    A key adds rows about as fast as it adds periods to fill. A measurement tells rows apart too, but the
+    series that it would make are mostly gaps.
+    """
+    distinct = distinct_of(moments)
+    if len(distinct) == len(moments):
+        return (), 1.0
+    if len(moments) > _SAMPLED_ROWS:
+        distinct = distinct[:: min(len(moments) // _SAMPLED_ROWS + 1, max(len(distinct) // 8, 1))]
+        chosen = pl.Series(moments).is_in(pl.Series(distinct).implode())
+        frame, moments = frame.filter(chosen), moments[chosen.to_numpy()]
+    codes = {
+        name: frame.get_column(name).alias("").rank("dense")
+        for name in offered
+        if _could_be_key(frame.get_column(name))
+    }
+    names = {name: f"key {place}" for place, name in enumerate(codes)}
+    rows = pl.DataFrame({"at": np.searchsorted(distinct, moments), **{names[n]: c for n, c in codes.items()}})
+
+    def measured(keys: Sequence[str]) -> tuple[int, int]:
+        at = pl.col("at")
+        each = rows.group_by([names[key] for key in keys] or pl.lit(0)).agg(
+            filled=at.n_unique(), span=at.max() - at.min() + 1
+        )
+        return int(each["filled"].sum()), max(int(each["span"].sum()), 2 * each.height)
+
+    keys: list[str] = []
+    filled, span = measured(keys)
+    while filled < len(moments) and len(keys) < _MOST_KEYS:
+        tried = {name: measured([*keys, name]) for name in codes if name not in keys}
+        gains = {
+            name: (round(np.log(more / filled) / np.log(max(wider / span, more / filled)), 2), more)
+            for name, (more, wider) in tried.items()
+            if more > filled * 1.01
+        }
+        if not gains or gains[best := max(gains, key=gains.__getitem__)][0] < 0.3:
+            break
+        keys.append(best)
+        filled, span = tried[best]
+    for key in list(keys):
+        if measured(rest := [each for each in keys if each != key])[0] == filled:
+            keys = rest
+    return tuple(name for name in offered if name in keys), filled / len(moments)
+
+
+def _could_be_key(values: pl.Series) -> bool:
+    values = values.alias("")
+    if values.dtype.is_float():
+        return bool((values == values.round()).all()) and values.n_unique() <= len(values) / 2
+    return (
+        kind_of(values) in ("number", "boolean", "category", "text") and values.n_unique() <= len(values) / 2
+    )
+
+
+def find_calendar(distinct: Ints, is_dated: bool) -> Calendar | None:
+    """None if the moments keep to no period."""
+    gaps: Ints = np.diff(distinct)
+    if not is_dated:
+        return Calendar("number", int(np.gcd.reduce(gaps)), int(distinct[0]))
+    months = months_of(distinct)
+    days = (distinct - seconds_of(months)) // DAY + 1
+    # Series may be dated on different days of the month, but one that is weekly has four days in each.
+    if np.median(gaps) >= 27 * DAY and (gaps % WEEK != 0).any():
+        step = _commonest(np.diff(np.unique(months)).astype(int))
+        is_last = (months_of(distinct + 4 * DAY) != months).mean() > 0.8 and len(set(days)) + (
+            days[0] > 29
+        ) > 1
+        return Calendar("month", step, int(months[-1]) % step, 31 if is_last else _commonest(days))
+    usual = min(
+        (60, 300, 600, 900, 1800, HOUR, DAY, WEEK), key=lambda step: abs(np.log(np.median(gaps) / step))
+    )
+    for step, slack in ((_commonest(gaps), 0.0), (int(np.gcd.reduce(gaps)), 0.0), (usual, 0.3)):
+        anchor = _commonest(distinct % step) if not slack else int(np.median(distinct % step))
+        away = np.abs((distinct - anchor + step // 2) % step - step // 2)
+        filled = len(distinct) * step / (np.ptp(distinct) + step)
+        if (away <= slack * step).mean() >= 0.9 and (0.6 if slack else 0.1) <= filled <= 1.15:
+            return Calendar("second", step, anchor).with_open(distinct[away <= slack * step])
+    return None
+
+
+def _commonest(values: Ints) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
+def coarser_calendar(every: str, own: Calendar | None, distinct: Ints, is_dated: bool) -> Calendar:
+    if not is_dated:
+        raise UsageError("--every needs dates, and the time column holds plain numbers. Leave it out.")
+    calendar = EVERY[every]
+    if own and _seconds(own) > _seconds(calendar):
+        raise UsageError(
+            f"--every {every} is shorter than the table's own period, which is {own.period}. Leave it out."
+        )
+    if own and _seconds(own) == _seconds(calendar):
+        return own
+    return (
+        calendar.with_open(np.unique(distinct // calendar.step) * calendar.step)
+        if calendar.unit == "second"
+        else calendar
+    )
+
+
+def _seconds(calendar: Calendar) -> int:
+    return calendar.step * (30 * DAY if calendar.unit == "month" else 1)
+
+
+def strays(distinct: Ints, moments: Ints) -> np.ndarray:
+    """The few rows that lie far from all others, such as one with a mistyped year."""
+    spare = max(len(distinct) // 50, 1)
+    if len(distinct) < 12:
+        return np.zeros(len(moments), bool)
+    gaps, core = np.diff(distinct), distinct[-1 - spare] - distinct[spare]
+    wide = np.flatnonzero(gaps > max(core / 2, 20 * np.median(gaps)))
+    low = max((distinct[gap + 1] for gap in wide if gap < spare), default=distinct[0])
+    high = min((distinct[gap] for gap in wide if gap >= len(gaps) - spare), default=distinct[-1])
+    return (moments < low) | (moments > high)
+
+
+def with_covariates(
+    layout: SeriesLayout, frame: pl.DataFrame, known: Sequence[str], others: Sequence[str]
+) -> tuple[SeriesLayout, list[Finding]]:
+    """Also why each of the `others` that has no use is left out."""
+    for name in known:
+        if kind_of(frame.get_column(name)) not in ("number", "boolean", "category"):
+            raise TabwrightError(
+                f"--known takes numbers, flags and categories, and {name!r} is none. Leave it out."
+            )
+    past: list[Covariate] = []
+    static, unused = [], []
+    series = pl.Series(layout.numbered(frame, layout.keys_of(frame))) if others else pl.Series()
+    for name in others:
+        values, why = frame.get_column(name).alias(""), ""
+        kind, distinct = kind_of(values), values.drop_nulls().n_unique() if kind_of(values) != "other" else 2
+        if distinct < 2:
+            why = "has one value only" if distinct else "is empty"
+        elif kind not in ("number", "boolean", "category"):
+            why = "is neither a number nor a category"
+        elif (
+            pairs := pl.DataFrame({"series": series, "value": values}).drop_nulls().unique()
+        ).height == pairs["series"].n_unique():
+            static.append(_covariate(frame, name, _STATIC_LEVELS))
+        elif kind == "category":
+            why = "is a category that changes over time. If it is known ahead, name it with --known"
+        elif len(past) == _MOST_PAST:
+            why = f"is past the limit of {_MOST_PAST} columns that are used through their past"
+        else:
+            past.append(Covariate(name))
+        if why:
+            unused.append(Finding("unused", f"{name!r} {why}.", (name,)))
+    if len(layout.series) > 1:  # What a store's items share is worth learning.
+        static += [_covariate(frame, name, _STATIC_LEVELS) for name in layout.series]
+    ahead = tuple(_covariate(frame, name, _KNOWN_LEVELS) for name in known)
+    return replace(layout, known=ahead, past=tuple(past), static=tuple(static)), unused
+
+
+def _covariate(frame: pl.DataFrame, name: str, most: int) -> Covariate:
+    values = frame.get_column(name).alias("level")
+    if kind_of(values) in ("number", "boolean"):
+        return Covariate(name)
+    counts = (
+        values.drop_nulls().cast(pl.String).value_counts().sort(["count", "level"], descending=[True, False])
+    )
+    return Covariate(name, tuple(counts["level"].head(most)))
+
+
+def absent_means_zero(panel: Panel) -> bool:
+    """Whether the table lists only the periods in which something happened: small counts, and no zero."""
+    y = panel.y[:: len(panel.y) // 2000 + 1]
+    seen = ~np.isnan(y)
+    values, alive = (
+        y[seen],
+        np.logical_or.accumulate(seen, axis=1) & np.logical_or.accumulate(seen[:, ::-1], axis=1)[:, ::-1],
+    )
+    gaps = 1 - len(values) / max(alive.sum(), 1)
+    if not len(values) or gaps < 0.02 or values.min() <= 0:
+        return False
+    return bool(gaps > 0.3 and len(y) > 1 and (seen.any(axis=0)).mean() > 0.9) or bool(
+        (values == values.round()).all() and (values == 1).mean() > gaps / 4
+    )
+
+
+def find_cycle(panel: Panel) -> int:
+    """For periods that are only numbered: the lag at which changes repeat, before the last third."""
+    changes = np.diff(panel.y[:200, : panel.length * 2 // 3][:, -3000:], axis=1)
+    changes = changes - mean_of(changes)[:, None]
+    changes = np.nan_to_num(changes / (np.sqrt(mean_of(changes**2))[:, None] + 1e-300))
+    length, total = changes.shape[1], (changes**2).sum()
+    lags = np.arange(2, min(length * 2 // 5, 400) + 1)
+    if not len(lags) or not total:
+        return 0
+    alike = np.array([(changes[:, lag:] * changes[:, :-lag]).sum() for lag in lags]) / total
+    return (
+        int(lags[(alike > 0.85 * alike.max()).argmax()]) if alike.max() > max(3.5 / total**0.5, 0.15) else 0
+    )
+
+
+def about_series(layout: SeriesLayout, panel: Panel, live: np.ndarray) -> list[Finding]:
+    """What is unusual in the series."""
+    seen, findings, calendar = ~np.isnan(panel.y), [], layout.calendar
+    counts = seen.sum(axis=1)
+    if gaps := int((panel.ends + 1 - seen.argmax(axis=1) - counts)[counts > 0].sum()):
+        fact = (
+            Tally(gaps, "period has", "periods have"),
+            f" no value of {layout.target!r}, and count as unknown.",
+        )
+        findings.append(
+            Finding.of(
+                "missing_periods",
+                *fact,
+                " If a period with no row means zero, pass --absent zero." * (not layout.absent_is_zero),
+                options=("absent",),
+            )
+        )
+    if ended := int((~live & (counts > 0)).sum()):
+        fact = (
+            Tally(ended, "series has", "series have"),
+            f" ended well before {layout.date(panel.start + panel.length - 1)}.",
+        )
+        findings.append(
+            Finding.of(
+                "ended_series",
+                *fact,
+                " Such a series is forecast only if a file given to predict asks for it.",
+            )
+        )
+    if empty := int((counts == 0).sum()):
+        findings.append(
+            Finding.of(
+                "empty_series",
+                Tally(empty, "series has", "series have"),
+                f" no value of {quoted([layout.target])} yet, and so no forecast.",
+            )
+        )
+    season = round(calendar.seasons[0]) if calendar.seasons else 0
+    if short := int((live & (counts < max(season + 2, 6))).sum()):
+        fact = (
+            Tally(short, "series has", "series have"),
+            f" under {calendar.counted(max(season + 2, 6))} of history",
+        )
+        findings.append(
+            Finding.of("short_series", *fact, ", too few to learn a season from." if season else ".")
+        )
+    return findings

@@ -1,0 +1,282 @@
+"""The steps of a forecast's training, from its options to its model and summary."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabwright.automl.budget import Clock
+from tabwright.core.disclosure import masked
+from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
+from tabwright.core.findings import Finding
+from tabwright.core.result import rewritten
+from tabwright.forecasting.backtest import Plan, Searched, search
+from tabwright.forecasting.calendar import public_holidays
+from tabwright.forecasting.candidates import BASELINE, CANDIDATES, WITH_PAST
+from tabwright.forecasting.dataset import SeriesData, read_series
+from tabwright.forecasting.model import ForecastModel
+from tabwright.forecasting.pictures import pictures_of
+from tabwright.forecasting.scores import METRICS
+from tabwright.forecasting.summary import CandidateRow, ForecastSummary
+from tabwright.forecasting.windows import context_of
+from tabwright.options import NewRowOptions, TrainOptions
+
+_TAKEN = {"target", "time", "horizon", "series", "known", "holidays", "every", "combine", "absent", "level"}
+_TAKEN |= {"drop", "keep", "recipe", "tables", "read", "model", "metric", "member", "candidates", "budget"}
+_TAKEN |= {"threads", "seed", "progress", "keep_rows"}
+_INSTEAD = {
+    "group": "Name the columns of a series with --series.",
+    "test": "Its last periods are the test. To score later rows, use `tabwright evaluate`.",
+}
+_FULL_SECONDS = 20.0
+"""The time left from which the largest samples are used."""
+_SECONDS_PER_VALUE = 1.5e-7
+"""For the work at the end: the forecast itself, and saving the history."""
+
+
+def check_options(options: TrainOptions) -> None:
+    if options.time is None:
+        raise UsageError("--horizon needs the column of dates. Name it with --time.")
+    for name, value in options.given().items():
+        if (
+            name not in _TAKEN
+            and value
+            and (name, value) not in (("task", "regression"), ("engine", "local"))
+        ):
+            raise UsageError(
+                f"--{name.replace('_', '-')} does not go with --horizon. "
+                f"{_INSTEAD.get(name, 'Leave it out.')}"
+            )
+    named = [options.target, options.time, *options.series, *options.known, *options.drop]
+    for name in {name for name in named if named.count(name) > 1}:
+        raise UsageError(
+            f"{name!r} is named twice among --target, --time, --series, --known and --drop. Name it once."
+        )
+    choices: dict[str, tuple[list[Any], Collection[str]]] = {
+        "metric": ([options.metric], METRICS),
+        "model": (_learners(options), {each.learner: 0 for each in CANDIDATES}),
+        "member": ([options.member], ["best", *(each.name for each in CANDIDATES)]),
+    }
+    for option, (given, known) in choices.items():
+        for name in given:
+            if name is not None and (not isinstance(name, str) or name not in known):
+                raise UsageError(f"A forecast has no {option} {name!r}. {suggestion(str(name), known)}")
+    if options.holidays:
+        try:
+            public_holidays(options.holidays, range(2020, 2021))
+        except NotImplementedError:
+            raise UsageError(
+                f"There are no holidays for {options.holidays!r}. Give a country's two-letter "
+                "code, such as US "
+                "or DE, or with a part of it, such as DE-BY."
+            ) from None
+
+
+def _learners(options: TrainOptions) -> list[Any]:
+    return (
+        list(options.model)
+        if isinstance(options.model, list | tuple)
+        else [options.model] * bool(options.model)
+    )
+
+
+def train_forecast(
+    table: Any, options: TrainOptions, clock: Clock
+) -> tuple[ForecastModel, ForecastSummary, str, pl.DataFrame]:
+    """The model, its summary, the recipe's text and the forecast from the end of the table."""
+    check_options(options)
+    clock.announce("Reading the table")
+    data = read_series(table, options)
+    layout, panel, context = data.layout, data.panel, context_of(data.layout.calendar)
+    closing = 1.0 + _SECONDS_PER_VALUE * len(panel.y) * (
+        min(context, panel.length) + 100 * (options.horizon or 0)
+    )
+    search_clock = replace(clock, seconds=clock.seconds * 0.95 - closing)
+    plan = _plan(data, options, search_clock)
+    searched = search(panel, plan, search_clock)
+    if not len(searched.test.truth):
+        raise TabwrightError(
+            f"No series of {data.source} has values both before and in its last "
+            f"{layout.calendar.counted(plan.horizon)}, "
+            "so a forecast cannot be tested. Add history, or choose a longer period with --every."
+        )
+
+    clock.announce("Forecasting")
+    if not any(getattr(each, "uses_past", False) for each in searched.blend.members):
+        idle = [
+            Finding(
+                "unused",
+                f"The past of {c.name!r} did not help. If it is known ahead, name it with --known.",
+                (c.name,),
+            )
+            for c in layout.past
+        ]
+        layout, panel = replace(layout, past=()), replace(panel, past=panel.past[:0])
+        data = replace(data, layout=layout, left_out=[*data.left_out, *idle])
+    inputs = tuple(dict.fromkeys(each.name for each in (*layout.known, *layout.past, *layout.static)))
+    model = ForecastModel(
+        assembly=data.assembly,
+        inputs=inputs,
+        keys=(*layout.series, *layout.time.names),
+        numbered=False,
+        recipe=data.assembly,
+        reference=(),
+        layout=layout,
+        series=data.keys,
+        history=panel.recent(context),
+        blend=searched.blend,
+        metric=plan.metric,
+        level=plan.level,
+        is_wide=data.is_wide,
+    )
+    forecast = model.predict(None, NewRowOptions())[0]
+    summary = _summary(data, model, plan, searched, forecast, clock)
+    model, summary = rewritten(
+        (model, summary),
+        lambda each: masked(each, data.assembly.inputs.names) if isinstance(each, Finding) else each,
+    )
+    return model, summary, data.recipe_text, forecast
+
+
+def _plan(data: SeriesData, options: TrainOptions, clock: Clock) -> Plan:
+    assert options.horizon
+    learners, static = _learners(options), data.layout.static
+    offered = [each for each in CANDIDATES if each.name != WITH_PAST or data.layout.past]
+    if options.member not in (None, "best"):
+        others = [each for each in offered[1:] if each.name == options.member]
+        if not others and options.member != BASELINE:
+            raise UsageError(f"{data.source} has no columns for {options.member!r}. Choose another --member.")
+    else:
+        others = [each for each in offered[1:] if not learners or each.learner in learners][
+            : options.candidates
+        ]
+    priors = np.array(
+        [0.0 if not learners or "baseline" in learners else -1.0, *(each.prior for each in others)]
+    )
+    return Plan(
+        options.horizon,
+        options.metric or "mase",
+        options.level,
+        [offered[0], *others],
+        priors,
+        options.member,
+        tuple(place - len(static) for place, each in enumerate(static) if each.levels),
+        # In steps, so that a little more or less time for reading seldom changes the result.
+        2.0 ** np.clip(np.floor(np.log2(max(clock.left, 0.01) / _FULL_SECONDS)), -5, 0),
+        options.seed,
+        options.thread_count,
+    )
+
+
+def _summary(
+    data: SeriesData,
+    model: ForecastModel,
+    plan: Plan,
+    searched: Searched,
+    forecast: pl.DataFrame,
+    clock: Clock,
+) -> ForecastSummary:
+    layout, panel, test, calendar = data.layout, data.panel, searched.test, data.layout.calendar
+    tested, groups = np.unique(test.series, return_inverse=True)
+    by_series = test.by(groups, [layout.label(data.keys, each) for each in tested])
+    worst = sorted(range(len(tested)), key=lambda place: -(by_series[place].mase or 0))
+    scores, reach = test.estimates(), int(test.steps.max())
+    metric = plan.metric if plan.metric in scores else "mae"
+    comparison = test.comparison(metric)
+    origins = [layout.date(panel.start + each) for each in np.unique(test.origins)]
+    live = np.flatnonzero(model.history.live(plan.horizon))
+    sampled = f", for a sample of {len(tested):,} series" if len(tested) < 0.9 * len(live) else ""
+    leaderboard = [
+        CandidateRow(each.name, each.learner, "done", score, seconds, float(weight))
+        for each, score, seconds, weight in zip(
+            plan.candidates, searched.scores, searched.seconds, searched.weights, strict=False
+        )
+    ]
+    leaderboard += [
+        CandidateRow(each.name, each.learner, "out of time", None, 0.0, 0.0)
+        for each in plan.candidates[len(leaderboard) :]
+    ]
+    chosen = [row.name for row in leaderboard if row.weight]
+    findings = [*data.left_out, *data.findings]
+    if late := [row.name for row in leaderboard if row.status != "done"]:
+        findings.append(
+            Finding(
+                "out_of_time", f"There was no time for {quoted(late)}. Raise --budget.", options=("budget",)
+            )
+        )
+    if reach < plan.horizon:
+        message = (
+            f"The history is too short to test more than {calendar.counted(reach)} ahead, so the "
+            "score and the "
+            "intervals may flatter later steps. Add history, or choose a shorter --horizon."
+        )
+        findings.append(Finding("short_history", message, serious=True, options=("horizon",)))
+    if comparison.verdict == "worse":
+        message = (
+            "In the test, repeating the last season did better than the model. To ship that, pass "
+            f"--member {BASELINE!r}."
+        )
+        findings.append(Finding("worse_than_baseline", message, serious=True, options=("member",)))
+    kept = calendar.counted(min(context_of(calendar), panel.length))
+    return ForecastSummary(
+        source=data.source,
+        task="forecast",
+        target=layout.target,
+        time=tuple(layout.time.names),
+        series=layout.series,
+        series_count=len(panel.y),
+        period=calendar.period,
+        seasons=tuple(round(each, 2) for each in calendar.seasons),
+        horizon=plan.horizon,
+        ahead=calendar.counted(plan.horizon),
+        first=layout.date(panel.start),
+        origin=layout.date(model.origin),
+        found=_found(data),
+        known=tuple(each.name for each in layout.known),
+        past=tuple(each.name for each in layout.past),
+        static=tuple(each.name for each in layout.static if each.name not in layout.series),
+        holidays=layout.country,
+        metric=metric,
+        rows=data.rows,
+        features=model.inputs,
+        excluded={name: each.message for each in data.left_out for name in each.columns},
+        scored_on=f"forecasts up to {calendar.counted(reach)} ahead, from {counted(len(origins), 'origin')} "
+        f"between {origins[0]} and {origins[-1]}{sampled}",
+        test=scores,
+        baseline=test.baseline.estimates(),
+        comparisons=(comparison,),
+        level=plan.level,
+        interval_coverage=float(test.inside.mean()),
+        by_step=test.by(test.steps - 1, [str(step + 1) for step in range(reach)]),
+        by_series=tuple(by_series[place] for place in worst),
+        validation_origins=tuple(layout.date(panel.start + each) for each in searched.validation_origins),
+        test_origins=tuple(origins),
+        findings=tuple(findings),
+        model=chosen[0] if len(chosen) == 1 else "blend",
+        leaderboard=tuple(leaderboard),
+        holds=f"The model file holds the last {kept} of each series, so that predict needs no table. Share "
+        "it and the report only with those who may see them.",
+        is_dated=layout.time.is_dated,
+        pictures=pictures_of(model, forecast, test, tested[worst].tolist(), panel),
+        seconds=monotonic() - clock.started,
+    )
+
+
+def _found(data: SeriesData) -> str:
+    layout, panel, calendar = data.layout, data.panel, data.layout.calendar
+    by = f" by {quoted(layout.series)}" if layout.series else ""
+    value = f"the {layout.combine} of the rows" if layout.combine else "a value"
+    seasons = " and ".join(f"{each:.0f}" for each in calendar.seasons if each < panel.length)
+    return (
+        f"Found {counted(len(panel.y), 'series', 'series')}{by}, with {value} for each "
+        f"{calendar.period} from "
+        f"{layout.date(panel.start)} to {layout.date(panel.start + panel.length - 1)}, and "
+        + (
+            f"{'seasons' if ' ' in seasons else 'a season'} of {seasons} periods."
+            if seasons
+            else "no season."
+        )
+    )
