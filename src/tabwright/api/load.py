@@ -49,6 +49,10 @@ def load(path: str | PathLike[str], kind: type = object) -> object:
         saved = _RUNS[type(saved).__name__](saved, beside[SUMMARY_FILE], beside[DESIGN_FILE])
     if type(saved) not in _WHAT:
         raise TabwrightError(f"{file} holds neither a model nor a recipe. Train or prepare again.")
+    return of_kind(saved, kind, path)
+
+
+def of_kind(saved: object, kind: type[T], path: str | PathLike[str]) -> T:
     if not isinstance(saved, kind):
         raise TabwrightError(f"{path} is {_WHAT[type(saved)]}.")
     return saved
