@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 import lightgbm  # noqa: F401  Loaded now, so that the wait is not timed as part of a candidate's fit.
 import sklearn.ensemble  # noqa: F401
@@ -14,6 +14,7 @@ from tabwright.analysis.headline_score import OUTER_FOLDS, score_nested, score_t
 from tabwright.analysis.other_scores import diagnose_best, headline_score
 from tabwright.analysis.run_findings import about_search
 from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuilder
+from tabwright.api.forecast import forecast
 from tabwright.api.run import Run
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
@@ -39,13 +40,18 @@ _SEARCH_SHARE = 0.93
 @remembers_inputs
 @taking(TrainOptions)
 def train(table: Any, options: TrainOptions) -> Run:
-    """Find a good model of `target`, and score it honestly. `table` is a path, a database URL or a frame."""
+    """Find a good model of `target`, and score it honestly. `table` is a path, a database URL or a frame.
+
+    With a `horizon`, the result is a `Forecast`.
+    """
     started = monotonic()
 
     def announce(activity: str) -> None:
         if options.progress:
             options.progress(activity, (monotonic() - started) / options.budget)
 
+    if options.horizon:
+        return cast(Run, forecast(table, options, announce))
     announce("Reading the table")
     use = None if options.use is None else intended_use(options.use, compares_groups=bool(options.sensitive))
     problem = affordable_problem(table, options)
