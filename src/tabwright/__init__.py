@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tabwright.api.assess import search as search
     from tabwright.api.cluster import cluster as cluster
     from tabwright.api.crowd import crowd_labels as crowd_labels
+    from tabwright.api.forecast import Forecast as Forecast
     from tabwright.api.load import load as load
     from tabwright.api.outcomes import outcomes as outcomes
     from tabwright.api.prepare import prepare as prepare
@@ -44,6 +45,7 @@ _HOMES = {
     "wrong_labels": "api.wrong_labels",
     "Run": "api.run",
     "Clusters": "api.run",
+    "Forecast": "api.forecast",
     "assess": "api.assess",
     "search": "api.assess",
     "diagnose": "api.assess",

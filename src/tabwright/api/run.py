@@ -6,6 +6,7 @@ Predicting needs the model alone, so the code of the summary and the report is i
 import json
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from typing import (
     Generic,
     ParamSpec,
     Protocol,
+    TypeAlias,
     TypeVar,
     cast,
     overload,
@@ -27,28 +29,36 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from tabwright.api.folder import DESIGN_FILE, MODEL_FILE, SUMMARY_FILE, run_folder
-from tabwright.core.errors import TabwrightError, counted
-from tabwright.core.findings import warn_of
+from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.findings import Finding, warn_of
 from tabwright.core.forks import fork_safe
 from tabwright.core.formatting import as_json, as_plain
+from tabwright.core.frames import only
 from tabwright.core.signatures import method_taking
+from tabwright.core.stats import Floats
 from tabwright.io.files.inputs import one_job
-from tabwright.io.frames import like_input
+from tabwright.io.frames import like_input, unnamed_columns
 from tabwright.io.new_rows.record import as_row
 from tabwright.io.saved import archive
-from tabwright.options import ENGINE, NewRowOptions
+from tabwright.io.table_format import ColumnFormat
+from tabwright.io.values.missing import without
+from tabwright.options import ENGINE, NewRowOptions, PredictOptions
 from tabwright.prediction.model import Model, SupervisedModel
 from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.new_rows import NewRows
 
 if TYPE_CHECKING:
     from tabwright.analysis.new_rows_score import Evaluation
     from tabwright.analysis.summary import Summary
     from tabwright.clustering.summary import ClusterSummary
+    from tabwright.prediction.reasons.explainer import Explainer
     from tabwright.report.drawing import Chart
 
 M = TypeVar("M", bound=Model)
 S = TypeVar("S")
 P = ParamSpec("P")
+Predicted: TypeAlias = tuple[Any, list[Finding], pl.Series | None]
+"""A frame or `Partitions`, what was noticed, and where each row was if they have been ranked."""
 
 
 class _Predict(Protocol[P]):
@@ -64,6 +74,16 @@ class _Predict(Protocol[P]):
 
 def _like_its_input(method: Callable[Concatenate[Any, Any, P], Any]) -> _Predict[P]:
     return cast(_Predict[P], method)
+
+
+def _is_record(rows: Any) -> bool:
+    return isinstance(rows, Mapping) and not any(np.ndim(value) for value in rows.values())
+
+
+def _like(table: Any, rows: Any, origins: pl.Series | None = None) -> Any:
+    if not isinstance(table, pl.DataFrame):
+        return table.to_frame()
+    return table.row(0, named=True) if _is_record(rows) else like_input(table, rows, None, origins)
 
 
 class SavedRun(Generic[M]):
@@ -91,30 +111,46 @@ class SavedRun(Generic[M]):
     def recipe(self) -> FittedRecipe:
         return self.model.recipe
 
+    @property
+    def needed_columns(self) -> tuple[ColumnFormat, ...]:
+        """The columns that new rows must have."""
+        assembly = self.model.assembly
+        assert assembly.format
+        return assembly.format.only(assembly.for_outputs(self.model.inputs).needed).columns
+
+    def empty_prediction(self, options: PredictOptions | None = None) -> pl.DataFrame:
+        """For a row with no values. It shows the columns and types of any prediction."""
+        empty = as_row({column.name: None for column in self.needed_columns})
+        return self.predict_table(empty, replace(options or PredictOptions(), without_history=True))[0]
+
     def report(self) -> str:
         """The text of `report.html`."""
         raise NotImplementedError
 
     @_like_its_input
     @fork_safe
-    @method_taking(NewRowOptions, without=ENGINE)
-    def predict(self, rows: Any, options: NewRowOptions) -> Any:
+    @method_taking(PredictOptions, without=ENGINE)
+    def predict(self, rows: Any, options: PredictOptions) -> Any:
         """A row of predictions for each row, in the kind of table that was given (Polars for a path).
 
         One record, as a dict, gives a dict, and a list of them a list.
         """
-        is_record = isinstance(rows, Mapping) and not any(np.ndim(value) for value in rows.values())
         if isinstance(rows, list | tuple) and not rows:
             return []
         # A file's keys come back as `tw.read` gives them, which is what they will be joined to.
         is_path = isinstance(rows, str | PathLike)
-        predictions, findings = self.model.predict(
-            as_row(rows) if is_record else rows, options, typed_keys=is_path
-        )
+        source = as_row(rows) if _is_record(rows) else rows
+        predictions, findings, origins = self.predict_table(source, options, typed_keys=is_path)
         warn_of(findings)
-        if not isinstance(predictions, pl.DataFrame):
-            return predictions.to_frame()
-        return predictions.row(0, named=True) if is_record else like_input(predictions, rows)
+        return _like(predictions, rows, origins)
+
+    def predict_table(self, source: Any, options: PredictOptions, **manner: Any) -> Predicted:
+        """What `predict`, its command and the server share. `manner` is as for `Model.predict`."""
+        if options.reasons or options.top:
+            raise UsageError(
+                "--reasons and --top need a model that predicts a target from each row's columns."
+            )
+        return *self.model.predict(source, options, **manner), None
 
     def _repr_html_(self) -> str:
         from tabwright.report.page import framed
@@ -168,10 +204,62 @@ class Run(SavedRun[SupervisedModel]):
 
         return evaluate(self.model, rows, options)
 
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from tabwright.prediction.reasons.explainer import Explainer
+
+        return Explainer(self.model)
+
+    def predict_table(self, source: Any, options: PredictOptions, **manner: Any) -> Predicted:
+        if not (options.reasons or options.top):
+            return super().predict_table(source, options, **manner)
+        from tabwright.prediction.shortlist import Shortlist
+
+        return Shortlist(self._explainer, options).predict(source, **manner)
+
+    @fork_safe
+    @method_taking(NewRowOptions, without=("keep", *ENGINE))
+    def predict_proba(self, rows: Any, options: NewRowOptions) -> Floats:
+        """An array with a row for each row, and a column for each class of `summary.classes`."""
+        if not self.model.labels:
+            raise UsageError(
+                f"{self.model.target.name!r} is a number, so it has no probabilities. Use predict."
+            )
+        if isinstance(rows, list | tuple) and not rows:
+            return np.empty((0, len(self.model.labels)))
+        table, findings = self.model.predict(as_row(rows) if _is_record(rows) else rows, options)
+        warn_of(findings)
+        names = [f"probability_{label}" for label in self.model.labels]
+        whole = table if isinstance(table, pl.DataFrame) else table.collect(lambda part, _: part, names)
+        return only(whole, names).to_numpy(writable=True)
+
+    @_like_its_input
+    @fork_safe
+    @method_taking(NewRowOptions, without=("keep", *ENGINE))
+    def contributions(self, rows: Any, options: NewRowOptions) -> Any:
+        """Each source column's Shapley value in each row, and `base`, in the kind of table that was given.
+
+        A row adds up to its prediction, or to the log-odds of the positive class. Among several classes, it
+        adds up to those of the predicted one.
+        """
+        if isinstance(rows, list | tuple) and not rows:
+            return []
+
+        def explain(new: NewRows, made: pl.DataFrame, _: pl.DataFrame) -> pl.DataFrame:
+            found, unpredicted = self._explainer.contributions(new.frame), made["prediction"].is_null()
+            return pl.DataFrame({name: without(v, unpredicted) for name, v in unnamed_columns(found).items()})
+
+        table, findings = self.model.predict(
+            as_row(rows) if _is_record(rows) else rows, options, finish=explain
+        )
+        warn_of(findings)
+        return _like(table, rows)
+
     def report(self) -> str:
         from tabwright.report.page import render
+        from tabwright.report.reason_charts import reason_charts
 
-        return render(self.summary)
+        return render(self.summary, reason_charts(self.model))
 
     def charts(self) -> "dict[str, Chart]":
         """The report's charts by name, such as `roc`, `effect:age` and `column:age`."""

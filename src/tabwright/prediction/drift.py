@@ -5,7 +5,7 @@ differs both by enough to matter and by more than chance allows, given every sha
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,12 +45,20 @@ class ColumnReference(Record):
     percentiles: tuple[float, ...] = ()
     at_or_below: tuple[float, ...] = ()
     deviation: float = 0.0
+    mean: float | None = None
+    distinct: int = 0
+    """0 if it is not known."""
 
     @classmethod
     def of(cls, column: "ColumnProfile", rows: int) -> "ColumnReference":
         numbers = column.numbers
-        spread = (numbers.percentiles, numbers.at_or_below, numbers.deviation) if numbers else ()
-        return cls(column.name, column.kind, rows, column.missing, column.filled, column.levels, *spread)
+        spread = (
+            (numbers.percentiles, numbers.at_or_below, numbers.deviation, numbers.mean) if numbers else ()
+        )
+        counts = rows, column.missing, column.filled
+        return replace(
+            cls(column.name, column.kind, *counts, column.levels, *spread), distinct=column.distinct
+        )
 
 
 @dataclass
