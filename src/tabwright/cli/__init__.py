@@ -18,6 +18,7 @@ from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8, with_sources_apart
 from tabwright.cli.profile import profile
+from tabwright.cli.serve import serve
 from tabwright.cli.terminal import say
 from tabwright.cli.train import train
 from tabwright.core.errors import OptionError, TabwrightError, UsageError
@@ -36,6 +37,7 @@ for command in (
     train,
     predict,
     evaluate,
+    serve,
     clean,
     profile,
     prepare,

@@ -1,0 +1,1 @@
+"""`tabwright serve`: a model behind HTTP, on Starlette and Uvicorn."""
