@@ -147,6 +147,7 @@ class FoldCache:
             index_of(frame, index),
             source.target.objective,
             directions,
+            [column.name for column in fitting.schema.features],
         )
         if source.classes and any(stage.step.rebalances for stage in fitting.stages):
             true_shares = replace(training, y=source.y, weight=source.weight).constant()

@@ -12,6 +12,7 @@ from tabwright.core.errors import UsageError, suggestion
 from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.scorers import OWN, SAME_AS, Scorer
 
 Scope = Literal["classification", "binary", "regression"]
 
@@ -227,12 +228,12 @@ _OTHER_NAMES = {
 }
 
 
-def metric_named(name: str | None, classes: int) -> Metric:
+def metric_named(name: Any, classes: int) -> Metric:
     """By default log loss or RMSE. F-beta is written as `f2`; others take a number as `quantile:0.9`."""
-    if name is None:
+    if name is None or (type(name) is str and name.startswith(OWN)):  # A saved run has lost its own scorer.
         return METRICS["log_loss" if classes else "rmse"]
-    key = name.lower().replace("-", "_")
-    key = _OTHER_NAMES.get(key, key)
+    key = name.lower().replace("-", "_") if type(name) is str else ""
+    key = (_OTHER_NAMES | SAME_AS).get(key, key)
     suitable = [metric.name for metric in METRICS.values() if metric.suits(classes)]
     if key in METRICS:
         metric = METRICS[key]
@@ -240,6 +241,12 @@ def metric_named(name: str | None, classes: int) -> Metric:
         metric = _f_metric(key, key.upper(), float(key[1:]))
     elif key.partition(":")[0] in ("quantile", "tweedie"):
         metric = _with_number(*key.partition(":")[::2])
+    elif scorer := Scorer.of(name):
+        scope: Scope = "classification" if classes else "regression"
+        label = scorer.removeprefix(OWN)
+        metric = Metric(
+            scorer, label, scope, True, scorer.weighted, needs_decision=scorer.needs_decision and classes > 0
+        )
     else:
         raise UsageError(f"There is no metric named {name!r}. {suggestion(name, suitable or METRICS)}")
     if not metric.suits(classes):

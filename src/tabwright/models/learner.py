@@ -54,6 +54,8 @@ class Samples:
     """For regression."""
     directions: Sequence[int] = ()
     """Monotone constraints: for each column 1, -1 or 0. Empty if there are none."""
+    names: Sequence[str] = ()
+    """Of the columns."""
 
     @cached_property
     def stats(self) -> ColumnStats:
@@ -181,6 +183,7 @@ class Learner(Options):
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
     tunable: ClassVar[tuple[str, ...]] = ()
     takes_missing: ClassVar[bool] = False
+    standardizes_target: ClassVar[bool] = True
     counts_votes: ClassVar[bool] = False
     """Whether its probabilities are shares of votes, which can be exactly zero."""
     flexibility: ClassVar[tuple[str, Sequence[float]] | None] = None
@@ -326,7 +329,7 @@ def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
         return y if scale == "plain" else (np.log1p if scale == "log" else np.sqrt)(np.maximum(y, 0))
 
     y, has_link = rescaled(rows.y), inner.kind == "deviance"
-    centre, unit = y.mean(), y.std() or 1.0
+    centre, unit = (y.mean(), y.std() or 1.0) if learner.standardizes_target else (0.0, 1.0)
     if has_link:
         centre, unit = 0.0, rows.constant()[0]
     elif inner.kind == "quantile":
