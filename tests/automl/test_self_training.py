@@ -5,14 +5,15 @@ import polars as pl
 import pytest
 
 import tabwright as tw
+from tabwright.evaluation import stricter_splits
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.splits import KFold
-from tabwright.evaluation.stricter_splits import Structure
 from tabwright.models import Linear
 from tabwright.models.learner import FitOptions, Samples
 from tabwright.models.self_training import SelfTraining
 from tabwright.options import TrainOptions
+from tabwright.prediction.timeline import Timeline
 from tabwright.preparation.holdout import holdout_fold, with_test_file
 from tabwright.preparation.problem import read_problem
 
@@ -87,7 +88,8 @@ def test_no_fold_sees_rows_that_are_tied_to_held_out_ones(panel, role, imposed):
         panel, TrainOptions(target="y", **({role: name} if role and not imposed else {}))
     ).data
     if role and imposed:
-        data = Structure(role, data.schema[name]).imposed_on(data, data)
+        column = data.schema[name]
+        data = stricter_splits.imposed(Timeline((column,)) if role == "time" else column, data, data)
     sealing = holdout_fold(data, 0)
     training = data.take(sealing.training)
     for fold in KFold(folds=3).folds_of(training, 0):

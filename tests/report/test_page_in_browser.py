@@ -65,7 +65,7 @@ def test_every_chart_of_two_classes_is_drawn(run, show):
     assert {"importance", "effect:age", "segments", "pca", "missing", "column:spend", "target"} < set(charts)
     assert {chart.title for chart in charts.values()} <= set(drawn_titles(page))
     stages = ["Purpose", "Data", "Preparation", "Modelling", "Evaluation", "Deployment"]
-    assert page.locator("h2").all_inner_texts() == stages
+    assert page.locator("h2").all_inner_texts() == [*stages, "The shape of the numeric columns"]
 
 
 def test_every_chart_of_a_regression_is_drawn(customers, train, show):

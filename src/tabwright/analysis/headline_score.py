@@ -7,20 +7,21 @@ from itertools import count
 import numpy as np
 
 from tabwright.automl.budget import Clock
+from tabwright.automl.scoring_plan import ScoringPlan
 from tabwright.automl.screening import screen
 from tabwright.automl.selection import Selection, choose
 from tabwright.core.errors import counted
+from tabwright.core.schema import Column
 from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.fold_cache import FoldCache
+from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
-from tabwright.evaluation.stricter_splits import SplitComparison
-from tabwright.models.learner import OutOfTime
 from tabwright.options import TrainOptions
 from tabwright.prediction.decision import Decision
-from tabwright.prediction.intervals import floor_of
-from tabwright.preparation.holdout import SMALL_TABLE, holdout_fold
+from tabwright.prediction.intervals import PredictionIntervals, floor_of
+from tabwright.prediction.timeline import Period
 from tabwright.preparation.problem import Problem
 
 OUTER_FOLDS = 5
@@ -36,9 +37,10 @@ def score_test_set(
 
 
 def score_nested(
-    problem: Problem, data: Dataset, selection: Selection, options: TrainOptions, clock: Clock
+    problem: Problem, plan: ScoringPlan, selection: Selection, options: TrainOptions, clock: Clock
 ) -> OutOfFold:
     """Make every choice again without each fifth of the rows, and predict that fifth."""
+    data = plan.data
     folds = KFold(folds=OUTER_FOLDS).folds_of(data, options.seed)
     if data.times is not None:  # The first period alone cannot be split again.
         folds = [fold for fold in folds if np.ptp(data.times[fold.training])] or folds
@@ -52,7 +54,9 @@ def score_nested(
         done = next(folds_done)
         quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
         clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
-        builder = screen(cache.training, problem.assembled, options.seed, may_be_empty=True)
+        builder = screen(
+            plan.searched.take(cache.fold.training), problem.assembled, options.seed, may_be_empty=True
+        )
         return _predict_held_out(choose(problem, builder, again, quiet, refits=0), Clock(), cache)
 
     cv = CrossValidation(data, folds, options.seed, threads=1)  # Each search uses all the threads itself.
@@ -60,35 +64,33 @@ def score_nested(
     return replace(cv.predict(search_and_predict, selection.held_out.decision), method=method, is_nested=True)
 
 
-def strict_folds(strict: Dataset, seed: int) -> list[Fold]:
-    has_few_groups = strict.grouped and len(np.unique(strict.units)) < SMALL_TABLE and len(strict) < 5000
-    return KFold(folds=OUTER_FOLDS).folds_of(strict, seed) if has_few_groups else [holdout_fold(strict, seed)]
+def from_origins(selection: Selection, scored: OutOfFold) -> Outcomes | None:
+    """In a split by time: the predictions from every origin that was tried, the scored ones last."""
+    if scored.outcomes.ahead is None or selection.held_out.ahead is None:
+        return None
+    return scored.outcomes if scored.is_nested else selection.held_out.followed_by(scored.outcomes)
 
 
-def score_strictly(selection: Selection, data: Dataset, split: SplitComparison, clock: Clock) -> OutOfFold:
-    """The score under a split that the user did not ask for.
+def checked_intervals(
+    selection: Selection, scored: OutOfFold, level: float
+) -> tuple[PredictionIntervals | None, float | None]:
+    """The prediction intervals to ship, and the share of the scored rows that the search's own covered."""
+    training = selection.cv.data
+    if isinstance(training.structure, Column):  # Only the scored rows are of unseen entities.
+        return scored.outcomes.prediction_intervals(level), None
+    monotone = bool(training.target.directions)
+    intervals = selection.held_out.prediction_intervals(level, monotone=monotone)
+    coverage = scored.outcomes.coverage(intervals and intervals.for_target(training.y))
+    origins = from_origins(selection, scored)
+    return origins.prediction_intervals(level, monotone=monotone) if origins else intervals, coverage
 
-    The ensemble's best member stands in for it: fitting them all again would take a third of the budget.
-    """
-    structure, lead, decision = split.structure, selection.only(selection.lead), selection.held_out.decision
-    strict, seed = structure.imposed_on(data, data), selection.cv.seed
 
-    def refit_and_predict(cache: FoldCache) -> tuple[Floats, Decision]:
-        ensemble, late = lead.refit(cache.training, clock, seeds=1)
-        if late:  # The folds' models would stand in, and they saw these rows.
-            raise OutOfTime
-        return _floored(ensemble.predict(cache.held_out.frame), cache), decision
-
-    cv = CrossValidation(strict, strict_folds(strict, seed), seed, selection.cv.threads)
-    try:
-        scored = cv.predict(refit_and_predict, decision)
-    except OutOfTime:  # The quick model's score stands in: the shuffled one is known to be too good.
-        return replace(split.strict, outcomes=replace(split.strict.outcomes, decision=decision))
-    rows, name = counted(len(cv.rows), "row"), structure.column.name
-    method = (
-        f"the latest {rows} by {name!r}" if structure.by == "time" else f"{rows} whose {name!r} was unseen"
-    )
-    return replace(scored, method=method + " (by the ensemble's best member)" * (len(selection.members) > 1))
+def period_of(learned: Dataset, selection: Selection, scored: OutOfFold) -> Period | None:
+    timeline, origins = scored.cv.data.timeline, from_origins(selection, scored)
+    if timeline is None or origins is None or origins.ahead is None:
+        return None
+    times = timeline.times(learned.frame)
+    return Period(timeline, float(np.nanmin(times)), float(np.nanmax(times)), float(origins.ahead.max()))
 
 
 def _predict_held_out(selection: Selection, clock: Clock, cache: FoldCache) -> tuple[Floats, Decision]:
@@ -105,5 +107,9 @@ def _floored(predicted: Floats, cache: FoldCache) -> Floats:
 
 
 def _how(data: Dataset) -> str:
+    if isinstance(data.structure, Column):
+        return f", whose {data.structure.name!r} was unseen"
+    if data.structure:
+        return f", by time ({data.structure})"
     ways = ["time"] * (data.times is not None) + ["group"] * data.grouped
     return f", by {' and '.join(ways)}" if ways else ""

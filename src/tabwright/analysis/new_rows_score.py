@@ -1,25 +1,30 @@
 """The score of a saved model on new labelled rows."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.findings import Finding, Tally, warn_of
+from tabwright.core.formatting import figure
 from tabwright.core.frames import level_numbers
 from tabwright.core.result import Result
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
-from tabwright.evaluation.confidence_intervals import Estimate, first_scores, scores_beside_baseline
-from tabwright.evaluation.metrics import metric_named
+from tabwright.evaluation.confidence_intervals import Estimate, compare, first_scores, scores_beside_baseline
+from tabwright.evaluation.dataset import resampled_units
+from tabwright.evaluation.duplicates import duplicate_units, joined
+from tabwright.evaluation.metrics import Metric, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import NewRowOptions
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import unknown_classes
+
+State = Literal["holds", "unclear", "worse", "broken"]
+_MATTERS, _LEAST_TIMES = 0.05, 5
 
 
 class Evaluation(Result):
@@ -29,12 +34,34 @@ class Evaluation(Result):
     """Of always predicting the training rows' mean or class shares."""
     interval_coverage: float | None
     findings: list[Finding]
+    state: State
+    verdict: str
+    """The state in a sentence, with its evidence."""
+
+    @property
+    def holds(self) -> bool:
+        return self.state in ("holds", "unclear")
 
     def __repr__(self) -> str:
         return f"Evaluation({counted(self.rows, 'row')}, {first_scores(self.test)})"
 
 
-def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Evaluation:
+def evaluate(
+    model: SupervisedModel, table: Any, options: NewRowOptions, expected: Estimate | None = None
+) -> Evaluation:
+    """`expected` is the model's score in training, by its own metric."""
+    frame, name, findings = labelled_rows(model, table, options)
+    findings += model.drift(frame, model.target.name)
+    outcomes = outcomes_on(model, frame, name, findings)
+    result = evaluation_of(model, frame, outcomes, findings, expected)
+    warn_of([*findings, *([] if result.holds else [Finding("verdict", result.verdict, serious=True)])])
+    return result
+
+
+def labelled_rows(
+    model: SupervisedModel, table: Any, options: NewRowOptions
+) -> tuple[pl.DataFrame, str, list[Finding]]:
+    """The assembled rows that can be scored, the table's name, and what was noticed."""
     if is_spark_frame(table):
         raise UsageError("evaluate scores rows in memory. Pass it a sample, such as frame.toArrow().")
     new = model.read(table, options, model.target.name)
@@ -56,27 +83,69 @@ def evaluate(model: SupervisedModel, table: Any, options: NewRowOptions) -> Eval
             f"No row of {new.name} has a value of {model.target.name!r} that the model knows, so there is "
             "nothing to score. Fill that column in, or use predict."
         )
-    findings += model.drift(frame, model.target.name)
-    outcomes = replace(_outcomes(model, frame, new.name, findings), objective=model.target.objective)
-    warn_of(findings)
-    baseline = outcomes.with_predictions(np.tile(model.baseline, (frame.height, 1)))
-    test, theirs, _ = scores_beside_baseline(metric_named(model.metric, outcomes.classes), outcomes, baseline)
-    return Evaluation(frame.height, test, theirs, outcomes.coverage(model.intervals), findings)
+    return frame, new.name, findings
 
 
-def _outcomes(model: SupervisedModel, frame: pl.DataFrame, name: str, findings: list[Finding]) -> Outcomes:
-    """Weighted and grouped as in training, where the new rows have those columns."""
+def outcomes_on(model: SupervisedModel, frame: pl.DataFrame, name: str, findings: list[Finding]) -> Outcomes:
+    """Weighted and resampled as in training, where the new rows have those columns."""
     truth = LocalTable(frame).values(model.target.as_number()).to_numpy()
-    weight, units = np.ones(frame.height), np.arange(frame.height)
-    if column := model.assembly.outputs.with_role("weight"):
-        weight = _weights(frame, column.name, name, findings)
-    if (column := model.assembly.outputs.with_role("group")) and column.name in frame:
-        units = level_numbers(series(frame, column.name))
-    elif column:
-        message = f"{name} lacks the group {column.name!r}, so the score's interval may be too narrow."
-        findings.append(Finding("ungrouped", message, (column.name,)))
     truth = truth.astype(np.intp) if model.target.classes else truth
-    return Outcomes(truth, model.predicted(frame), weight, units, model.decision)
+    schema, weight = model.assembly.outputs, np.ones(frame.height)
+    if column := schema.with_role("weight"):
+        weight = _weights(frame, column.name, name, findings)
+    units = duplicate_units(frame, [each for each in model.inputs if each in frame], truth)
+    group = column.name if (column := schema.with_role("group")) else model.entity
+    if group is not None and group in frame:
+        units = joined(units, level_numbers(series(frame, group)))
+    elif group is not None:
+        message = f"{name} lacks the group {group!r}, so the score's interval may be too narrow."
+        findings.append(Finding("ungrouped", message, (group,)))
+    elif model.period and len(np.unique(times := model.period.timeline.times(frame))) >= _LEAST_TIMES:
+        units = resampled_units(units, times)
+    objective = model.target.objective
+    return Outcomes(truth, model.predicted(frame), weight, units, model.decision, objective=objective)
+
+
+def evaluation_of(
+    model: SupervisedModel,
+    frame: pl.DataFrame,
+    outcomes: Outcomes,
+    findings: list[Finding],
+    expected: Estimate | None,
+) -> Evaluation:
+    def always(constant: Floats | float) -> Outcomes:
+        return outcomes.with_predictions(np.tile(constant, (frame.height, 1)))
+
+    metric, coverage = metric_named(model.metric, outcomes.classes), None
+    test, theirs, gain = scores_beside_baseline(metric, outcomes, always(model.baseline))
+    if model.best_constant is not None:
+        gain = compare(metric, outcomes, always(model.best_constant), "")
+    if model.intervals:
+        low, high = model.bounds(frame, outcomes.predicted)
+        coverage = outcomes.share_between(low, high)
+    verdict = _verdict(metric, test.get(metric.name), expected, gain.gain)
+    return Evaluation(frame.height, test, theirs, coverage, findings, *verdict)
+
+
+def _verdict(
+    metric: Metric, now: Estimate | None, then: Estimate | None, gain: Estimate
+) -> tuple[State, str]:
+    if now is None:
+        return "unclear", f"The {metric.label} cannot be estimated on these rows. Evaluate on more."
+    scores = f"its {metric.label} is {figure(now.value)}"
+    is_worse = False
+    if then:
+        scores += f", against {figure(then.value)} in training"
+        better, worse = (now, then) if metric.higher_is_better else (then, now)
+        noise = np.hypot(better.high - better.value, worse.value - worse.low)
+        is_worse = worse.value - better.value > max(noise, _MATTERS * abs(then.value))
+    if gain.high < 0 or (is_worse and gain.low <= 0):
+        return "broken", f"The model no longer holds: {scores}, and it does not beat a constant. Train again."
+    if is_worse:
+        return "worse", f"The model has become worse: {scores}. It still beats a constant, but train again."
+    if gain.low <= 0:
+        return "unclear", f"On these rows the model cannot be told apart from a constant: {scores}."
+    return "holds", f"The model holds: {scores}."
 
 
 def _weights(frame: pl.DataFrame, column: str, name: str, findings: list[Finding]) -> Floats:

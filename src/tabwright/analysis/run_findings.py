@@ -1,19 +1,25 @@
 """Findings about a finished run: its search, its gain over the baseline and its intended use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tabwright.analysis.ai_act import IntendedUse
+from tabwright.analysis.summary import SimpleRule
 from tabwright.automl.budget import Clock
-from tabwright.core.findings import Finding, Quote
-from tabwright.core.formatting import figure
+from tabwright.core.errors import counted
+from tabwright.core.findings import Finding, Quote, folded
+from tabwright.core.formatting import figure, percent
 from tabwright.evaluation.confidence_intervals import Comparison, compare
 from tabwright.evaluation.cross_validation import OutOfFold, Status, Trial
 from tabwright.evaluation.metrics import METRICS
+from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.simple_rules import baseline_of
+from tabwright.recipe.fitted import FittedRecipe
 
 _FEW_ROWS = 5
+_GRAVEST = ("ai_act", "leak", "no_gain", "dominant_column", "group_split", "time_split", "no_positives")
 
 
 def about_search(trials: Sequence[Trial], late: Sequence[str], clock: Clock) -> Iterator[Finding]:
@@ -45,15 +51,50 @@ def _was_cut_short(trial: Trial) -> bool:
     return counts and bool(trial.fits) and all(fit.was_cut_short for fit in trial.fits)
 
 
-def about_gain(against_baseline: Comparison, scored: OutOfFold) -> list[Finding]:
-    few = _few_large_errors(scored)
-    if against_baseline.gain.low > 0:
+def about_steps(recipe: FittedRecipe) -> list[Finding]:
+    """One finding of each kind, however many columns have it."""
+    kinds: dict[str, list[Finding]] = {}
+    for finding in recipe.findings:
+        kinds.setdefault(finding.kind, []).append(finding)
+    return folded(kinds.values(), least=2)
+
+
+def about_gain(against_baseline: Comparison, rule: SimpleRule, scored: OutOfFold) -> list[Finding]:
+    few, gain = _few_large_errors(scored), rule.comparison.gain
+    if gain.low > 0 or (gain.value > 0 and against_baseline.gain.low > 0):
         return few
-    if few and compare(METRICS["mae"], scored.outcomes, scored.baseline, "", scored.cv.widening).gain.low > 0:
+    if (
+        few
+        and gain.value > 0
+        and compare(METRICS["mae"], scored.outcomes, baseline_of(scored), "").gain.low > 0
+    ):
         return [replace(finding, serious=True) for finding in few]
-    verdict = "is worse than" if against_baseline.gain.high < 0 else "cannot be told apart from"
-    message = f"On these rows the model {verdict} a constant guess. It needs more rows, or better columns."
+    remedy = "It needs more rows, or better columns."
+    if against_baseline.gain.low > 0:
+        remedy = "Use that rule, or give the model a longer --budget or better columns."
+    message = f"On these rows the model does not beat {rule.comparison.other}. {remedy}"
     return [*few, Finding("no_gain", message, serious=True)]
+
+
+def about_decisions(outcomes: Outcomes, labels: Sequence[str]) -> Iterator[Finding]:
+    if (positive := outcomes.decision.positive) is None:
+        return
+    claimed, actual = (outcomes.decided == positive).sum(), (outcomes.truth == positive).sum()
+    if claimed <= actual / 20 and outcomes.decision.costs is None:
+        rows = f"only {counted(int(claimed), 'scored row is', 'scored rows are')}" if claimed else "no row is"
+        fact = f"At the threshold of {outcomes.decision.threshold:g}, {rows} predicted "
+        rest = (
+            f", though {percent(actual / len(outcomes.truth))} of rows are. Rank rows by their probability, "
+            "or set the threshold with --metric f1, --cost FP:FN or --threshold."
+        )
+        parts = fact, Quote.of(labels[positive]), rest
+        yield Finding.of("no_positives", *parts, serious=True, options=("metric", "cost", "threshold"))
+
+
+def by_gravity(findings: Iterable[Finding]) -> list[Finding]:
+    """Warnings, then changed values, then notes. What makes the score false or the model useless leads."""
+    places = {kind: place for place, kind in enumerate(_GRAVEST)}
+    return sorted(findings, key=lambda f: (not f.serious, places.get(f.kind, len(places)), not f.changed))
 
 
 def _few_large_errors(scored: OutOfFold) -> list[Finding]:
@@ -65,7 +106,7 @@ def _few_large_errors(scored: OutOfFold) -> list[Finding]:
     shares /= shares[-1]
     if (few := int(np.searchsorted(shares, 0.5)) + 1) > min(len(shares) / 100, _FEW_ROWS):
         return []
-    own, guess = (figure(METRICS["mae"](each)) for each in (outcomes, scored.baseline))
+    own, guess = (figure(METRICS["mae"](each)) for each in (outcomes, baseline_of(scored)))
     message = (
         f"{few} of the {len(shares):,} scored rows made {shares[few - 1]:.0%} of the squared error, so RMSE "
         f"and R² say little. The mean absolute error is steadier: {own}, against {guess} for a constant "

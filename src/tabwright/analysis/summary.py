@@ -12,6 +12,7 @@ from tabwright.core.result import Result
 from tabwright.core.target import Task
 from tabwright.evaluation.confidence_intervals import Comparison, Estimate
 from tabwright.evaluation.curves import Curves
+from tabwright.evaluation.metrics import metric_named
 from tabwright.profiling.table import Profile
 
 
@@ -33,6 +34,21 @@ class OtherScore(Result):
     description: str
     column: str
     scores: dict[str, Estimate]
+
+
+def rounded_score(metric: str, value: float) -> float:
+    """A constant prediction has an R² of about 0, whose last digits are only noise."""
+    return round(value, 3) + 0.0 if metric == "r2" else value
+
+
+class SimpleRule(Result):
+    """The best rule that needs no model: a constant, each group's own mean, or a last or seasonal value."""
+
+    name: str
+    scores: dict[str, Estimate]
+    comparison: Comparison
+    is_baseline: bool
+    """Whether no rule is better than the constant of `baseline`."""
 
 
 class StepReason(Result):
@@ -86,6 +102,24 @@ class Summary(Result):
     """Whether the scores are from nested cross-validation, in place of a test set."""
     interval_level: float = 0.9
     """The share of new rows that the prediction intervals are meant to cover."""
+    simple_rule: SimpleRule | None = None
+
+    @property
+    def rivals(self) -> dict[str, dict[str, Estimate]]:
+        """The scores that stand beside the model's."""
+        rule = self.simple_rule
+        return {"baseline": self.baseline} | (
+            {"simple rule": rule.scores} if rule and not rule.is_baseline else {}
+        )
+
+    @property
+    def verdict(self) -> str:
+        """The model against the best simple rule, in one sentence."""
+        rule, label = self.simple_rule, metric_named(self.metric, len(self.classes)).label
+        if self.metric not in self.test:
+            return f"The {label} cannot be estimated on these rows."
+        comparison = rule.comparison if rule else self.comparisons[0]
+        return f"By {label}, the model {comparison.in_words}."
 
     @property
     def public(self) -> set[str]:

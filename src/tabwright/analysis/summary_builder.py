@@ -11,23 +11,32 @@ from tabwright.analysis.ai_act import IntendedUse
 from tabwright.analysis.diagnosis import Diagnosis
 from tabwright.analysis.error_analysis import residuals_of, worst_segments
 from tabwright.analysis.fairness import fairness_findings, fairness_of, sensitive_column
+from tabwright.analysis.headline_score import from_origins
 from tabwright.analysis.partial_dependence import effects_of
 from tabwright.analysis.provenance import RowCount, provenance_of
-from tabwright.analysis.run_findings import about_gain, about_use
+from tabwright.analysis.run_findings import about_decisions, about_gain, about_use, by_gravity
 from tabwright.analysis.step_accounts import accounts_of
-from tabwright.analysis.summary import LeaderboardRow, OtherScore, StepReason, Summary
+from tabwright.analysis.summary import LeaderboardRow, OtherScore, SimpleRule, StepReason, Summary
 from tabwright.automl.budget import Clock
 from tabwright.automl.selection import Selection, metric_and_decision, score_of
 from tabwright.core.findings import Finding
 from tabwright.core.formatting import figure
 from tabwright.core.frames import only
-from tabwright.evaluation.confidence_intervals import Comparison, compare, estimates, scores_beside_baseline
+from tabwright.evaluation.confidence_intervals import (
+    Comparison,
+    compare,
+    estimates,
+    over_origins,
+    scores_beside_baseline,
+)
 from tabwright.evaluation.cross_validation import OutOfFold
 from tabwright.evaluation.curves import curves_of
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.leaks import with_remedy
-from tabwright.evaluation.metrics import METRICS, metric_named
+from tabwright.evaluation.metrics import METRICS, metric_named, reported_metrics
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.simple_rules import baseline_name, baseline_of, best_simple_rule
+from tabwright.models import Learner
 from tabwright.options import TrainOptions
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.privacy import Disclosure
@@ -82,6 +91,7 @@ class SummaryBuilder:
         scored: OutOfFold,
         *,
         left_out: Sequence[Finding],
+        learners: Sequence[Learner],
         diagnosis: Diagnosis | None,
         coverage: float | None,
         disclosure: Disclosure,
@@ -89,9 +99,11 @@ class SummaryBuilder:
     ) -> Summary:
         """`rows` are those that the `model` learned from, and `design` is its recipe before fitting."""
         problem, outcomes, decision, labels = self.problem, scored.outcomes, model.decision, model.labels
-        test, baseline, gain = scores_beside_baseline(
-            self.metric, outcomes, scored.baseline, scored.cv.widening
-        )
+        constant = baseline_of(scored)
+        test, baseline, gain = scores_beside_baseline(self.metric, outcomes, constant, scored.cv.widening)
+        if origins := from_origins(selection, scored):
+            test = over_origins(test, reported_metrics(self.metric, outcomes), origins)
+        rule = self._simple_rule(selection, scored, constant)
         features = problem.assembled.file_columns(model.inputs)
         profile = self.profile.withholding(disclosure.unused)
 
@@ -108,9 +120,9 @@ class SummaryBuilder:
             if held_out.aside is not None
         ]
 
-        learners = [trial.candidate.learner for trial in selection.members]
         findings = [*about_use(self.use), *map(with_remedy, left_out)]
-        findings += [*disclosure.findings(self.findings, learners), *about_gain(gain, scored)]
+        findings += [*disclosure.findings(self.findings, learners), *about_gain(gain, rule, scored)]
+        findings += about_decisions(outcomes, labels)
         findings += [found for each in fairness for found in fairness_findings(each, are_shares=bool(labels))]
         return Summary(
             source=problem.assembled.reading.name,
@@ -129,11 +141,12 @@ class SummaryBuilder:
             is_nested=scored.is_nested,
             test=test,
             baseline=baseline,
+            simple_rule=rule,
             comparisons=(gain, *self._against_runner_up(selection)),
             other_scores=tuple(self.other_scores),
             interval_coverage=coverage,
             interval_level=self.options.level,
-            findings=tuple(dict.fromkeys(findings)),
+            findings=tuple(by_gravity(dict.fromkeys(findings))),
             model=selection.lead.candidate.name if len(selection.members) == 1 else "blend",
             best_single=selection.ranked[0].candidate.name,
             simplest=selection.simplest.candidate.name,
@@ -155,6 +168,22 @@ class SummaryBuilder:
             fairness=tuple(fairness),
             use=self.use,
             seconds=round(monotonic() - clock.started, 1),  # Last, so that it counts the work above.
+        )
+
+    def _simple_rule(self, selection: Selection, scored: OutOfFold, constant: Outcomes) -> SimpleRule:
+        columns, widening = [c.name for c in selection.cv.data.schema.features], scored.cv.widening
+        schema = scored.cv.data.schema
+        keys = [n for n in self.problem.assembled.row_keys if n in schema and schema[n].role != "identifier"]
+        name, theirs = best_simple_rule(scored, self.metric, columns, keys)
+        # A rule that gains next to nothing on the constant has won by chance.
+        gain = compare(self.metric, theirs, constant, "").gain
+        is_baseline = gain.low <= 0 and not gain.value > 0.02 * abs(self.metric(constant))
+        if is_baseline:
+            name, theirs = baseline_name(scored.cv.data), constant
+        other = f"the baseline, {name}" if is_baseline else f"the best simple rule, {name}"
+        scores = estimates(reported_metrics(self.metric, theirs), theirs, widening)
+        return SimpleRule(
+            name, scores, compare(self.metric, scored.outcomes, theirs, other, widening), is_baseline
         )
 
     def _against_runner_up(self, selection: Selection) -> list[Comparison]:

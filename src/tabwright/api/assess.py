@@ -31,6 +31,7 @@ from tabwright.evaluation.cross_validation import CrossValidation
 from tabwright.evaluation.curves import Curves, curves_of
 from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.simple_rules import baseline_of
 from tabwright.evaluation.splits import HoldOut, KFold, Split
 from tabwright.models import Learner
 from tabwright.models.learner import FitOptions
@@ -166,7 +167,7 @@ def _assessed(
     with threadpool_limits(1):
         scored = cv.predict(predict)
     return Assessment(
-        *scores_beside_baseline(metric, scored.outcomes, scored.baseline, cv.widening),
+        *scores_beside_baseline(metric, scored.outcomes, baseline_of(scored), cv.widening),
         curves_of(scored.outcomes),
         problem.labels,
         None if decision.positive is None else problem.labels[decision.positive],

@@ -17,7 +17,7 @@ from tabwright.core.signatures import taking
 from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
 from tabwright.evaluation.splits import KFold
-from tabwright.labels.suspects import doubts
+from tabwright.labels.suspects import Doubts, doubts
 from tabwright.models import Boosting, Linear, as_learner
 from tabwright.options import ENGINE, ModelOptions
 from tabwright.preparation.problem import Problem, read_problem
@@ -40,30 +40,30 @@ def wrong_labels(table: Any, options: ModelOptions) -> pl.DataFrame:
     with threadpool_limits(1):
         predictions = [trial.predicted for trial in cv.run(*candidates, tune_on_held_out=True)]
         members, blend = fit_blend(predictions, cv.baseline)
-    return _ranked(problem, (cv, blend.combine([predictions[each] for each in members])))
+    return _ranked(problem, (cv, blend.combine([predictions[each] for each in members])))[0]
 
 
 def found_in_training(
     problem: Problem, selection: Selection, scored: OutOfFold
 ) -> tuple[pl.DataFrame, list[Finding]]:
     """The top of the ranking, from the predictions that training made anyway, and what to say about it."""
-    ranked = _ranked(
+    ranked, found = _ranked(
         problem, (selection.cv, selection.held_out.predicted), (scored.cv, scored.outcomes.predicted)
     )
     suspects = int(ranked["suspect"].sum())
     top = ranked.head(max(suspects, min(ranked.height // 10, _MOST_LISTED)))
-    if not suspects:
+    if not found.excess:
         return top, []
-    name = problem.data.target.name
+    name, (unlikely, expected) = problem.data.target.name, found.excess
     message = (
-        f"Held-out predictions speak strongly against the {name!r} of {suspects:,} of the "
-        f"{counted(ranked.height, 'row')} checked. Those labels are wrong, or the cases unusual. None was "
-        "changed; wrong_labels.csv (run.wrong_labels in Python) ranks them."
+        f"Held-out predictions speak strongly against the {name!r} of {unlikely:,} of the "
+        f"{counted(ranked.height, 'row')} checked, where chance would give about {expected:,.0f}. "
+        "None was changed; wrong_labels.csv (run.wrong_labels in Python) ranks them."
     )
-    return top, [Finding("wrong_labels", message, (name,), count=suspects)]
+    return top, [Finding("wrong_labels", message, (name,), count=unlikely)]
 
 
-def _ranked(problem: Problem, *sources: tuple[CrossValidation, Floats]) -> pl.DataFrame:
+def _ranked(problem: Problem, *sources: tuple[CrossValidation, Floats]) -> tuple[pl.DataFrame, Doubts]:
     """Each source has predictions for its held-out rows. A row that is predicted twice gets the mean."""
     data = problem.data
     totals, counts = np.zeros((len(data), max(data.classes, 1))), np.zeros(len(data))
@@ -90,4 +90,4 @@ def _ranked(problem: Problem, *sources: tuple[CrossValidation, Floats]) -> pl.Da
         for name in problem.assembled.row_keys
         if name in data.frame
     }
-    return pl.DataFrame({"row": problem.row_numbers.gather(rows), **keys, **columns})
+    return pl.DataFrame({"row": problem.row_numbers.gather(rows), **keys, **columns}), found

@@ -20,7 +20,7 @@ from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.thresholds import positive_class, tune
-from tabwright.models.learner import FitOptions, OutOfTime
+from tabwright.models.learner import FitOptions, Learner, OutOfTime
 from tabwright.options import ModelOptions, TrainOptions
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.ensemble import Blend, Ensemble, Pipeline
@@ -74,12 +74,12 @@ class Selection:
         return ensemble.members[self.members.index(self.lead)][0]
 
     @property
+    def learners(self) -> list[Learner]:
+        return [trial.candidate.learner for trial in self.members]
+
+    @property
     def weights(self) -> dict[Trial, float]:
         return dict(zip(self.members, self.blend.weights.tolist(), strict=True))
-
-    def only(self, trial: Trial) -> "Selection":
-        """One candidate, calibrated, in place of the ensemble."""
-        return replace(self, members=[trial], blend=fit_blend([trial.predicted], self.held_out)[1])
 
     def bagged(self) -> Ensemble:
         """The models that were fitted on the folds."""
@@ -129,9 +129,8 @@ def choose(
     options: TrainOptions,
     clock: Clock,
     refits: float,
-    lead_refits: int = 0,
 ) -> Selection:
-    """The clock must leave time to fit all members again `refits` times, and the best `lead_refits` more."""
+    """The clock must leave time to fit all members again `refits` times."""
     data, threads = builder.data, options.thread_count
     metric, decision = metric_and_decision(problem, options)
     cv = CrossValidation(data, _folds(data, options), options.seed, threads).keeping()
@@ -140,8 +139,7 @@ def choose(
     def reserve(likely: Weights) -> float:
         top = sorted(likely, key=lambda trial: -likely[trial])[:MOST_MEMBERS]
         seconds = [trial.seconds_per_fit for trial in top for _ in range(_seeds_for(trial, likely[trial]))]
-        lead = top[0].seconds_per_fit * lead_refits / min(threads, lead_refits) if top and lead_refits else 0
-        return growth * (refits * max(sum(seconds) / threads, *seconds, 0) + 0.8 * lead)
+        return growth * refits * max(sum(seconds) / threads, *seconds, 0)
 
     trials = Race(cv, clock, reserve).run(Proposals(builder, options.model, options.candidates))
     reject_unhelpful_self_training(trials)

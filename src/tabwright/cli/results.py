@@ -4,36 +4,47 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tabwright.analysis.summary import Summary
+from tabwright.analysis.new_rows_score import Evaluation
+from tabwright.analysis.summary import Summary, rounded_score
 from tabwright.cli.responsible import show_responsible_use
-from tabwright.cli.terminal import show, show_findings, show_table
+from tabwright.cli.terminal import say, show, show_findings, show_table
 from tabwright.core.errors import counted
 from tabwright.core.formatting import figure
 from tabwright.evaluation.confidence_intervals import Estimate
 from tabwright.evaluation.metrics import metric_named
 
-_USUAL = ("log_loss", "roc_auc", "accuracy", "cost", "rmse", "mae", "r2")
-_MOST_LINES = 8
+_FOR_CLASSES, _FOR_NUMBERS = ("log_loss", "roc_auc", "accuracy"), ("rmse", "mae", "r2")
+_MOST_FINDINGS, _MOST_LINES = 5, 8
 
 
 def show_scores(
-    summary: Summary, test: Mapping[str, Estimate], baseline: Mapping[str, Estimate], coverage: float | None
+    summary: Summary,
+    test: Mapping[str, Estimate],
+    baseline: Mapping[str, Estimate],
+    coverage: float | None,
 ) -> None:
     has_own_threshold = summary.threshold not in (None, 0.5)
-    names = dict.fromkeys([summary.metric, *_USUAL, *["precision", "recall", "f1"] * has_own_threshold])
-    rows = [
-        (
-            metric_named(name, len(summary.classes)).label,
-            figure(test[name].value),
-            f"{figure(test[name].low)} to {figure(test[name].high)}",
-            figure(round(baseline[name].value, 3) + 0.0 if name == "r2" else baseline[name].value)
-            if name in baseline
-            else "",
+    usual = (
+        _FOR_CLASSES + ("precision", "recall", "f1") * has_own_threshold if summary.classes else _FOR_NUMBERS
+    )
+    rivals, rows = summary.rivals if test is summary.test else {"baseline": baseline}, []
+    for name in dict.fromkeys([summary.metric, *usual, *{"cost"} & test.keys()]):
+        label = metric_named(name, len(summary.classes)).label
+        if name not in test:
+            rows.append([label, "", "cannot be estimated"])
+            continue
+        theirs = (
+            figure(rounded_score(name, each[name].value)) if name in each else "" for each in rivals.values()
         )
-        for name in names
-        if name in test
-    ]
-    show_table(("", "model", "95% interval", "baseline"), rows)
+        rows.append(
+            [
+                label,
+                figure(test[name].value),
+                f"{figure(test[name].low)} to {figure(test[name].high)}",
+                *theirs,
+            ]
+        )
+    show_table(("", "model", "95% interval", *rivals), rows)
     if summary.positive is not None:
         show(
             f"The positive class is {summary.positive!r}, with a decision threshold of {summary.threshold:g}."
@@ -43,12 +54,18 @@ def show_scores(
         show(f"The {level} prediction intervals covered {coverage:.0%} of these rows.")
 
 
+def show_evaluation(summary: Summary, result: Evaluation) -> None:
+    show(f"The model of {summary.target!r} on {counted(result.rows, 'new row')}", "bold")
+    show_scores(summary, result.test, result.baseline, result.interval_coverage)
+    show(result.verdict, "bold")
+
+
 def show_run(summary: Summary, folder: Path) -> None:
     leaks = {name for finding in summary.findings for name in finding.columns if finding.kind == "leak"}
-    vital = [f for f in summary.findings if f.serious or f.changed]
-    notes = [finding for finding in summary.notes if not finding.changed]
-    notes.sort(key=lambda finding: finding.kind == "wrong_labels")  # Most noisy tables have this one.
-    show_findings([*notes[:_MOST_LINES], *vital])
+    findings = [each for each in summary.findings if each.serious or each.changed or each in summary.notes]
+    show_findings(findings[:_MOST_FINDINGS])
+    if rest := len(findings[_MOST_FINDINGS:]):
+        say(f"The report has {counted(rest, 'more finding')}.")
     show()
     show(
         f"A {summary.task} model of {summary.target!r}, from {counted(summary.rows['used'], 'row')} and "
@@ -58,9 +75,7 @@ def show_run(summary: Summary, folder: Path) -> None:
     show(f"Scored on {summary.scored_on}.")
     show()
     show_scores(summary, summary.test, summary.baseline, summary.interval_coverage)
-    for comparison in summary.comparisons:
-        link = "than" if comparison.verdict in ("better", "worse") else "from"
-        show(f"{comparison.verdict.capitalize()} {link} {comparison.other}.")
+    show(summary.verdict, "bold")
     show()
     _show_leaderboard(summary)
     if summary.excluded:
@@ -80,6 +95,8 @@ def show_run(summary: Summary, folder: Path) -> None:
 
 def _show_leaderboard(summary: Summary) -> None:
     named = {summary.simplest: "simplest that is nearly as good", summary.best_single: "best single model"}
+    rivals = summary.comparisons[1:]
+    named |= {each.other.removeprefix("the runner-up, "): "runner-up" for each in rivals}
     shown = [s for s in summary.leaderboard if s.weight or s.name in named]
     rows = []
     for each in shown:
@@ -91,3 +108,5 @@ def _show_leaderboard(summary: Summary) -> None:
     rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
     show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
     show_table(("", f"CV {summary.metric}", "seconds", "weight", ""), rows)
+    for rival in rivals:
+        show(f"On the folds, the model {rival.in_words}.")

@@ -35,6 +35,11 @@ class Comparison(Result):
     def verdict(self) -> str:
         return "better" if self.gain.low > 0 else "worse" if self.gain.high < 0 else "cannot be told apart"
 
+    @property
+    def in_words(self) -> str:
+        link = "is {} than" if self.verdict in ("better", "worse") else "{} from"
+        return f"{link.format(self.verdict)} {self.other}"
+
 
 def first_scores(scores: dict[str, Estimate]) -> str:
     return ", ".join([f"{name} {score}" for name, score in scores.items()][:3])

@@ -119,9 +119,18 @@ class CrossValidation:
         return _WIDENING if len(self.folds) > 1 else 1.0
 
     def outcomes(self, predicted: Floats) -> Outcomes:
-        data, rows = self.data, self.rows
-        units = data.independent_units(rows)
-        return Outcomes(data.y[rows], predicted, data.weight[rows], units, objective=data.target.objective)
+        return self._truth.with_predictions(predicted)
+
+    @cached_property
+    def _truth(self) -> Outcomes:
+        data, rows, ahead = self.data, self.rows, None
+        folds = np.repeat(np.arange(len(self.folds)), [len(fold.held_out) for fold in self.folds])
+        if data.times is not None:
+            ahead = (
+                data.times[rows] - np.array([data.times[fold.training].max() for fold in self.folds])[folds]
+            )
+        known = data.y[rows], np.empty(0), data.weight[rows], data.independent_units(rows)
+        return Outcomes(*known, objective=data.target.objective, folds=folds, ahead=ahead)
 
     @cached_property
     def baseline(self) -> Outcomes:
@@ -214,7 +223,3 @@ class OutOfFold:
     method: str = ""
     """How the rows were held out, in words."""
     is_nested: bool = False
-
-    @property
-    def baseline(self) -> Outcomes:
-        return replace(self.cv.baseline, decision=self.outcomes.decision)

@@ -27,12 +27,22 @@ class CalibrationBin(Result):
     rows: int
 
 
+class Decile(Result):
+    """A tenth of the rows, from the highest probabilities of the positive class down."""
+
+    lift: float
+    """How many times as common the positive class is here as in all rows."""
+    gain: float
+    """The share of all positive rows that are here or in an earlier tenth."""
+
+
 class Curves(Result):
     confusion: tuple[tuple[float, ...], ...] = ()
     """A row for each true class and a column for each predicted one."""
     operating_points: tuple[OperatingPoint, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
     """Of the positive class, of the likeliest class where there are more, or of a numeric prediction."""
+    deciles: tuple[Decile, ...] = ()
 
 
 def curves_of(outcomes: Outcomes) -> Curves:
@@ -43,7 +53,16 @@ def curves_of(outcomes: Outcomes) -> Curves:
         right = outcomes.predicted.argmax(axis=1) == outcomes.truth
         return Curves(matrix, (), _calibration(outcomes, outcomes.predicted.max(axis=1), right))
     calibration = _calibration(outcomes, outcomes.predicted[:, positive], outcomes.truth == positive)
-    return Curves(matrix, _operating_points(outcomes, positive), calibration)
+    return Curves(matrix, _operating_points(outcomes, positive), calibration, _deciles(outcomes, positive))
+
+
+def _deciles(outcomes: Outcomes, positive: int) -> tuple[Decile, ...]:
+    _, (hits,), (alarms,) = ranked_totals(outcomes, outcomes.weight[None], positive)
+    if not hits[-1]:
+        return ()
+    called = np.append(0, hits + alarms)
+    gains = np.interp(np.linspace(0, called[-1], 11), called, np.append(0, hits)) / hits[-1]
+    return tuple(map(Decile, (10 * np.diff(gains)).tolist(), gains[1:].tolist()))
 
 
 def _operating_points(outcomes: Outcomes, positive: int) -> tuple[OperatingPoint, ...]:

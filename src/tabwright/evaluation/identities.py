@@ -7,6 +7,7 @@ search looks for forms that add up, with signs, to a form of the target.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Form(NamedTuple):
 def _changes(unit: int) -> list[Form]:
     part = "{0}" if unit == 1 else f"{{0}} / {unit}"
     return [
-        Form(f"(1 + {part})", lambda x: np.log1p(x / unit), lambda a, b: -unit <= a and b < 20 * unit),
+        Form(f"(1 + {part})", lambda x: np.log1p(x / unit), lambda a, b: -unit <= a and a < 20 * unit),
         Form(f"(1 - {part})", lambda x: np.log1p(-x / unit), lambda a, b: -5 * unit < a and b <= unit),
         Form(
             f"({{0}} / ({unit} - {{0}}))", lambda x: np.log(x / (unit - x)), lambda a, b: 0 <= a < b <= unit
@@ -62,9 +63,13 @@ class _Numbers:
         return next(fits, _MOST_DECIMALS)
 
     @cached_property
+    def distinct(self) -> int:
+        return len(np.unique(self.present))
+
+    @cached_property
     def rounding(self) -> float:
         """How far a value may be from the true one. A column of few values is taken to be exact."""
-        return 0.5 * 10.0**-self.decimals if len(np.unique(self.present)) >= 20 else 0.0
+        return 0.5 * 10.0**-self.decimals if self.distinct >= 20 else 0.0
 
     @cached_property
     def factors(self) -> list[Form]:
@@ -80,6 +85,10 @@ class _Term(NamedTuple):
     def at(self, rows: slice = slice(None), shift: float = 0.0) -> Floats:
         values = self.weight * self.form.of(self.column.values[rows] + shift)
         return np.where(np.isfinite(values), values, np.nan)
+
+    def slack(self) -> Floats:
+        """How far each row may be off, through rounding."""
+        return np.abs(self.at(shift=self.column.rounding) - self.at())
 
 
 @dataclass(frozen=True)
@@ -111,24 +120,38 @@ class Identity:
     @property
     def computed(self) -> tuple[str, ...]:
         """The column that looks computed from the others. If the target does, as a total, all its parts."""
-        decimals = [term.column.decimals for term in self.terms]
         is_sum, adds = self.terms[0].form is _PLAIN, [term.weight > 0 for term in self.terms]
+        with np.errstate(all="ignore"):
+            parts = np.array([term.at() for term in (self.target, *self.terms)])
+            related = np.nan_to_num(np.corrcoef(parts[:, ~np.isnan(parts).any(axis=0)]))
+        # Two measurements seldom cancel out. A column that was worked out cancels what it was divided by.
+        with_target = np.abs(related[0, 1:])
+        cancels = (related[1:, 1:].min(axis=1) < -0.3) & (with_target == with_target.max())
+        decimals = [term.column.decimals for term in self.terms]
 
-        def cues(term: _Term) -> int:
-            column = term.column
+        misses = np.abs(parts[0] - parts[1:].sum(axis=0) - self.constant)
+
+        def cues(place: int) -> int:
+            column, form, weight = self.terms[place]
+            with np.errstate(all="ignore"):
+                rounded_off = misses / self.terms[place].slack()
+            rounded_off = rounded_off[np.isfinite(rounded_off)]
             return (
-                3 * (term.form not in (_PLAIN, _LOG))
-                + 3 * (is_sum and term.weight > 0 and sum(adds) == 1)
-                + 2 * (not _COMPUTED_WORDS.isdisjoint(words_of(column.name)) or "%" in column.name)
+                # The errors of the formula are just what rounding this column took off.
+                6 * (len(rounded_off) > 0 and 0.7 < np.quantile(rounded_off, 0.9) < 1.1)
+                + 4 * (form not in (_PLAIN, _LOG))
+                + 4 * (weight > 0 and sum(adds) == 1)
+                + 3 * (not _COMPUTED_WORDS.isdisjoint(words_of(column.name)) or "%" in column.name)
                 + 2 * (column.present.min() < 0 <= self.target.column.present.min())
                 + (column.decimals == max(decimals) > self.target.column.decimals)
             )
 
-        found = [cues(term) for term in self.terms]
+        found = [cues(place) for place in range(len(self.terms))]
         if is_sum and all(adds) and min(found) == max(found):
             return self.names
-        # Columns are added at the end of a table.
-        return (self.names[max(range(len(found)), key=lambda i: (found[i], decimals[i], i))],)
+        # Arithmetic makes new values, and its result is added at the end of a table.
+        distinct = [round(10 * np.log(term.column.distinct)) for term in self.terms]
+        return (self.names[max(zip(found + 3 * cancels, distinct, decimals, count(), strict=False))[-1]],)
 
 
 def identities(columns: Mapping[str, Floats], target: str, y: Floats) -> Iterator[Identity]:
@@ -161,9 +184,12 @@ def _checked(target: _Term, terms: Sequence[_Term]) -> Identity | None:
     misses = _distances(rest)
     if not np.median(misses) < 0.05 * spread:
         return None
-    slack = sum(np.abs(t.at(shift=t.column.rounding) - t.at())[rows] for t in (target, *terms))
+    slack = sum(term.slack()[rows] for term in (target, *terms))
     share, usual = (misses <= 1.2 * slack + 0.005 * spread).mean(), np.quantile(misses, _HOLDS)
-    if share < _HOLDS or any((_distances(rest + p) > 3 * usual + 1e-9 * spread).mean() < 0.12 for p in parts):
+    # One column alone may well equal the target in most rows, as a list price does.
+    if share < (_HOLDS if len(terms) > 1 else 0.995) or any(
+        (_distances(rest + p) > 3 * usual + 1e-9 * spread).mean() < 0.12 for p in parts
+    ):
         return None
     constant = float(np.median(rest))
     return Identity(target, tuple(terms), constant * (abs(constant) > usual + 1e-9 * spread), float(share))
@@ -198,15 +224,15 @@ def _search(target: _Term, terms: Sequence[_Term], x: Floats, rows: slice) -> Id
     nothing = _variances_left(y[None], np.zeros((1, len(y))))
     # A term that hardly varies explains nothing, and would crowd the beam.
     usable = np.flatnonzero(_variances_left(0 * y[None], x)[:, 0].max(axis=0) > 1e-5 * np.nanmin(nothing))
-    terms, x = [terms[i] for i in usable], x[usable]
+    terms, x = [terms[i] for i in usable.tolist()], x[usable]
     names = np.unique([term.column.name for term in terms], return_inverse=True)[1]
     chosen, rests = np.empty((1, 0), np.intp), y[None]
     for size in range(1, _MOST_TERMS + 1 if terms else 0):
         left = np.nan_to_num(_variances_left(rests, x) / nothing, nan=9, posinf=9)
         left[:, (names[chosen][:, :, None] == names).any(axis=1)] = np.inf
         least = left.min(axis=0).ravel()
-        for place in _lowest(least, 8) if size > 1 else ():
-            members = [terms[int(i)] for i in [*chosen[place // len(x)], place % len(x)]]
+        for place in _lowest(least, 8):
+            members = [terms[i] for i in [*chosen[place // len(x)], place % len(x)]]
             if least[place] < 0.01 and (found := _checked(target, members)):
                 return found
         usual = np.minimum(left, 9).mean(axis=0).ravel() + least
@@ -218,8 +244,8 @@ def _search(target: _Term, terms: Sequence[_Term], x: Floats, rows: slice) -> Id
     return None
 
 
-def _lowest(values: Floats, count: int) -> np.ndarray:
-    some = np.argpartition(values, min(count, len(values) - 1))[:count]
+def _lowest(values: Floats, most: int) -> np.ndarray:
+    some = np.argpartition(values, min(most, len(values) - 1))[:most]
     return some[np.argsort(values[some], kind="stable")]
 
 

@@ -57,18 +57,22 @@ class Outcomes:
             else chances
         )
 
-    def prediction_intervals(self, level: float = COVERAGE) -> PredictionIntervals | None:
+    def prediction_intervals(
+        self, level: float = COVERAGE, *, monotone: bool = False
+    ) -> PredictionIntervals | None:
         if self.classes:
             return None
         if self.ahead is None or self.folds is None:
             return PredictionIntervals.of(self.truth, self.predicted[:, 0], level)
-        return widening_intervals(self.truth, self.predicted[:, 0], self.ahead, self.folds, level)
+        return widening_intervals(self.truth, self.predicted[:, 0], self.ahead, self.folds, level, monotone)
 
     def coverage(self, intervals: PredictionIntervals | None) -> float | None:
         """The share of the rows whose truth is inside their prediction interval."""
         if intervals is None:
             return None
-        low, high = intervals.around(self.predicted[:, 0], self.ahead)
+        return self.share_between(*intervals.around(self.predicted[:, 0], self.ahead))
+
+    def share_between(self, low: Floats, high: Floats) -> float:
         return float(np.average((low <= self.truth) & (self.truth <= high), weights=self.weight))
 
     def with_predictions(self, predicted: Floats) -> Self:

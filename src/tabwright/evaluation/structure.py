@@ -16,25 +16,13 @@ from tabwright.io.values.identifiers import is_named_like_key, words_of
 from tabwright.prediction.timeline import DAY, Timeline, part_numbers
 
 _EPOCH_SECONDS = (6e8, 2.5e9)  # 1989 to 2049.
-_LEAST_TIMES, _LEAST_ENTITIES = 6, 15
+_LEAST_TIMES, _LEAST_ENTITIES, _LEAST_UNNAMED = 6, 8, 15
 _YEAR = {"year", "yr", "yyyy", "jahr", "année", "annee", "año", "ano", "anno", "jaar", "season"}
 _MONTH = {"month", "mo", "mon", "mnth", "mm", "monat", "mois", "mes", "mês", "mese", "maand"}
 _DAY = {"day", "dd", "tag", "jour", "día", "dia", "giorno", "dag"}
 _QUARTER = {"quarter", "qtr"}
-_TIME = {
-    *_YEAR,
-    *_MONTH,
-    *_DAY,
-    *_QUARTER,
-    "week",
-    "date",
-    "time",
-    "timestamp",
-    "t",
-    "period",
-    "step",
-    "hour",
-}
+_TIME = {*_YEAR, *_MONTH, *_DAY, *_QUARTER}
+_TIME |= {"week", "date", "time", "timestamp", "t", "period", "step", "hour", "hr"}
 _OF_A_LIFE = {"birth", "born", "dob", "birthday", "birthdate", "built", "founded", "model", "vintage"}
 _ENTITY = {"account", "animal", "applicant", "author", "borrower", "buyer", "case", "child", "client"}
 _ENTITY |= {"clinic", "cluster", "company", "customer", "device", "doctor", "driver", "employee", "engine"}
@@ -125,7 +113,7 @@ def is_choice_of_dates(timeline: Timeline, data: Dataset) -> bool:
 
 
 def entities_in(data: Dataset, timelines: list[Timeline]) -> list[Column]:
-    """Columns of many labels that repeat, whose rows are alike in their target; the most alike first.
+    """Columns of many labels that repeat, those whose rows are most alike in their target first.
 
     Those that are seen throughout the period, as shops with weekly sales are, will return, and are no risk.
     """
@@ -134,12 +122,13 @@ def entities_in(data: Dataset, timelines: list[Timeline]) -> list[Column]:
     for column in (c for c in data.schema if _is_label(c, data) and c.name not in dated):
         codes = level_numbers(series(data.frame, column.name))
         sizes = np.bincount(codes)[1:]
-        if len(sizes) < _LEAST_ENTITIES or sizes.max() > len(data) / 10:
+        # A few levels with very many rows each, such as ten shops, are all the levels that there are.
+        if len(sizes) < max(_LEAST_ENTITIES, len(data) ** 0.5 / 5) or sizes.max() > len(data) / 5:
             continue
         if sizes[sizes > 1].sum() < 0.3 * len(data) or any(_fills_grid(codes, each) for each in times):
             continue
-        if (effect := _entity_effect(codes, data)) > 0.05 and _names_entities(column, codes, data):
-            effects[column] = effect
+        if _names_entities(column, codes, data):
+            effects[column] = _entity_effect(codes, data)
     return sorted(effects, key=lambda column: -effects[column])
 
 
@@ -152,19 +141,26 @@ def _names_entities(column: Column, codes: Positions, data: Dataset) -> bool:
     values, words = series(data.frame, column.name).drop_nulls(), words_of(column.name)
     if not {*words}.isdisjoint(_ATTRIBUTE) or words[-1] in _TIME:
         return False
-    is_text = not values.dtype.is_numeric()
-    if words[-1] in _ENTITY or (words[-1] == "name" and words[0] in _ENTITY):
-        return True
-    if is_named_like_key(column.name):
+    is_named = words[-1] in _ENTITY or (words[-1] == "name" and words[0] in _ENTITY)
+    if is_named or is_named_like_key(column.name):
         return True
     text, sizes = values.head(2000).cast(pl.String), np.bincount(codes)[1:]
-    if is_text and text.str.contains(_QUANTITY_OR_LIST).sum() > 0.3 * len(text):
+    is_text = not values.dtype.is_numeric()
+    if len(sizes) < _LEAST_UNNAMED or (
+        is_text and text.str.contains(_QUANTITY_OR_LIST).sum() > 0.3 * len(text)
+    ):
         return False
     # Rows that are drawn at random from some levels fall less evenly than those that a study plans.
-    is_planned = sizes.var() < 0.3 * sizes.mean()
-    is_code = is_text and text.str.contains(_CODE).sum() >= 0.9 * len(text)
+    is_planned = sizes.mean() >= 2 and sizes.var() < 0.5 * (sizes.mean() - 1)
+    if is_planned and np.count_nonzero(np.diff(codes)) < 2 * len(
+        sizes
+    ):  # It was written down level by level.
+        return True
+    if _entity_effect(codes, data) <= 0.05:
+        return False
     if not is_text and np.ptp(values.to_numpy()) >= 1.2 * len(sizes):
         return is_planned and _has_own_measures(column, codes, data)
+    is_code = is_text and text.str.contains(_CODE).sum() >= 0.9 * len(text)
     return is_planned or is_code or _has_own_measures(column, codes, data)
 
 

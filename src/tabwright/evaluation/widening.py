@@ -7,20 +7,20 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from tabwright.core.stats import Floats
-from tabwright.prediction.intervals import PredictionIntervals, widening
+from tabwright.prediction.intervals import PredictionIntervals, ends_of, widening
 
 _BLOCKS = 8
 
 
 def widening_intervals(
-    truth: Floats, predicted: Floats, ahead: Floats, origins: NDArray[np.intp], level: float
+    truth: Floats, predicted: Floats, ahead: Floats, origins: NDArray[np.intp], level: float, monotone: bool
 ) -> PredictionIntervals:
     misses, origins = truth - predicted, np.unique(origins, return_inverse=True)[1]
     shared = _shared_variance(misses, origins)
     intervals = PredictionIntervals.of(truth, predicted, level)
-    if (
-        shared > 0.3
-    ):  # Then an error goes with its origin, and only seems to go with the size of the prediction.
+    # An error that goes with its origin only seems to go with the size of the prediction. And scales that
+    # differ could make a widened end fall as the prediction rises.
+    if shared > 0.3 or monotone:
         intervals = replace(intervals, predictions=(0.0,), scales=(float(np.mean(intervals.scales)),))
     relative = misses / np.interp(predicted, intervals.predictions, intervals.scales)
     growth, power = _likeliest_growth(relative, ahead)
@@ -28,7 +28,7 @@ def widening_intervals(
         growth = max(growth, _rate_of_wandering(relative, ahead, origins))
     relative = relative / widening(ahead, growth, power)
     tail = (1 + level) / 2
-    below, above = np.quantile(relative, [1 - tail, tail], method="weibull")
+    below, above = ends_of(relative, level)
     # What the rows of an origin share was seen only a few times. It may be larger next, and either way.
     either = np.quantile(np.abs(relative), level) * min(5 * shared, 1)
     caution = 1 + shared**0.5 * (stdtrit(max(origins.max(), 2), tail) / ndtri(tail) - 1)

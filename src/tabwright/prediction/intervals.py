@@ -16,6 +16,14 @@ def floor_of(values: Floats) -> float:
     return 0.0 if values.min() >= 0 else -np.inf
 
 
+def ends_of(misses: Floats, level: float) -> tuple[float, float]:
+    # An interval holds its prediction, which for a quantile may be far from the middle.
+    start = np.clip((1 - level) / 2, np.mean(misses < 0) - level, np.mean(misses <= 0))
+    # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
+    below, above = np.quantile(misses, [start, min(start + level, 1)], method="weibull")
+    return min(float(below), 0.0), max(float(above), 0.0)
+
+
 def widening(ahead: Floats, growth: float, power: float) -> Floats:
     return np.sqrt(1 + (growth * ahead) ** power)
 
@@ -44,12 +52,7 @@ class PredictionIntervals(Record):
         centres = [float(predicted[rows].mean()) for rows in bins]
         least = np.abs(misses).mean() / 20 or 1.0
         scales = [float(max(np.abs(misses[rows]).mean(), least)) for rows in bins]
-        relative = misses / np.interp(predicted, centres, scales)
-        # An interval holds its prediction, which for a quantile may be far from the middle.
-        start = np.clip((1 - level) / 2, np.mean(misses < 0) - level, np.mean(misses <= 0))
-        # Weibull's positions, k / (n + 1), are the ones that cover a new row at the stated rate.
-        below, above = np.quantile(relative, [start, min(start + level, 1)], method="weibull")
-        below, above = min(float(below), 0.0), max(float(above), 0.0)
+        below, above = ends_of(misses / np.interp(predicted, centres, scales), level)
         # Neither end may fall as the prediction rises, or it would break a monotone constraint.
         for i in range(1, len(bins)) if above else ():
             scales[i] = max(scales[i], scales[i - 1] - (centres[i] - centres[i - 1]) / above)

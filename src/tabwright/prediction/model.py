@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabwright.core.errors import TabwrightError, counted, suggestion
 from tabwright.core.findings import Finding, Tally
@@ -18,6 +19,7 @@ from tabwright.prediction.decision import Decision
 from tabwright.prediction.drift import ColumnReference, drift_findings
 from tabwright.prediction.ensemble import Ensemble
 from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.prediction.timeline import Period
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.history import REMEDY
 from tabwright.recipe.new_rows import NewRows, take_in
@@ -125,6 +127,13 @@ class Model(Record, eq=False):
         return made | dict(rows.kept)
 
 
+class Interpolator(Record, eq=False):
+    """For rows dated within the training period. What carries on well into the future fits those loosely."""
+
+    ensemble: Ensemble
+    intervals: PredictionIntervals | None
+
+
 class SupervisedModel(Model, eq=False):
     target: Target
     classes: pl.DataFrame
@@ -137,11 +146,38 @@ class SupervisedModel(Model, eq=False):
     baseline: Floats
     """The constant prediction that `evaluate` compares with."""
     metric: str
+    best_constant: float | None = None
+    """Where another constant than the baseline suits the metric better."""
+    entity: str | None = None
+    """The column by which the score was found to need grouping."""
+    period: Period | None = None
+    """For a model that was chosen by time."""
+    within: Interpolator | None = None
+
+    def parts(
+        self, frame: pl.DataFrame
+    ) -> list[tuple[NDArray[np.intp], Ensemble, PredictionIntervals | None]]:
+        """The positions of the rows that each ensemble predicts, with its intervals."""
+        if not (self.within and self.period and frame.height):
+            return [(np.arange(frame.height), self.ensemble, self.intervals)]
+        later = self.period.distances(frame) > 0
+        sides = (later, self.ensemble, self.intervals), (~later, self.within.ensemble, self.within.intervals)
+        return [
+            (np.flatnonzero(rows), ensemble, intervals) for rows, ensemble, intervals in sides if rows.any()
+        ]
+
+    def bounds(self, frame: pl.DataFrame, predicted: Floats) -> Floats:
+        """The low and the high end of each row's prediction interval."""
+        ahead, ends = self.period.distances(frame) if self.period else None, np.empty((2, frame.height))
+        for rows, _, intervals in self.parts(frame):
+            assert intervals
+            ends[:, rows] = intervals.around(predicted[rows, 0], None if ahead is None else ahead[rows])
+        return ends
 
     def predictions(self, rows: NewRows) -> pl.DataFrame:
         predicted = self.predicted(rows.frame)
         if self.intervals:
-            values = (predicted[:, 0], *self.intervals.around(predicted[:, 0]))
+            values = (predicted[:, 0], *self.bounds(rows.frame, predicted))
             made = [
                 self.intervals.rounded(v).alias(n)
                 for n, v in zip(("prediction", "low", "high"), values, strict=True)
@@ -151,11 +187,14 @@ class SupervisedModel(Model, eq=False):
             made += [
                 pl.Series(f"probability_{label}", predicted[:, i]) for i, label in enumerate(self.labels)
             ]
-        return pl.DataFrame([*made, rows.notes.alias("notes")])
+        notes = self.period.noted(rows.frame, rows.notes) if self.period else rows.notes
+        return pl.DataFrame([*made, notes.alias("notes")])
 
     def predicted(self, frame: pl.DataFrame) -> Floats:
         """Values or probabilities for assembled rows."""
-        predicted = self.ensemble.predict(frame)
+        predicted = np.empty((frame.height, len(self.labels) or 1))
+        for rows, ensemble, _ in self.parts(frame):
+            predicted[rows] = ensemble.predict(frame if len(rows) == frame.height else frame[rows])
         if self.intervals:
             return np.maximum(predicted, self.intervals.floor)
         # Matrix products differ in their last bits with the size of the batch. Rounding hides that.

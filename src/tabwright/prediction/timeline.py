@@ -1,11 +1,9 @@
 """When each row happened, and how far that is from the rows that a model learned from."""
 
-from typing import Self
-
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import quoted
+from tabwright.core.errors import counted, quoted
 from tabwright.core.expr import col
 from tabwright.core.frames import only
 from tabwright.core.record import Record
@@ -64,17 +62,18 @@ class Period(Record):
     tested: float
     """The farthest ahead that any scored row lay."""
 
-    @classmethod
-    def of(cls, timeline: Timeline, times: Floats, tested: float) -> Self:
-        return cls(timeline, float(times.min()), float(times.max()), tested)
-
     def distances(self, frame: pl.DataFrame) -> Floats:
         """0 inside the period. A row with no time is taken to be a usual later one."""
         times = self.timeline.times(frame)
         beyond = np.maximum(np.maximum(times - self.last, self.first - times), 0)
         return np.where(np.isnan(beyond), self.tested / 2, beyond)
 
-    def notes(self, distances: Floats) -> pl.Series:
-        tested = f"{self.tested / DAY:,.3g} days" if self.timeline.has_dates else f"{self.tested:,.3g}"
+    def noted(self, frame: pl.DataFrame, notes: pl.Series) -> pl.Series:
+        """`notes`, with one for each row that is dated far beyond the period."""
+        if not (is_far := self.distances(frame) > 2 * self.tested).any():
+            return notes
+        tested = (
+            counted(int(np.ceil(self.tested / DAY)), "day") if self.timeline.has_dates else f"{self.tested:g}"
+        )
         note = f"{self.timeline} is far from the training rows: the model was tested up to {tested} ahead"
-        return pl.select(pl.when(pl.Series(distances > 2 * self.tested)).then(pl.lit(note))).to_series()
+        return (notes + f"; {note}").fill_null(note).zip_with(pl.Series(is_far), notes)

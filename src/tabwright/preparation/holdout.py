@@ -43,13 +43,16 @@ def choose_test_set(
     """All the labelled rows, and which of them are the test set: none, if there are too few to spare."""
     if options.test is not None:
         return with_test_file(problem, data, options)
-    return data, None if _is_small(data) else holdout_fold(data, options.seed), []
+    return data, found_test_set(data, options.seed), []
 
 
-def _is_small(data: Dataset) -> bool:
-    """Whether a test set of a fifth would have too few rows, or too few of the rarer class, to say much."""
-    few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50 and len(data) < 5000
-    return bool(len(data) < SMALL_TABLE or few_of_a_class)
+def found_test_set(data: Dataset, seed: int) -> Fold | None:
+    """None where a fifth would have too few rows, entities or rows of the rarer class to say much."""
+    few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50
+    few_entities = isinstance(data.structure, Column) and len(np.unique(data.units)) < SMALL_TABLE
+    if len(data) < SMALL_TABLE or (len(data) < 5000 and (few_of_a_class or few_entities)):
+        return None
+    return holdout_fold(data, seed)
 
 
 def holdout_fold(data: Dataset, seed: int) -> Fold:

@@ -22,6 +22,7 @@ from tabwright.preparation.objectives import aimed_target
 
 LEAST_ROWS = 10
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE, _MOST_UNLABELLED = 50, 0.25, 20_000
+_NOTABLE_DUPLICATES = 0.01
 DUPLICATES = Column("\x1fcopies", "number", "group")
 """Keeps the duplicates of a row in one fold while a step is cross-fitted."""
 _ROW = "\x1frow"
@@ -174,7 +175,8 @@ def as_dataset(
     gone = assembled.named_in(assembled.left_out)
     compared = [c.name for c in schema if c.role in ("feature", "time") and c.name not in gone]
     units = duplicate_units(frame, compared, y)
-    if duplicates := int((units != np.arange(len(y))).sum()):
+    duplicates = int((units != np.arange(len(y))).sum())
+    if duplicates >= _NOTABLE_DUPLICATES * len(y) > 0:
         count = Tally(duplicates, "row is a duplicate", "rows are duplicates")
         findings.append(
             Finding.of("copies", count, " of others. Duplicates stay on one side of every split.")

@@ -94,15 +94,18 @@ def _geometry_charts(geometry: Geometry) -> dict[str, Chart]:
         points = [(p.x, p.y, 2 + 5 * (p.rows / most) ** 0.5) for p in geometry.patches if p.group == group]
         plot.dots(points, COLOURS[group % len(COLOURS)] + "99", name if len(geometry.groups) > 1 else "")
     note = (
-        f"{counted(geometry.columns, 'numeric column')}, standardised. A larger dot is more rows. "
-        f"The x axis is mostly {geometry.leading[0][0]!r}, and the y axis {geometry.leading[1][0]!r}."
+        f"{counted(geometry.columns, 'numeric column')}, flattened so that like rows lie close. A larger "
+        f"dot is more rows. The x axis is mostly {geometry.leading[0][0]!r}, and the y axis "
+        f"{geometry.leading[1][0]!r}."
     )
-    spread = f"90% of the variance takes {geometry.components_for_90:,} of {geometry.columns:,} components."
-    if geometry.contrast is not None:
-        verdict = "near and far rows look alike" if geometry.contrast < 0 else "distances tell rows apart"
-        spread += f" Distance contrast, log((max − min) / min), is {geometry.contrast:.2f}: {verdict}."
+    spread = (
+        f"Columns that move together can be summed up in fewer: {geometry.components_for_90:,} components "
+        f"keep 90% of the variation in these {geometry.columns:,}."
+    )
+    if geometry.contrast is not None and geometry.contrast < 0:
+        spread += " Every row is about as far from all others, so methods that go by distance will struggle."
     rows = [Bar(f"component {number}", share, percent(share)) for number, share in enumerate(shares[:8], 1)]
     return {
         "pca": Chart("The rows in two dimensions (PCA)", plot.drawn("Principal components"), note),
-        "variance": Chart("Variance and distance concentration", bars(rows, 1), spread),
+        "variance": Chart("How much the columns overlap", bars(rows, 1), spread),
     }

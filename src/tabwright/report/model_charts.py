@@ -24,6 +24,7 @@ def model_charts(run: Summary) -> dict[str, Chart]:
     if run.curves.confusion:
         charts["confusion"] = _confusion(run)
     charts |= _ranking(run, run.curves.operating_points)
+    charts |= _by_decile(run)
     if run.residuals:
         charts |= _residuals(run.residuals)
     if run.diagnosis:
@@ -77,6 +78,17 @@ def _ranking(run: Summary, points: Sequence[OperatingPoint]) -> Named:
     yield "roc", _curve(run, "roc_auc", "ROC curve", plot, [*roc, (0, 0)])
     plot = _rates("recall", "precision", chance=[(0, share), (1, share)])
     yield "precision_recall", _curve(run, "pr_auc", "Precision-recall curve", plot, precise[::-1])
+
+
+def _by_decile(run: Summary) -> Named:
+    if not (deciles := run.curves.deciles):
+        return
+    lifts = [Bar(f"{10 * k}% to {10 * k + 10}%", d.lift, f"{d.lift:.1f}×") for k, d in enumerate(deciles)]
+    note = f"With rows ranked by probability: how much commoner {run.positive!r} is than in all rows."
+    yield "lift", Chart("Lift by decile", bars(lifts), note)
+    gains = [Bar(f"top {10 * k}%", d.gain, percent(d.gain)) for k, d in enumerate(deciles, start=1)]
+    note = f"The share of all {run.positive!r} rows that you reach by going this far down the ranking."
+    yield "gains", Chart("Gains by decile", bars(gains, 1), note)
 
 
 def _rates(x: str, y: str, chance: Points) -> Plot:

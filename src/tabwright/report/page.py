@@ -42,7 +42,7 @@ def render(run: "Summary", examples: Sequence[Any] = ()) -> str:
         "examples": examples,
         "excluded": run.excluded,
         "metric": lambda name: metric_named(name, len(run.classes)),
-        "baseline": _baseline(run),
+        "rivals": _rivals(run),
         "steps_by_rows": _steps_by_rows(run),
         "beside_baseline": partial(_beside_baseline, run),
         "before_and_after": _before_and_after,
@@ -102,9 +102,14 @@ def _before_and_after(change: "Change") -> dict[str, Chart]:
     return {when: each for when, each in both.items() if each.body}
 
 
-def _baseline(run: "Summary") -> dict[str, float]:
-    """A constant prediction has an R² of about 0, whose last digits are only noise."""
-    return {name: round(s.value, 3) + 0.0 if name == "r2" else s.value for name, s in run.baseline.items()}
+def _rivals(run: "Summary") -> dict[str, dict[str, float]]:
+    """The scores of the baseline, and of any better simple rule."""
+    from tabwright.analysis.summary import rounded_score
+
+    return {
+        rival: {name: rounded_score(name, score.value) for name, score in scores.items()}
+        for rival, scores in run.rivals.items()
+    }
 
 
 def _steps_by_rows(run: "Summary") -> list[tuple[str, int, int]]:
@@ -118,7 +123,9 @@ def _steps_by_rows(run: "Summary") -> list[tuple[str, int, int]]:
 
 
 def _beside_baseline(run: "Summary", metric: str) -> Markup:
-    score, baseline = run.test[metric], _baseline(run).get(metric)
+    score = run.test[metric]
     rows = [Bar("model", score.value, figure(score.value), (score.low, score.high))]
-    rows += [] if baseline is None else [Bar("baseline", baseline, figure(baseline), muted=True)]
+    rows += [
+        Bar(name, s[metric], figure(s[metric]), muted=True) for name, s in _rivals(run).items() if metric in s
+    ]
     return bars(rows, 1 if metric in ("accuracy", "roc_auc", "r2") else None)
