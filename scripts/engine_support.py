@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright import TabwrightError
-from tabwright.core.operations import Across, Resample
+from tabwright.core.operations import Across, Block, Resample
 from tabwright.core.step import Step
 from tabwright.engines.sql.dialects import DIALECTS
 from tabwright.testing import Example, all_steps, examples_of
@@ -22,7 +22,12 @@ def page() -> str:
 
 
 def _cells(step: type[Step[Any]]) -> list[str]:
-    examples = list(examples_of(step))
+    # A block that makes no column is left out of a query, which says nothing of the step.
+    examples = [
+        e
+        for e in examples_of(step)
+        if not isinstance(op := e.fitted.stages[-1].operation, Block) or op.writes or op.drop
+    ]
     exports = [_support(examples, partial(_export, dialect)) for dialect in DIALECTS]
     name = f"[{step.__name__}](steps.md#{step.__name__.lower()})"
     ways = sorted({*map(_in_parts, examples)}, reverse=True)

@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from tabwright.core.signatures import default_of, option_docs
-from tabwright.core.step import BlockStep, RowStep, Step, SupervisedColumnStep, TableStep
+from tabwright.core.step import BlockStep, RowStep, Step, SupervisedBlockStep, SupervisedColumnStep, TableStep
 from tabwright.testing import all_steps
 from tabwright.testing.examples import choices_in
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "steps.md"
-KINDS = {TableStep: "table", RowStep: "rows", BlockStep: "block", SupervisedColumnStep: "cross-fitted"}
+KINDS = {
+    TableStep: "table",
+    RowStep: "rows",
+    SupervisedBlockStep: "cross-fitted block",
+    BlockStep: "block",
+    SupervisedColumnStep: "cross-fitted",
+}
 INTRODUCTION = """\
 # Steps
 

@@ -38,7 +38,9 @@ _LEAST_ROWS_TO_COMBINE = 300
 
 def usual_preprocessing(learner: Learner) -> PreprocessingOptions:
     learner = learner.regressor if isinstance(learner, Ordered) else learner
-    return TREES if learner.takes_missing or learner.is_tree_based else DENSE
+    return replace(
+        TREES if learner.takes_missing or learner.is_tree_based else DENSE, codes=True, text="both"
+    )
 
 
 def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
@@ -59,7 +61,8 @@ def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     is_skewed = target.objective.kind == "quantile" and target.objective.level != 0.5
     for preprocessing, learner in designs:
         if (learner.can_be_monotone or not target.directions) and (learner.takes_objective or not is_skewed):
-            yield preprocessing, learner
+            text = "scores" if preprocessing.text == "components" else preprocessing.text
+            yield replace(preprocessing, codes=True, text=text), learner
 
 
 def constrained(learner: Learner, data: Dataset) -> Learner:
@@ -100,7 +103,7 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
             boosting(0.04, 16, column_share=0.4, bins=255 if is_large else 63, target_scale=scale),
         ),
         (
-            CATEGORIES,
+            replace(CATEGORIES, text="both"),
             boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=scale),
         ),
         (combined(TREES if is_large else ENCODED), boosting(0.04, 16, min_leaf=3, random_splits=True)),
@@ -176,6 +179,9 @@ def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design
             learner = learner.replace(**{option: _nearby(getattr(learner, option), values, random)})
     choices: dict[str, Sequence[Any]] = {
         "one_hot_up_to": (2, 4, 10, 30, 60),
+        "reads_cells": (False, True),
+        "codes": (False, True),
+        "text": ("scores", "both"),
         "combine": (False, len(data) >= _LEAST_ROWS_TO_COMBINE),
     }
     if preprocessing.complete:

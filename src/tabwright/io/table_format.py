@@ -25,6 +25,10 @@ class ColumnFormat(Record):
     sentinels: tuple[float, ...] = ()
     marker: str | None = None
     """The name of the column that tells sentinels from empty cells, where there were both."""
+    marked_word: str = ""
+    """A word such as `new`, which that column tells from other gaps in place of sentinels."""
+    unit_sizes: tuple[tuple[str, float], ...] = ()
+    """If set, a range is read as its middle, and these units are converted to the column's."""
     below_flag: str | None = None
     above_flag: str | None = None
     """The names of the indicator columns for values such as `<0.8` and `>200`, where there were any."""

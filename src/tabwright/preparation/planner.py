@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,12 @@ from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Schema, series
-from tabwright.core.step import Step
+from tabwright.engines.local.table import LocalTable
 from tabwright.io.values.identifiers import is_named_like_code
+from tabwright.preparation.cell_plan import CellPlan
+from tabwright.preparation.cell_plan import Choice as Choice
+from tabwright.preparation.evidence import evidence_of
+from tabwright.recipe.runner import Fitting
 from tabwright.steps.helpers.known_orders import recognise_order
 from tabwright.steps.helpers.spelling_rules import spelling_merges
 
@@ -25,11 +29,7 @@ _FAR_OUT = 4.0
 """Standard deviations from the mean."""
 _MOST_PROFILED_ROWS = 50_000
 _MOST_INDICATORS = 600
-
-
-class Choice(NamedTuple):
-    step: Step[Any]
-    reason: str
+_MOST_ENCODED_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,13 @@ class PreprocessingOptions:
     combine: bool = False
     by_groups: bool = False
     keep_best: int | None = None
+    reads_cells: bool = True
+    """Add the quantities, items, prefixes and distances that cells hold."""
+    codes: bool = False
+    """Use whole numbers that behave like codes as categories too."""
+    text: Literal["components", "scores", "both"] = "components"
+    """Free text as a truncated SVD, or as what a sparse linear model of the target makes of it."""
+    pairs: tuple[tuple[str, str], ...] = ()
 
 
 def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
@@ -74,11 +81,22 @@ def many_levelled(frame: pl.DataFrame, schema: Schema) -> list[str]:
 def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
     """The columns of which nothing would be left once rare levels are pooled."""
     why = f"has no value in {LEAST_ROWS} rows or more, and a model holds no rarer one without --keep-rows"
+    rare = [
+        schema[name]
+        for name in many_levelled(frame, schema)
+        if series(frame, name).drop_nulls().unique_counts().to_numpy().max() < LEAST_ROWS
+    ]
+    evidence = evidence_of(frame, schema)
+    readable = {name for choice in CellPlan(frame, rare, evidence).choices() for name in _named(choice)}
     return [
         Finding("only_rare_levels", f"{name!r} {why}.", (name,), options=("keep_rows",))
-        for name in many_levelled(frame, schema)
-        if series(frame, name).unique_counts().to_numpy().max() < LEAST_ROWS
+        for name in (column.name for column in rare)
+        if name not in readable
     ]
+
+
+def _named(choice: Choice) -> Sequence[str]:
+    return choice.step.columns if isinstance(choice.step.columns, tuple) else ()
 
 
 class Planner:
@@ -119,13 +137,72 @@ class Planner:
         ):
             self.dates.append(time.name)
         self.numbers = [c for c in self.features if c.kind == "number" and c.measure is None]
+        self.schema = schema
+        self._after: dict[str, Planner] = {}
+        self._worded: set[str] = set()
+        self._made: set[str] = set()
+        """What reading the cells added. That depends on the rows, so a fold may lack some."""
 
     def plan(self, options: PreprocessingOptions, classes: int = 0) -> list[Choice]:
-        choices = [*self._common, *self._encoding(options, classes)]
+        first = [] if self.finishing else self._reading(options, classes)
+        planner = self._planner_after(first) if first else self
+        choices = planner._later(options, classes, self._cells.places * options.reads_cells)
+        choices = [*first, *(self._where_present(c) if planner._made & {*_named(c)} else c for c in choices)]
+        if self.after_steps:
+            choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
+            return list(map(self._where_present, choices))
+        return choices
+
+    def _reading(self, options: PreprocessingOptions, classes: int) -> list[Choice]:
+        return [
+            *self._cell_choices * options.reads_cells,
+            *self._code_choices * options.codes,
+            *(Choice(steps.CombineLevels(p), "") for p in options.pairs),
+        ]
+
+    @cached_property
+    def _cells(self) -> CellPlan:
+        free = [c for c in self.features if c.name not in self.constrained and not self.finishing]
+        time = [self.schema[name] for name in self.dates if name == self.time]
+        # A user's selection may leave a fold with a latitude and no longitude.
+        return CellPlan(
+            self.frame, [*time, *free], evidence_of(self.frame, self.schema), not self.after_steps
+        )
+
+    @cached_property
+    def _cell_choices(self) -> list[Choice]:
+        return list(self._cells.choices())
+
+    @cached_property
+    def _code_choices(self) -> list[Choice]:
+        return list(self._cells.codes())
+
+    def _planner_after(self, first: Sequence[Choice]) -> "Planner":
+        """For the table as these steps leave it, so that their columns are prepared like any other."""
+        if (key := repr(first)) not in self._after:
+            done = Fitting(LocalTable(self.frame), self.schema).through([choice.step for choice in first])
+            made = {c.name for c in done.schema if c.kind == "category" and c.name not in self.schema}
+            planner = self._after[key] = Planner(
+                done.table.frame,
+                done.schema,
+                high_cardinality=self.high_cardinality | made if self.hides_rare else None,
+                constrained=self.constrained,
+            )
+            worded = (c for c in first if isinstance(c.step, steps.Keywords | steps.SplitList))
+            planner.after_steps, planner._made = self.after_steps, {*done.schema.names} - {*self.schema.names}
+            planner.dates, planner._worded = self.dates, made | {name for c in worded for name in _named(c)}
+        return self._after[key]
+
+    def _later(self, options: PreprocessingOptions, classes: int, places: list[str]) -> list[Choice]:
+        common = [*self._common, *self._text(options, classes)]
+        if places and self.target and classes <= _MOST_ENCODED_CLASSES:
+            reason = "Nearby places tend to be alike, so each gets the mean target of the other rows near it."
+            common.append(Choice(steps.NeighbourTarget(places), reason))
+        choices = [*common, *self._encoding(options, classes)]
         if self.finishing:
             return choices
         if options.by_groups:
-            choices[len(self._common) : len(self._common)] = self._group_comparisons()
+            choices[len(common) : len(common)] = self._group_comparisons()
         if options.combine:
             reason = "Trees need many splits to imitate a sum or a ratio, so the useful ones are added."
             free = selectors.measured() - [*self.constrained] if self.constrained else None
@@ -137,16 +214,14 @@ class Planner:
             choices.append(
                 Choice(steps.SelectByScore(selectors.numeric(), method="f_test", k=options.keep_best), reason)
             )
-        if self.after_steps:
-            choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
-            return [Choice(self._where_present(step), reason) for step, reason in choices]
         return choices
 
-    def _where_present(self, step: Step[Any]) -> Step[Any]:
+    def _where_present(self, choice: Choice) -> Choice:
         """A user's step, such as a selection, may leave other columns in each fold."""
-        if not isinstance(step.columns, tuple) or self.time in step.columns:  # No selector matches the time.
-            return step
-        return step.replace(columns=selectors.named(*step.columns))
+        step, names = choice.step, _named(choice)
+        if not names or self.time in names:  # No selector matches the time.
+            return choice
+        return Choice(step.replace(columns=selectors.named(*names)), choice.reason)
 
     @cached_property
     def levels(self) -> dict[str, dict[Any, int]]:
@@ -197,12 +272,15 @@ class Planner:
             *self._spellings(),
             *self._missing_indicators(),
             *self._ordered(),
-            *self._dates_and_text(),
+            *self._dates(),
         ]
 
     def _shares_words(self, column: Column) -> bool:
         """Whether pooling would lose what the words of rare labels say. Names and codes are left unread."""
-        if column.name not in self.high_cardinality - {*self.constrained} or column.kind != "category":
+        if (
+            column.name not in self.high_cardinality - {*self.constrained, *self._worded}
+            or column.kind != "category"
+        ):
             return False
         labels = series(self.frame, column.name).drop_nulls().cast(pl.String)
         pooled = len(labels) - sum(self.levels[column.name].values())
@@ -254,7 +332,9 @@ class Planner:
     @cached_property
     def _absences(self) -> tuple[list[tuple[str, Any]], Any]:
         """Values that can mean "has none", and a matrix of the rows that hold each."""
-        values: list[tuple[str, Any]] = [(c.name, 0) for c in self.numbers if c.name not in self.constrained]
+        values: list[tuple[str, Any]] = [
+            (c.name, 0) for c in self.numbers if c.name not in {*self.constrained, *self._made}
+        ]
         values += [
             (name, level)
             for name, counts in self.levels.items()
@@ -286,24 +366,33 @@ class Planner:
             reason = f"The levels have an order{listed}."
             yield Choice(steps.Ordinal(names, order=order, unlisted="missing"), reason)
 
-    def _dates_and_text(self) -> Iterator[Choice]:
+    def _dates(self) -> Iterator[Choice]:
         if self.dates:
             yield Choice(
                 steps.DateParts(self.dates),
                 "A model can use the season, the weekday and the trend, but not a date as such.",
             )
-        if texts := [c.name for c in self.features if c.kind == "text"]:
-            # Text that is nearly all the table gets room for its vocabulary.
-            room = 100 if len(self.features) <= 3 else 30 if len(self.features) <= 8 else 12
-            components = max(min(room, self.frame.height // 20), 2)
-            # Runs of letters cope with typos and codes, but long texts have too many of them.
-            letters = sum(int(series(self.frame, name).str.len_bytes().sum()) for name in texts)
-            unit: Literal["characters", "words"] = "characters" if letters < 600_000 else "words"
-            least = LEAST_ROWS if self.hides_rare else 2
-            step = steps.TfIdf(texts, unit=unit, min_count=least, sublinear=True, components=components)
-            yield Choice(
-                step, f"Free text becomes the weights of its terms, reduced to {components} columns."
-            )
+
+    def _text(self, options: PreprocessingOptions, classes: int) -> Iterator[Choice]:
+        if not (texts := [c.name for c in self.features if c.kind == "text"]):
+            return
+        # Runs of letters cope with typos and codes, but long texts have too many of them.
+        letters = sum(int(series(self.frame, name).str.len_bytes().sum()) for name in texts)
+        unit: Literal["characters", "words"] = "characters" if letters < 600_000 else "words"
+        least = LEAST_ROWS if self.hides_rare else 2
+        if options.text != "components" and self.target and classes <= 3 * _MOST_ENCODED_CLASSES:
+            reason = "A linear model can weigh every term of a text, so its prediction becomes a column."
+            for each in dict.fromkeys(("words", unit)):
+                yield Choice(steps.TextScore(texts, unit=each, min_count=least), reason)
+            if options.text == "scores":
+                yield Choice(steps.Drop(texts), "The scores stand for the text.")
+                return
+        # Text that is nearly all the table gets room for its vocabulary.
+        columns = len({source for column in self.features for source in column.sources})
+        room = 100 if columns <= 3 else 30 if columns <= 8 else 12
+        components = max(min(room, self.frame.height // 20), 2)
+        step = steps.TfIdf(texts, unit=unit, min_count=least, sublinear=True, components=components)
+        yield Choice(step, f"Free text becomes the weights of its terms, reduced to {components} columns.")
 
     def _encoding(self, options: PreprocessingOptions, classes: int) -> Iterator[Choice]:
         sizes = {
@@ -320,7 +409,7 @@ class Planner:
             )
         if not (many := [name for name in sizes if name not in few]):
             return
-        if self.target and classes <= 10:
+        if self.target and classes <= _MOST_ENCODED_CLASSES:
             reason = (
                 f"Over {most} levels, so each becomes its smoothed mean target, learned from the other rows."
             )

@@ -6,6 +6,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _HOMES = {
+    "Prefixes": "cells.hierarchy",
+    "SplitPath": "cells.hierarchy",
+    "SplitList": "cells.lists",
+    "Quantities": "cells.quantities",
     "Drop": "clean.columns",
     "Rename": "clean.columns",
     "Select": "clean.columns",
@@ -14,6 +18,7 @@ _HOMES = {
     "CleanText": "clean.values",
     "MarkMissing": "clean.values",
     "Recode": "clean.values",
+    "CombineLevels": "encode.combine",
     "CountEncode": "encode.frequency",
     "HashEncode": "encode.frequency",
     "Keywords": "encode.one_hot",
@@ -21,9 +26,12 @@ _HOMES = {
     "PoolRare": "encode.one_hot",
     "Ordinal": "encode.ordinal",
     "TargetEncode": "encode.target",
+    "TextScore": "encode.text_score",
     "TfIdf": "encode.tfidf",
     "Derive": "features.derive",
     "Interact": "features.derive",
+    "Coordinates": "features.geography",
+    "NeighbourTarget": "features.geography",
     "GroupStats": "features.group_stats",
     "SearchFeatures": "features.search",
     "Spline": "features.spline",
@@ -57,6 +65,7 @@ _HOMES = {
     "SelectBySearch": "select.by_search",
     "DropConstant": "select.redundant",
     "DropCorrelated": "select.redundant",
+    "DateDifferences": "time.date_differences",
     "DateParts": "time.date_parts",
     "FutureTarget": "time.future_target",
     "Lag": "time.lags",
@@ -65,6 +74,10 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from tabwright.steps.cells.hierarchy import Prefixes as Prefixes
+    from tabwright.steps.cells.hierarchy import SplitPath as SplitPath
+    from tabwright.steps.cells.lists import SplitList as SplitList
+    from tabwright.steps.cells.quantities import Quantities as Quantities
     from tabwright.steps.clean.columns import Drop as Drop
     from tabwright.steps.clean.columns import Rename as Rename
     from tabwright.steps.clean.columns import Select as Select
@@ -73,6 +86,7 @@ if TYPE_CHECKING:
     from tabwright.steps.clean.values import CleanText as CleanText
     from tabwright.steps.clean.values import MarkMissing as MarkMissing
     from tabwright.steps.clean.values import Recode as Recode
+    from tabwright.steps.encode.combine import CombineLevels as CombineLevels
     from tabwright.steps.encode.frequency import CountEncode as CountEncode
     from tabwright.steps.encode.frequency import HashEncode as HashEncode
     from tabwright.steps.encode.one_hot import Keywords as Keywords
@@ -80,9 +94,12 @@ if TYPE_CHECKING:
     from tabwright.steps.encode.one_hot import PoolRare as PoolRare
     from tabwright.steps.encode.ordinal import Ordinal as Ordinal
     from tabwright.steps.encode.target import TargetEncode as TargetEncode
+    from tabwright.steps.encode.text_score import TextScore as TextScore
     from tabwright.steps.encode.tfidf import TfIdf as TfIdf
     from tabwright.steps.features.derive import Derive as Derive
     from tabwright.steps.features.derive import Interact as Interact
+    from tabwright.steps.features.geography import Coordinates as Coordinates
+    from tabwright.steps.features.geography import NeighbourTarget as NeighbourTarget
     from tabwright.steps.features.group_stats import GroupStats as GroupStats
     from tabwright.steps.features.search import SearchFeatures as SearchFeatures
     from tabwright.steps.features.spline import Spline as Spline
@@ -116,6 +133,7 @@ if TYPE_CHECKING:
     from tabwright.steps.select.by_search import SelectBySearch as SelectBySearch
     from tabwright.steps.select.redundant import DropConstant as DropConstant
     from tabwright.steps.select.redundant import DropCorrelated as DropCorrelated
+    from tabwright.steps.time.date_differences import DateDifferences as DateDifferences
     from tabwright.steps.time.date_parts import DateParts as DateParts
     from tabwright.steps.time.future_target import FutureTarget as FutureTarget
     from tabwright.steps.time.lags import Lag as Lag

@@ -13,7 +13,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.core.schema import kind_of
-from tabwright.core.step import SupervisedColumnStep
+from tabwright.core.step import SupervisedBlockStep, SupervisedColumnStep
 from tabwright.io.saved.archive import load
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
@@ -67,7 +67,9 @@ def target_stays_out_of_features(example: Example) -> None:
             other = replace(example, rows=example.rows.with_columns(y.clone().scatter(row, value)))
             found = only(example.transform(other.rows), features)
             assert_same(found[row], expected[row], "a new row's features depend on its own target")
-            is_comparable = isinstance(example.step, SupervisedColumnStep) and other.outcome
+            is_comparable = (
+                isinstance(example.step, SupervisedColumnStep | SupervisedBlockStep) and other.outcome
+            )
             if is_comparable and other.prepared.columns == example.prepared.columns:
                 found, trained = only(other.prepared, features), only(example.prepared, features)
                 assert_same(found[row], trained[row], "a training row's features depend on its target", 1e-9)

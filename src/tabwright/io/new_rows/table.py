@@ -25,6 +25,7 @@ from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.missing import as_text, blanked, spread_sample, without
+from tabwright.io.values.strays import with_strays_read
 
 SCALE_JUMP = 8
 """How many times larger or smaller a column's typical value must be to suggest another unit."""
@@ -156,7 +157,7 @@ def _read_column(values: pl.Series, column: ColumnFormat, context: ColumnContext
         return TypedColumn(text, replace(column, kind="category"))
     if context.options.keep_sentinels:
         column = replace(column, sentinels=())
-    typed = convert(values, column, context)
+    typed = with_strays_read(convert(values, column, context), values)
     if column.offset_column and not column.time_zone and column.offset_column in context.cells.frame.columns:
         # The table has been read before, and holds its offsets apart.
         held = context.cells.frame[column.offset_column].cast(pl.Float64, strict=False)

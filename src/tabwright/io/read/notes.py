@@ -21,6 +21,7 @@ _WORDING: dict[Change, tuple[str, str]] = {
     "limit": ("beyond a limit as the limit itself", _AS_WRITTEN),
     "credit_debit": ("marked CR or DR as negative", f"The other amounts are positive. {_AS_WRITTEN}"),
     "flagged": ("with a flag or a footnote as the number alone", _AS_WRITTEN),
+    "quantity": ("with a range or another unit as one number in the column's unit", _AS_WRITTEN),
     "stray_unit": (
         "with a unit as the number alone, though the column has no unit",
         "Nothing was converted: check that these are in the unit of the other values.",

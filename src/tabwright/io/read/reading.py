@@ -58,7 +58,9 @@ def assemble(
         role: Role = "identifier" if column.identifier else "feature"
         own = Column(column.name, column.kind, role, sources=(column.name,))
         schema.append(typed.declared.applied_to(own) if typed.declared else own)
-        if column.marker and column.sentinels:
+        if column.marker and typed.marked is not None:
+            markers.append(typed.marked.alias(column.marker))
+        elif column.marker and column.sentinels:
             markers.append(typed.changed["sentinel"].alias(column.marker))
         if typed.offsets is not None and column.offset_column:
             values.append(typed.offsets.alias(column.offset_column))

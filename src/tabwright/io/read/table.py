@@ -23,10 +23,16 @@ from tabwright.io.values.conversion import convert
 from tabwright.io.values.date_columns import with_held_offsets
 from tabwright.io.values.inference import infer
 from tabwright.io.values.missing import without
+from tabwright.io.values.strays import with_strays_learned
 
 
-def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | None = None) -> Reading:
-    """Read a file, a folder, `-`, a database URL or a frame into a typed table."""
+def read_table(
+    source: Any, options: ReadOptions = DEFAULTS, *, target: str | None = None, for_model: bool = False
+) -> Reading:
+    """Read a file, a folder, `-`, a database URL or a frame into a typed table.
+
+    `for_model` also reads what would else be missing among a feature's numbers: ranges, units and a word.
+    """
     cells = load(source, options)
     for name in options.named_columns:
         if name not in cells.frame.columns:
@@ -43,10 +49,15 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, target: str | No
     columns = in_parallel(
         lambda typed: described(typed, options, target, distinct_rows, names), columns, sound.height
     )
-    columns = _with_distinct_extras(columns)
     if bad_rows:
         contexts = ColumnContext.for_each_column(cells.only_rows(bad), options, is_trained=True)
         columns = [_with_bad_rows(typed, bad, each) for typed, each in zip(columns, contexts, strict=True)]
+    if for_model:
+        written, spared = cells.columns(), {target, *options.types}
+        columns = [
+            c if c.format.name in spared else with_strays_learned(c, written[c.format.name]) for c in columns
+        ]
+    columns = _with_distinct_extras(columns)
     columns = _with_held_offsets(columns)
     for typed in columns:
         if typed.unreadable is not None:

@@ -26,7 +26,7 @@ from tabwright.io.values.numbers import WrittenNumbers
 if TYPE_CHECKING:
     from tabwright.io.values.dates import WrittenDates
 
-Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit"]
+Change = Literal["sentinel", "spelling", "limit", "credit_debit", "flagged", "stray_unit", "quantity"]
 KEPT_AS_TEXT = ("mixed_units", "long_numbers", "mixed_values", "codes")
 """The kinds of finding that say why a column of numbers stays text."""
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -52,6 +52,8 @@ class TypedColumn:
     """Numbers that were kept, though they may be codes for a missing value."""
     beyond: pl.Series | None = None
     """-1 for a value below a limit, as in `<0.8`, and 1 for one above."""
+    marked: pl.Series | None = None
+    """Which cells held the format's `marked_word`."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import polars as pl
 
+from tabwright.algorithms.quantities import is_measurement
 from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.core.schema import Kind, named
 from tabwright.io.values.missing import spread_sample
@@ -90,7 +91,13 @@ def identifier_reason(
     if named:
         return "its name says so, and it has a different value in each row"
     if kind == "category":
-        return "it has a different value in each row"
+        # Measurements such as `12.5km` seldom repeat either.
+        cells = sample.cast(pl.String).head(100).to_list()
+        return (
+            None
+            if sum(map(is_measurement, cells)) > 0.8 * len(cells)
+            else "it has a different value in each row"
+        )
     low, high = ends(values)
     if high - low < 1.02 * distinct and (low in (0, 1) or distinct >= 20):
         return "it counts the rows"

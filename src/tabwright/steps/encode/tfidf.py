@@ -24,7 +24,7 @@ from tabwright.steps.matrices import signed
 
 MOST_TEXTS = 50_000
 MOST_CELLS = 500_000_000
-_TEXTS_AT_ONCE = 20_000
+TEXTS_AT_ONCE = 20_000
 _Length = Annotated[int, Field(ge=1, le=8)]
 
 
@@ -61,6 +61,8 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
     """Words of two or more letters, or runs of characters within words, which cope with typos and codes."""
     ngrams: tuple[_Length, _Length] | None = None
     """The fewest and the most units in a term. By default one word, or two to four characters."""
+    punctuation: bool = False
+    """Count single letters and punctuation marks as words too."""
     max_terms: Count | None = None
     """Keep the terms found in the most texts. By default 300, or 20,000 with `components`."""
     min_count: Count = 1
@@ -91,6 +93,17 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         return learned
 
     def _learn(self, texts: pl.Series, seed: int) -> Vocabulary:
+        vocabulary, weights = self.vocabulary_of(texts)
+        if not self.components or not vocabulary.terms:
+            return vocabulary
+        return replace(vocabulary, loadings=_loadings(weights, self.components, seed))
+
+    def weights_of(self, texts: pl.Series, vocabulary: Vocabulary) -> Any:
+        """A sparse matrix of texts by terms."""
+        return self._weights(self._counts(texts, vocabulary.positions), vocabulary.idf)
+
+    def vocabulary_of(self, texts: pl.Series) -> tuple[Vocabulary, Any]:
+        """The terms of these texts, and their weights."""
         positions: dict[str, int] = {}
         counts = self._counts(texts, positions, grow=True)
         found_in = np.bincount(counts.indices, minlength=len(positions))
@@ -103,11 +116,7 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
             .sort("term")
         )
         idf = np.log((1 + len(texts)) / (1 + kept["texts"].to_numpy())) + 1
-        vocabulary = Vocabulary(tuple(kept["term"]), idf)
-        if not self.components or not kept.height:
-            return vocabulary
-        weights = self._weights(counts[:, kept["index"].to_numpy()], idf)
-        return replace(vocabulary, loadings=_loadings(weights, self.components, seed))
+        return Vocabulary(tuple(kept["term"]), idf), self._weights(counts[:, kept["index"].to_numpy()], idf)
 
     def _counts(self, texts: pl.Series, positions: dict[str, int], grow: bool = False) -> Any:
         """A sparse matrix of texts by terms. Each distinct word is cut into terms only once."""
@@ -131,9 +140,8 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
 
     def _tokens(self, texts: pl.Series) -> pl.DataFrame:
         """Each row's words, or runs of words."""
-        split = (
-            safe_name(texts).str.to_lowercase().str.extract_all(r"\w\w+" if self.unit == "words" else r"\S+")
-        )
+        pattern = r"\S+" if self.unit == "characters" else r"\w+|[^\w\s]" if self.punctuation else r"\w\w+"
+        split = safe_name(texts).str.to_lowercase().str.extract_all(pattern)
         words = pl.DataFrame({"token": split}).with_row_index("row").explode("token").drop_nulls()
         if self.unit == "characters" or self.ngrams is None:
             return words
@@ -178,9 +186,9 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
                     f"{MOST_CELLS:,} cells. Lower max_terms, or set fewer components."
                 )
             result = np.empty((width, len(texts)))
-            for start in range(0, len(texts) if width else 0, _TEXTS_AT_ONCE):
-                rows = slice(start, start + _TEXTS_AT_ONCE)
-                weights = self._weights(self._counts(texts[rows], vocabulary.positions), vocabulary.idf)
+            for start in range(0, len(texts) if width else 0, TEXTS_AT_ONCE):
+                rows = slice(start, start + TEXTS_AT_ONCE)
+                weights = self.weights_of(texts[rows], vocabulary)
                 result[:, rows] = (weights.toarray() if projection is None else weights @ projection).T
             made += list(result)
         return pl.DataFrame({str(position): values for position, values in enumerate(made)})

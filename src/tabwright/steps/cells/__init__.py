@@ -1,0 +1,1 @@
+"""Steps that read what a cell holds beyond its label: quantities, lists and hierarchies."""
