@@ -202,7 +202,7 @@ class Run(SavedRun[SupervisedModel]):
         """Score the model on new labelled rows."""
         from tabwright.analysis.new_rows_score import evaluate
 
-        return evaluate(self.model, rows, options)
+        return evaluate(self.model, rows, options, self.summary.test.get(self.summary.metric))
 
     @cached_property
     def _explainer(self) -> "Explainer":

@@ -3,8 +3,8 @@
 from tabwright.cli.arguments import AsJson, Data, DataIfNeeded, History, Out, OutTable, Overwrite, Saved
 from tabwright.cli.flags import with_flags
 from tabwright.cli.output import Output
-from tabwright.cli.terminal import show, show_findings, show_json
-from tabwright.core.errors import UsageError, counted
+from tabwright.cli.terminal import show_findings, show_json
+from tabwright.core.errors import UsageError
 from tabwright.options import ENGINE, NewRowOptions, PredictOptions
 
 
@@ -48,7 +48,7 @@ def evaluate(saved: Saved, data: Data, options: NewRowOptions, as_json: AsJson =
     from tabwright.api.forecast import Forecast
     from tabwright.api.load import load, of_kind
     from tabwright.api.run import Run
-    from tabwright.cli.results import show_scores
+    from tabwright.cli.results import show_evaluation
 
     if isinstance(loaded := load(saved), Forecast):
         from tabwright.cli.forecast_rows import evaluate_forecast
@@ -56,12 +56,9 @@ def evaluate(saved: Saved, data: Data, options: NewRowOptions, as_json: AsJson =
         evaluate_forecast(loaded, data, options, as_json)
         return
     run = of_kind(loaded, Run, saved)
-    result = evaluate(run.model, data, options)
+    result = evaluate(run.model, data, options, run.summary.test.get(run.summary.metric))
     show_findings(result.findings)
     if as_json:
         show_json(result)
         return
-    show(f"The model of {run.summary.target!r} on {counted(result.rows, 'new row')}", "bold")
-    show_scores(run.summary, result.test, result.baseline, result.interval_coverage)
-    if expected := run.summary.test.get(run.summary.metric):
-        show(f"In training, its {run.summary.metric} was {expected}.")
+    show_evaluation(run.summary, result)

@@ -85,11 +85,9 @@ class Explainer:
             return values, np.empty(0), np.empty(0, np.intp)
         score, outputs = explained(self.model, frame)
         base = score.copy()
-        for rows, ensemble, _ in (
-            [(np.arange(frame.height), self.model.ensemble, None)] if self.sources else ()
-        ):
+        for rows, ensemble, _ in self.model.parts(frame) if self.sources else ():
             if ensemble not in self._fitted:  # A made-up date must not hand a row to the other ensemble.
-                alone = replace(self.model, ensemble=ensemble)
+                alone = replace(self.model, ensemble=ensemble, within=None)
                 self._fitted[ensemble] = Shapley(partial(scores, alone), self.sources)
             values[rows], base[rows] = self._fitted[ensemble](frame[rows], score[rows], outputs[rows])
         return values, base, outputs
