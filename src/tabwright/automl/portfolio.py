@@ -92,7 +92,8 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
         yield TREES, boosting(0.06, 16)
     if data.classes:
         yield DENSE, Discriminant(knots=3)
-    yield DENSE, Linear(knots=5, target_scale=scale)
+    has_link = data.target.objective.kind == "deviance"
+    yield DENSE, Linear(knots=5, target_scale=scale, log_link=not has_link)
     if len(data.schema.features) > 150:
         best = min(50, rows // 5 + 1)
         yield replace(DENSE, keep_best=best), Linear()
@@ -107,7 +108,18 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
             boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=scale),
         ),
         (combined(TREES if is_large else ENCODED), boosting(0.04, 16, min_leaf=3, random_splits=True)),
-        (TREES, boosting(0.06, 8, min_leaf=20, linear_leaves=True, random_splits=True, target_scale=scale)),
+        (
+            TREES,
+            boosting(
+                0.06,
+                8,
+                min_leaf=20,
+                linear_leaves=True,
+                random_splits=True,
+                target_scale=scale,
+                log_link=not has_link,
+            ),
+        ),
         (combined(TREES if is_large else ENCODED), ExtraTrees(trees=80, min_leaf=max(2, rows // 1500))),
         (TREES, boosting(0.05, 5, column_share=0.3, min_leaf=5, target_scale=scale)),
         (
@@ -174,6 +186,8 @@ def varied(design: Design, data: Dataset, random: np.random.Generator) -> Design
     ranges = dict(learner.search_space)
     if _may_change_scale(data):
         ranges["target_scale"] = ("plain", "sqrt", "log")
+    if data.target.objective.kind == "deviance" and learner.takes_objective:
+        ranges["log_link"] = (False, True)
     for option, values in ranges.items():
         if random.random() < 2 / len(ranges):
             learner = learner.replace(**{option: _nearby(getattr(learner, option), values, random)})

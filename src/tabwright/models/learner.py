@@ -176,6 +176,8 @@ class Learner(Options):
     """Weigh each class equally while learning. Probabilities are corrected back to the true shares."""
     target_scale: TargetScale = "plain"
     """For regression: learn the logarithm or the root of the target, and undo it in predictions."""
+    log_link: bool = True
+    """Under a Poisson or Tweedie deviance: let effects multiply. If not, they add up, by squared error."""
 
     name: ClassVar[str]
     simplicity: ClassVar[int] = 5
@@ -318,7 +320,8 @@ def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
     """Squared log error is squared error on the log scale, and relative error a weighted absolute one."""
     inputs, scale, outer = learner.inputs(rows), learner.target_scale, rows.objective
     inner = {"squared_log": Objective(), "relative": Objective("quantile")}.get(outer.kind, outer)
-    inner = inner if learner.takes_objective else Objective()
+    if not learner.takes_objective or (inner.kind == "deviance" and not learner.log_link):
+        inner = Objective()
     scale = "log" if outer.kind == "squared_log" else "plain" if inner.kind == "deviance" else scale
     if scale != "plain" and rows.y.min() < 0:
         raise TabwrightError(

@@ -21,7 +21,7 @@ _LARGEST_TYPICAL_COUNT = 10
 def aimed_target(data: Dataset, labels: list[str], options: ModelOptions) -> Target:
     target = replace(data.target, ranks=_ranks(data.target))
     if not data.classes:
-        target = replace(target, objective=_objective(data, options.metric))
+        target = replace(target, objective=_objective(data, options))
     if not (options.increasing or options.decreasing):
         return target
     if data.classes > 2 and not target.ranks:
@@ -40,15 +40,16 @@ def aimed_target(data: Dataset, labels: list[str], options: ModelOptions) -> Tar
     return replace(target, directions=tuple((name, sign * way) for name, way in directions.items()))
 
 
-def _objective(data: Dataset, metric_name: str | None) -> Objective:
+def _objective(data: Dataset, options: ModelOptions) -> Objective:
     y, name = data.y, data.target.name
-    if metric_name is None:
-        if y.min() < 0 or (y == 0).mean() < _MANY_ZEROS:
+    if options.metric is None:
+        # A log link may not suit. The default search tries both ways, but a named learner has only one.
+        if options.model is not None or y.min() < 0 or (y == 0).mean() < _MANY_ZEROS:
             return Objective()
         # The mean is still the aim, as RMSE asks. A deviance learns it from such rows with less noise.
         is_count = not (y % 1).any() and np.median(y[y > 0]) <= _LARGEST_TYPICAL_COUNT
         return METRICS["poisson" if is_count else "tweedie"].objective
-    metric = metric_named(metric_name, 0)
+    metric = metric_named(options.metric, 0)
     if (undefined := np.isnan(metric.objective.losses(y, np.ones(len(y))))).any():
         fault, other = ("0", "mae") if metric.objective.kind == "relative" else ("negative", "rmse")
         raise TabwrightError(
