@@ -99,7 +99,7 @@ class Assembled:
 
 def assemble(source: Any, options: DataOptions) -> Assembled:
     options = with_recipe_read(options)
-    reading = read_table(source, read_options(options.read), target=options.target)
+    reading = read_table(source, read_options(options.read), target=options.target, for_model=True)
     warn_of(reading.findings)
     frame = reading.frame.with_columns(reading.markers).filter(~reading.bad_rows)
     schema = reading.schema.updated(Schema.of(reading.markers))
