@@ -56,7 +56,7 @@ def assemble(
         column = typed.format
         values.append(typed.values.alias(column.name))
         role: Role = "identifier" if column.identifier else "feature"
-        own = Column(column.name, column.kind, role, sources=(column.name,))
+        own = Column(column.name, column.kind, role, sources=(column.name,), words=typed.words)
         schema.append(typed.declared.applied_to(own) if typed.declared else own)
         if column.marker and typed.marked is not None:
             markers.append(typed.marked.alias(column.marker))
