@@ -1,15 +1,17 @@
 """Do the reported scores and intervals hold? A study on simulated tables, whose truth can be drawn afresh.
 
-    python benchmarks/honesty.py [--tables 500] [--drifting 40] [--budget 1]
+    python benchmarks/honesty.py [--tables 500] [--drifting 40] [--candidates 3]
 
-Each table is trained on with no option but the target and the budget. Its true score is that of the saved
+Each table is trained on with no option but the target and the candidates. Its true score is that of the saved
 model on 10,000 fresh rows: new groups for a grouped table, and the next period for a drifting one. Optimism
 is how much better the reported log loss or RMSE is than the true one, as a share of the interval's width.
+That width is given as a share of the score.
 """
 
 import argparse
 import multiprocessing
 import os
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 
@@ -59,9 +61,10 @@ class World:
         )
 
 
-def trial(kind: str, seed: int, budget: float) -> dict[str, object]:
+def trial(kind: str, seed: int, candidates: int) -> dict[str, object]:
+    warnings.simplefilter("ignore", tw.TabwrightWarning)
     world = World(kind, seed)
-    run = tw.train(world.draw(world.rows, fresh=False), "y", budget=budget, threads=1)
+    run = tw.train(world.draw(world.rows, fresh=False), "y", candidates=candidates, threads=1)
     truth = run.evaluate(world.draw(FRESH_ROWS, fresh=True))
     reported, main = run.summary.test, run.summary.metric
     promised = ("rmse", "mae", "r2") if world.is_regression else ("log_loss", "accuracy", "roc_auc")
@@ -72,6 +75,7 @@ def trial(kind: str, seed: int, budget: float) -> dict[str, object]:
         "all three covered": float(np.mean(list(covers.values()))),
         "optimism": (truth.test[main].value - reported[main].value)
         / (reported[main].high - reported[main].low),
+        "width": (reported[main].high - reported[main].low) / reported[main].value,
         "rows in 90% interval": truth.interval_coverage,
     }
 
@@ -80,13 +84,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--tables", type=int, default=500)
     parser.add_argument("--drifting", type=int, default=40)
-    parser.add_argument("--budget", type=float, default=1.0)
+    parser.add_argument("--candidates", type=int, default=3)
     options = parser.parse_args()
     kinds = [KINDS[i % len(KINDS)] for i in range(options.tables)] + ["drifting"] * options.drifting
     os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         trials = pl.DataFrame(
-            list(pool.map(trial, kinds, range(len(kinds)), repeat(options.budget))), infer_schema_length=None
+            list(pool.map(trial, kinds, range(len(kinds)), repeat(options.candidates))),
+            infer_schema_length=None,
         )
     pooled = trials.filter(pl.col("kind") != "drifting").with_columns(kind=pl.lit("pooled, but for drifting"))
     means = (

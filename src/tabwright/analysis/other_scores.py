@@ -80,11 +80,11 @@ def diagnose_best(selection: Selection, clock: Clock, summary: SummaryBuilder) -
 def _add_dominant_column(summary: SummaryBuilder, name: str, trial: Trial, without: Outcomes) -> None:
     present = summary.add_score("with_column", f"Cross-validated with {name!r}", name, trial.outcomes)
     absent = summary.add_score("without_column", f"Cross-validated without {name!r}", name, without)
-    if not seems_to_follow_target(trial.cv.data.take(trial.cv.rows), name, without):
+    if not seems_to_follow_target(trial.cv.data.take(trial.cv.rows), name, trial.outcomes, without):
         return
     message = (
         f"Much of the score rests on {name!r}: cross-validation gives {present} with it, and {absent} "
-        f"without, and it looks like a result of the target. Is it known at prediction time? If not, train "
+        f"without, and it may be a result of the target. Is it known at prediction time? If not, train "
         f"again with --drop {name!r}; if so, --keep says so."
     )
     summary.findings.append(

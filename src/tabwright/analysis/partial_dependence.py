@@ -53,7 +53,7 @@ def effects_of(
         Effect(
             column.name,
             tuple(_points(column)),
-            tuple(level for level, _ in column.levels[:_MOST_LEVELS]),
+            tuple(level for level, _ in column.shown_levels[:_MOST_LEVELS]),
             {name: tuple(part[:, position].tolist()) for name, position in outputs.items()},
         )
         for (column, _), part in zip(grids, parts, strict=True)

@@ -17,17 +17,17 @@ _FOR_CLASSES, _FOR_NUMBERS = ("log_loss", "roc_auc", "accuracy"), ("rmse", "mae"
 _MOST_FINDINGS, _MOST_LINES = 5, 8
 
 
-def show_scores(
+def _show_scores(
     summary: Summary,
     test: Mapping[str, Estimate],
-    baseline: Mapping[str, Estimate],
+    rivals: Mapping[str, Mapping[str, Estimate]],
     coverage: float | None,
 ) -> None:
     has_own_threshold = summary.threshold not in (None, 0.5)
     usual = (
         _FOR_CLASSES + ("precision", "recall", "f1") * has_own_threshold if summary.classes else _FOR_NUMBERS
     )
-    rivals, rows = summary.rivals if test is summary.test else {"baseline": baseline}, []
+    rows = []
     for name in dict.fromkeys([summary.metric, *usual, *{"cost"} & test.keys()]):
         label = metric_named(name, len(summary.classes)).label
         if name not in test:
@@ -56,7 +56,7 @@ def show_scores(
 
 def show_evaluation(summary: Summary, result: Evaluation) -> None:
     show(f"The model of {summary.target!r} on {counted(result.rows, 'new row')}", "bold")
-    show_scores(summary, result.test, result.baseline, result.interval_coverage)
+    _show_scores(summary, result.test, {"baseline": result.baseline}, result.interval_coverage)
     show(result.verdict, "bold")
 
 
@@ -74,7 +74,7 @@ def show_run(summary: Summary, folder: Path) -> None:
     )
     show(f"Scored on {summary.scored_on}.")
     show()
-    show_scores(summary, summary.test, summary.baseline, summary.interval_coverage)
+    _show_scores(summary, summary.test, summary.rivals, summary.interval_coverage)
     show(summary.verdict, "bold")
     show()
     _show_leaderboard(summary)

@@ -10,7 +10,7 @@ from tabwright.clustering.partition import Members
 from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.findings import Finding
 from tabwright.core.result import Result
-from tabwright.core.schema import Column
+from tabwright.core.schema import Column, as_spelt
 from tabwright.core.stats import Floats
 from tabwright.core.target import label_of
 
@@ -121,7 +121,7 @@ def _traits(column: Column, values: pl.Series, is_in: pl.Series) -> Iterator[Clu
             yield by_share(f"has {word!r}", words.list.contains(word).fill_null(False))
     elif column.kind != "other":
         for level in _commonest(own, 8):
-            yield by_share(f"is {label_of(level)!r}", values.eq_missing(level))
+            yield by_share(f"is {as_spelt(label_of(level), column.words)!r}", values.eq_missing(level))
 
 
 def _commonest(values: pl.Series, most: int) -> list[Any]:

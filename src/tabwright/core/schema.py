@@ -1,7 +1,7 @@
 """What each column is, what it is for, and where it came from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,6 +18,11 @@ Measure = Literal["nominal", "ordinal", "interval", "ratio"]
 
 UTC_OFFSET_SUFFIX = "_utc_offset"
 """Times written with offsets are held as UTC instants, beside a column of the offsets in hours."""
+
+
+def as_spelt(label: str, words: tuple[str, ...]) -> str:
+    """A level's label, with a boolean's in the words of its file."""
+    return dict(zip(("false", "true"), words, strict=False)).get(label, label)
 
 
 class Column(Record):
@@ -38,6 +43,8 @@ class Column(Record):
     """Whether its type or an option made it a category, so that no order or spelling is to be guessed."""
     time_zone: str | None = None
     """The zone of a frame's times, to which those of new rows are converted."""
+    words: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """For booleans that were read from text: how it spelt false and true, such as No and Yes."""
 
 
 class Schema(Record):

@@ -9,6 +9,7 @@ from tabwright.core.frames import level_numbers
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
 from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.metrics import METRICS
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.io.values.identifiers import words_of
 
@@ -26,8 +27,8 @@ def could_follow_target(data: Dataset, name: str) -> bool:
     return is_label or column.kind in ("number", "boolean")
 
 
-def seems_to_follow_target(data: Dataset, name: str, without: Outcomes) -> bool:
-    """By its name, or because the other columns tell of it only through the target, as they do of an effect.
+def seems_to_follow_target(data: Dataset, name: str, with_it: Outcomes, without: Outcomes) -> bool:
+    """By its name, its strength, or because the other columns tell of it only through the target.
 
     Given the target, a cause is related to the other causes: where it explains less, they explain more.
     `without` holds what the other columns predict for the rows of `data`.
@@ -37,6 +38,9 @@ def seems_to_follow_target(data: Dataset, name: str, without: Outcomes) -> bool:
         return True
     if data.classes > 2:
         return False
+    auc = METRICS["roc_auc"]
+    if data.classes and (alone := auc(without)) > 0.57 and 1 - auc(with_it) < min((1 - alone) / 3, 0.13):
+        return True  # Among columns that each tell a little, one that tells nearly all is out of place.
     values = series(data.frame, name)
     if data.schema[name].kind != "number":
         codes = level_numbers(values)

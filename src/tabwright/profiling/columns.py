@@ -13,7 +13,7 @@ from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.formatting import clock_time, short_number
 from tabwright.core.frames import as_labels, as_numbers
 from tabwright.core.result import Result
-from tabwright.core.schema import Column, Kind, Role
+from tabwright.core.schema import Column, Kind, Role, as_spelt
 from tabwright.core.stats import Floats
 from tabwright.core.target import label_of
 from tabwright.io.values.identifiers import is_named_like_code, is_named_like_key
@@ -68,6 +68,12 @@ class ColumnProfile(Result):
     levels: tuple[tuple[str, int], ...] = ()
     """The levels that may be named, commonest first, with their rows."""
     numbers: NumberSummary | None = None
+    words: tuple[str, ...] = ()
+    """How the file spelt false and true."""
+
+    @property
+    def shown_levels(self) -> list[tuple[str, int]]:
+        return [(as_spelt(level, self.words), rows) for level, rows in self.levels]
 
     @property
     def unnamed(self) -> int:
@@ -89,7 +95,14 @@ def describe(values: pl.Series, column: Column, *, as_classes: bool = False) -> 
     distinct = 0 if kind == "other" else present.n_unique()
     withheld = not as_classes and (kind in ("text", "other") or _is_key(values, column, distinct))
     found = ColumnProfile(
-        column.name, kind, column.role, values.null_count(), len(present), distinct, withheld
+        column.name,
+        kind,
+        column.role,
+        values.null_count(),
+        len(present),
+        distinct,
+        withheld,
+        words=column.words,
     )
     if not len(present) or (withheld and kind != "text"):
         return found
@@ -192,7 +205,10 @@ def groups_of(values: pl.Series, column: ColumnProfile, most_levels: int, ranges
         named = [level for level, _ in column.levels[:most_levels]]
         labels = as_labels(values.alias(""))
         codes = labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int64).fill_null(len(named))
-        return Grouping(codes.to_numpy() + labels.is_null().to_numpy(), [*named, "(other)", "(missing)"])
+        return Grouping(
+            codes.to_numpy() + labels.is_null().to_numpy(),
+            [*(as_spelt(level, column.words) for level in named), "(other)", "(missing)"],
+        )
     x = as_numbers(values, column.kind)
     ordered = np.sort(x[~np.isnan(x)])
     if column.distinct <= max(ranges, 6) and len(distinct := np.unique(ordered)) <= 2 * max(ranges, 6):

@@ -27,7 +27,7 @@ def distribution(column: ColumnProfile, most_levels: int = 5, colour: str = COLO
             ticks = [edge + 0.5 for edge in edges[:-1]]
         plot = Plot(None, None, write_x=write).histogram(column.numbers.histogram, colour)
         return plot.drawn(f"The distribution of {column.name}", ticks)
-    shown = column.levels[: most_levels + (column.distinct == most_levels + 1)]
+    shown = column.shown_levels[: most_levels + (column.distinct == most_levels + 1)]
     rows = [Bar(level, count, percent(count / column.filled)) for level, count in shown]
     if rows and (rest := column.filled - sum(count for _, count in shown)):
         label = counted(column.distinct - len(shown), "other")
