@@ -57,8 +57,13 @@ def infer_words(cells: pl.Series, context: ColumnContext, given: Kind | None = N
         meanings = to_booleans(counts["tidy"])
         true, neither = (counts["written"].filter(rows).to_list() for rows in (meanings, meanings.is_null()))
         values = cells == true[0] if len(true) == 1 else cells.is_in(true)
+        values = without(values, cells.is_in(neither)) if neither else values
+        usual = (
+            counts.with_columns(meaning=meanings).sort("count", "tidy", descending=True).drop_nulls("meaning")
+        )
+        spelt = usual.unique("meaning", keep="first").sort("meaning")["tidy"]
         return TypedColumn(
-            without(values, cells.is_in(neither)) if neither else values, ColumnFormat(name, "boolean")
+            values, ColumnFormat(name, "boolean"), words=tuple(spelt) if len(spelt) == 2 else ()
         )
 
     kind = given or ("text" if is_free_text(blanked(sample, words)) and not is_target else "category")

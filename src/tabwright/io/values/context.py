@@ -54,6 +54,8 @@ class TypedColumn:
     """-1 for a value below a limit, as in `<0.8`, and 1 for one above."""
     marked: pl.Series | None = None
     """Which cells held the format's `marked_word`."""
+    words: tuple[str, ...] = ()
+    """How false and true were written."""
 
 
 @dataclass(frozen=True)
