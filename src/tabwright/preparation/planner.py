@@ -14,7 +14,8 @@ from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
 from tabwright.core.errors import quoted
 from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Schema, series
+from tabwright.core.frames import as_numbers
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Schema, kind_of, series
 from tabwright.engines.local.table import LocalTable
 from tabwright.io.values.identifiers import is_named_like_code
 from tabwright.preparation.cell_plan import CellPlan
@@ -109,14 +110,16 @@ class Planner:
         after_steps: bool = False,
         high_cardinality: set[str] | None = None,
         constrained: Collection[str] = (),
+        by_time: bool = False,
     ) -> None:
         """With `finishing`, it only encodes what a user's recipe has left unfit for a model. Otherwise,
         `after_steps` says that such steps made the frame, so its columns are unscreened and may vary by fold.
 
         With `high_cardinality`, rare levels are pooled in those columns, and in any other of many levels.
         No feature is derived from a `constrained` column, since predictions must be monotone in it.
+        `by_time` says that the model is for rows that come after these.
         """
-        self.constrained = constrained
+        self.constrained, self.by_time = constrained, by_time
         self.finishing, self.after_steps = finishing, after_steps and not finishing
         self.unusable = unusable(frame, schema) if self.after_steps else []
         schema = schema.without(name for finding in self.unusable for name in finding.columns)
@@ -366,10 +369,18 @@ class Planner:
             reason = f"The levels have an order{listed}."
             yield Choice(steps.Ordinal(names, order=order, unlisted="missing"), reason)
 
+    def _spans_one_year(self, name: str) -> bool:
+        values = series(self.frame, name).drop_nulls()
+        return bool(kind_of(values) == "date" and len(values) and np.ptp(as_numbers(values, "date")) < 400)
+
     def _dates(self) -> Iterator[Choice]:
-        if self.dates:
+        brief = [name for name in self.dates if self.by_time and self._spans_one_year(name)]
+        if brief:
+            reason = "In a single year a season cannot be told from a drift, so months are left out."
+            yield Choice(steps.DateParts(brief, parts=("day", "weekday", "hour", "elapsed")), reason)
+        if dates := [name for name in self.dates if name not in brief]:
             yield Choice(
-                steps.DateParts(self.dates),
+                steps.DateParts(dates),
                 "A model can use the season, the weekday and the trend, but not a date as such.",
             )
 
