@@ -19,6 +19,7 @@ _MODULES = {
     "neighbours": ("Neighbours", "NearestRows"),
     "network": ("Network", "Layers"),
     "ordered": ("Ordered", "OrderedClasses"),
+    "self_training": ("SelfTraining",),
     "similarity": ("SimilarityMachine",),
     "svm": ("SVM",),
 }

@@ -130,6 +130,15 @@ Tuned = Mapping[str, float]
 """The values that a fit found for its open hyperparameters."""
 
 
+def typical_values(tuned: Sequence[Tuned], growth: float) -> Tuned:
+    values = {}
+    for name in {name for found in tuned for name in found}:
+        found = [each[name] for each in tuned if name in each]
+        typical = math.exp(np.mean(np.log(found)))
+        values[name] = max(round(typical * growth**0.7), 1) if isinstance(found[0], int) else typical
+    return values
+
+
 class Constant(Predictor, eq=False):
     value: Floats
 
@@ -232,12 +241,7 @@ class Learner(Options):
 
     def settled(self, tuned: Sequence[Tuned], growth: float = 1.0) -> Self:
         """With the open hyperparameters fixed near what was tuned, for `growth` times the rows."""
-        values = {}
-        for name in {name for found in tuned for name in found}:
-            found = [each[name] for each in tuned if name in each]
-            typical = math.exp(np.mean(np.log(found)))
-            values[name] = round(typical * growth**0.7) if isinstance(found[0], int) else typical
-        return self.replace(**values)
+        return self.replace(**typical_values(tuned, growth))
 
     def fit(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         task = "classification" if rows.classes else "regression"
