@@ -11,7 +11,7 @@ from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.frames import random_rows
 from tabwright.core.schema import Column, kind_of, series
 from tabwright.core.step import Step
-from tabwright.io.values.identifiers import is_named_like_code, words_of
+from tabwright.io.values.identifiers import words_of
 from tabwright.preparation.related import names
 from tabwright.preparation.related.paths import Path, Preparation
 from tabwright.preparation.related.tables import MAIN
@@ -84,7 +84,7 @@ class PathFeatures:
         windows = list(reach.windows)
         each = 2 * len(windows) + 8
         if len(columns.amounts) * each > self.room:  # Fewer summaries of every column, before fewer columns.
-            windows, each = windows[-1::-2][::-1] if len(windows) > 3 else windows, 0
+            windows, each = [windows[0], windows[len(windows) // 2], windows[-1]] if len(windows) > 3 else windows, 0
         amounts = columns.amounts[: max(self.room // (2 * len(windows) + 4), 1)]
         counts = ["count", "days"] if reach.records > 3 and self._has_several_a_day() else ["count"]
         totals = reach.is_whole or not windows
@@ -221,7 +221,7 @@ class PathFeatures:
                 target and target.foreseen and name == target.name
             ):
                 continue
-            is_code = is_named_like_code(name) and not names.is_measure(name)
+            is_code = names.is_code(name)
             if column.kind != "category" and not (is_code and (values.cast(pl.Float64) % 1 == 0).all()):
                 found.amounts += [] if self._tells_the_time(sample, name) else [name]
                 continue

@@ -1,6 +1,6 @@
 """What the names of tables and columns say about keys and times."""
 
-from tabwright.io.values.identifiers import is_named_like_key, words_of
+from tabwright.io.values.identifiers import is_named_like_code, is_named_like_key, words_of
 
 _KEY_WORDS = {"id", "key", "pk", "fk", "sk", "uuid", "guid", "no", "nr", "num", "number", "code", "ref", "cd"}
 _OF_NO_ENTITY = {"row", "line", "record", "serial", "seq", "sequence", "entry", "index", "idx", "column"}
@@ -81,6 +81,12 @@ def is_measure(column: str) -> bool:
     """Whether it is named as a quantity or a time is, and so is no key, whatever its values."""
     words = set(words_of(column))
     return bool(words & (TIME_UNITS | CLOCK_WORDS)) or bool(words & _MEASURES and not words & _KEY_WORDS)
+
+
+def is_code(column: str) -> bool:
+    """Whether its numbers name things, so that their sum means nothing."""
+    is_named = is_named_like_code(column) or not {"upc", "ean", "gtin", "via"}.isdisjoint(words_of(column))
+    return is_named and not is_measure(column)
 
 
 def says_made(column: str, table: str) -> bool:

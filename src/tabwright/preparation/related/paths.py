@@ -1,6 +1,5 @@
 """The ways from the rows to each related table, and the joins that prepare a table of events."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.schema import Column
 from tabwright.core.step import Step
-from tabwright.io.values.identifiers import is_named_like_code
 from tabwright.preparation.related import names
 from tabwright.preparation.related.links import Key, Links
 from tabwright.preparation.related.tables import MAIN
@@ -53,7 +51,7 @@ def find_paths(links: Links, times: Mapping[str, Times]) -> list[Path]:
             if key.table != MAIN and key != own:
                 yield Path(ours, key, is_lookup(key), after)
 
-    first = _named([path for own in main_keys for path in from_key(own, own.columns, None)], [])
+    first = _named([path for own in main_keys for path in from_key(own, own.columns, None)], [], links)
     second: list[Path] = []
     for path in first:
         same = links.same_as(path.key)
@@ -81,7 +79,7 @@ def find_paths(links: Links, times: Mapping[str, Times]) -> list[Path]:
                     if key.table != MAIN and not is_direct and (not is_lookup(key) or times[key.table].time):
                         theirs = Key(key.table, tuple(f"{path.table}_{c}" for c in path.key.columns))
                         second.append(Path(path.ours, theirs, False, path, (key, own)))
-    return [*first, *_named(second, first)]
+    return [*first, *_named(second, first, links)]
 
 
 def brought_name(path: Path, column: str, times: Mapping[str, Times], is_timed: bool) -> str:
@@ -89,14 +87,16 @@ def brought_name(path: Path, column: str, times: Mapping[str, Times], is_timed: 
     return f"{path.prefix}_{column}" + ("_last" if is_timed and times[path.table].time else "")
 
 
-def _named(paths: list[Path], earlier: list[Path]) -> list[Path]:
-    """A table that is reached in several ways is named for the key of each."""
-    ways = Counter(path.table for path in (*earlier, *paths))
+def _named(paths: list[Path], earlier: list[Path], links: Links) -> list[Path]:
+    """A table that is reached in several ways is named for the key, but for the way that tells rows apart."""
+    main = links.tables[MAIN]
+    sizes = {path: 0 if path.after else main.distinct(*path.ours) for path in (*earlier, *paths)}
     taken, named = {path.prefix for path in earlier}, []
     for path in paths:
         ours, theirs = "_".join(path.ours), "_".join((path.bridge[0] if path.bridge else path.key).columns)
         choices = [f"{path.table}_by_{ours}", f"{path.table}_{theirs}_by_{ours}"]
-        choices[:0] = [path.table] if ways[path.table] == 1 else []
+        if all(3 * size < sizes[path] for each, size in sizes.items() if each.table == path.table and each != path):
+            choices.insert(0, path.table)
         prefix = next((each for each in choices if each not in taken), f"{choices[-1]}_{len(taken)}")
         taken.add(prefix)
         named.append(replace(path, prefix=prefix))
@@ -197,7 +197,7 @@ class Preparation:
         return (
             column.kind == "category"
             or is_identifier
-            or (is_named_like_code(column.name) and not names.is_measure(column.name))
+            or names.is_code(column.name)
         )
 
     def _depend(self, name: str, other: str) -> bool:

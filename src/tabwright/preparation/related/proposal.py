@@ -21,7 +21,7 @@ from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
 from tabwright.steps import SelectByModel
 
-_MOST_FEATURES, _LEAST_FEATURES, _MOST_CELLS = 900, 120, 120_000_000
+_MOST_FEATURES, _LEAST_FEATURES, _MOST_CELLS = 1200, 120, 120_000_000
 _MOST_FOR_A_PATH = 400
 _MOST_KEPT = 60
 _SAMPLED_ROWS = 5000
