@@ -20,12 +20,12 @@ def lasso_importances(matrix: Floats, outcomes: Floats, penalty: float, *, class
 
 
 def boosting_importances(matrix: Floats, target: Floats, seed: int, *, classes: bool) -> Floats:
-    """Each column's share of the gain in boosted trees. A tree sees few columns, so near copies share it."""
+    """Each column's share of the work in boosted trees."""
     import lightgbm
 
     levels, codes = np.unique(target, return_inverse=True)
     settings = {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8, "max_bin": 31, "lambda_l2": 5.0}
-    settings |= {"feature_fraction": min(max(0.15, 20 / matrix.shape[1]), 1.0), "force_col_wise": True}
+    settings |= {"feature_fraction": min(max(0.2, 20 / matrix.shape[1]), 1.0), "force_col_wise": True}
     settings |= {"min_data_in_leaf": int(np.clip(len(matrix) // 50, 1, 40)), "min_data_in_bin": 1}
     settings |= {"seed": seed, "deterministic": True, "num_threads": 1, "verbose": -1}
     rounds = _BOOSTING_ROUNDS
@@ -37,8 +37,10 @@ def boosting_importances(matrix: Floats, target: Floats, seed: int, *, classes: 
         )
         rounds = max(2 * rounds // len(levels), 10)
     rows = lightgbm.Dataset(matrix, codes if classes else target / (target.std() or 1), params=settings)
-    gains = lightgbm.train(settings, rows, rounds).feature_importance("gain")
-    return gains / (gains.sum() or 1)
+    trees = lightgbm.train(settings, rows, rounds)
+    # Gain alone favours the near copies of the best column, and splits alone favour noise.
+    scores = np.sqrt(trees.feature_importance("gain") * trees.feature_importance("split"))
+    return scores / (scores.sum() or 1)
 
 
 def lasso_penalty(matrix: Floats, outcomes: Floats, folds: NDArray[np.int64], *, classes: bool) -> float:

@@ -35,12 +35,17 @@ def joined(
         return pl.DataFrame([*columns, pl.Series(_BUCKET, matching.theirs(frame) % count)]), ()
 
     def join(frame: pl.DataFrame, _: int) -> Made:
+        frame = pl.concat([frame, template], how="diagonal_relaxed")  # A bucket may lack either side.
         is_ours = frame[ROW].is_not_null()
         theirs = pl.DataFrame([frame.get_column(_THEIRS + each).alias(each) for each in matching.reads])
         here = replace(fresh, tables={name: theirs.filter(~is_ours)}, findings=[])
         return LocalTable(only(frame, [*own, ROW]).filter(is_ours)).run(operation, here).frame, here.findings
 
-    both = ours.map(left).followed_by(other.materialized(right))
+    sides = ours.map(left), other.materialized(right)
+    both, template = (
+        sides[0].followed_by(sides[1]),
+        pl.DataFrame(schema={**sides[0].layout.schema, **sides[1].layout.schema}),
+    )
     made = both.shuffle(lambda frame, _: by_bucket(frame, frame[_BUCKET].to_numpy()), join)
     context.findings.extend(made.findings)
     if isinstance(table, PartitionedTable):

@@ -31,6 +31,8 @@ def diagram(plan: Preparation, made: Mapping[Path, int]) -> Finding:
             parts.append(f"dated by {events.time}" if events.time else "undated")
         parts += [f"known later: {', '.join(times.later)}"] if times.later else []
         parts += [f"left out: {', '.join(times.unusable)}"] if times.unusable else []
+        if path.narrows:
+            return f"{parts[0]}; {counted(made[path], 'feature')}", []
         below = [branch(each) for each in plan.paths if each.after == path]
         for own, key in events.looked_up.values() if events else ():
             if (own, key) != path.bridge:
@@ -99,7 +101,9 @@ def about_times(plan: Preparation, reaches: Mapping[Path, Reach]) -> Iterator[Fi
             f"guards against later ones. If a column says when each is from, pass {time_option(name, 'COL')}."
         )
         yield Finding("undated_table", message, serious=True, options=("related_time",))
-    for name in dict.fromkeys(path.table for path, reach in reaches.items() if not reach.seen):
+    for name in dict.fromkeys(
+        path.table for path, reach in reaches.items() if not reach.seen and not path.narrows
+    ):
         if recorded := plan.times[name].recorded:
             message = (
                 f"No record of {name!r} is from before its row, going by {recorded!r}. If that is not when "

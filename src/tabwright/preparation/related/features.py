@@ -8,15 +8,17 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.disclosure import LEAST_ROWS
+from tabwright.core.formula import quote_name
 from tabwright.core.frames import random_rows
 from tabwright.core.schema import Column, kind_of, series
 from tabwright.core.step import Step
 from tabwright.io.values.identifiers import words_of
 from tabwright.preparation.related import names
-from tabwright.preparation.related.paths import Path, Preparation
+from tabwright.preparation.related.paths import Path, Preparation, brought_name
 from tabwright.preparation.related.tables import MAIN
+from tabwright.preparation.related.times import holds_years
 from tabwright.preparation.related.windows import Reach, reach_of
-from tabwright.steps import Join, JoinAggregate
+from tabwright.steps import Derive, Join, JoinAggregate
 from tabwright.steps.helpers.child_rows import in_days
 
 Planned: TypeAlias = Iterator[tuple[Step[Any], str]]
@@ -54,6 +56,10 @@ class PathFeatures:
         """`carried` are a lookup's own keys, which later paths start from."""
         if self.path.is_lookup:
             yield from self._lookup(carried)
+            yield from self._ages()
+        elif self.path.narrows:
+            yield from self._narrowed()
+            return
         elif self.clock and self.time:
             yield from self._over_time()
         else:
@@ -79,12 +85,42 @@ class PathFeatures:
             options: dict[str, Any] = self.plan.repeats(path.key) | ({"optional": True} if is_partial else {})
             yield Join(**self._link(), take=take, **options), f"The row's record in {path.table!r}."
 
+    def _ages(self) -> Planned:
+        """A year of birth means something else each year, and an age does not."""
+        table, clock, formulas = self.plan.links.tables[self.path.table], self.clock, {}
+        for column in self.plan.attributes(self.path.table)[: self.room]:
+            if (
+                clock
+                and clock.kind == "date"
+                and names.says_birth(column.name)
+                and holds_years(table, column.name)
+            ):
+                brought = brought_name(self.path, column.name, self.plan.times, True)
+                formulas[f"{brought}_age"] = f"year({quote_name(clock.name)}) - {quote_name(brought)}"
+        if formulas:
+            yield Derive(formulas), "The age at the row's time."
+
+    def _narrowed(self) -> Planned:
+        amounts, same = self._columns().amounts[:3], self.path.ours[-1]
+        if self.clock and self.time and self.reach.seen:
+            windows = [*self.reach.windows[:1], *self.reach.windows[1:][-1:], "all"]
+            step = self._summary(
+                take=amounts, method=["mean"], of_rows=["count", "since_first", "since_last"], windows=windows
+            )
+            yield step, f"The earlier records of {self.path.table!r} that have the row's {same!r} too."
+        elif not self.clock:
+            step = JoinAggregate(**self._link(), take=amounts, optional=True)
+            yield step, f"The records of {self.path.table!r} that have the row's {same!r} too."
+
     def _over_time(self) -> Planned:
         reach, columns, name = self.reach, self._columns(), self.path.table
         windows = list(reach.windows)
         each = 2 * len(windows) + 8
         if len(columns.amounts) * each > self.room:  # Fewer summaries of every column, before fewer columns.
-            windows, each = [windows[0], windows[len(windows) // 2], windows[-1]] if len(windows) > 3 else windows, 0
+            windows, each = (
+                [windows[0], windows[len(windows) // 2], windows[-1]] if len(windows) > 3 else windows,
+                0,
+            )
         amounts = columns.amounts[: max(self.room // (2 * len(windows) + 4), 1)]
         counts = ["count", "days"] if reach.records > 3 and self._has_several_a_day() else ["count"]
         totals = reach.is_whole or not windows
@@ -206,7 +242,7 @@ class PathFeatures:
         keys = [c for key in links.keys_of(self.path.table) for c in key.columns if c not in asked_by]
         facts = self.plan.attributes(self.path.table)
         facts += [Column(name, kind_of(series(self.table, name))) for name in self.events.brought]
-        columns = self._sorted(facts)
+        columns = self._sorted([fact for fact in facts if fact.name not in asked_by])
         repeating = [key for key in keys if not own.is_nearly_unique(key)]
         columns.counted = [*dict.fromkeys([*repeating, *columns.counted])][:6]
         columns.levels = dict(list(columns.levels.items())[: max(self.room // (6 * _MOST_LEVELS), 1)])

@@ -1,6 +1,5 @@
 """Which columns hold the same key: from `--link`, from declared foreign keys, and from names and values."""
 
-import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import rel_entr
 
 from tabwright.core.errors import UsageError, suggestion
 from tabwright.io.cells import name_key
@@ -96,9 +96,8 @@ def _fits(links: Links, child: Key, parent: Key, strength: int) -> bool:
     is_its_own = table.schema.names[0] == parent.columns[0] or names.names_its_table(
         parent.columns[0], table.name
     )
-    if (strength == _BY_NAME and is_its_own) or (
-        MAIN in (child.table, parent.table) and not naming([parent])
-    ):
+    is_a_second_key = strength == _BY_BOTH and MAIN in (child.table, parent.table) and not naming([parent])
+    if (strength == _BY_NAME and is_its_own) or is_a_second_key:
         return True
     others = (key for key in links.keys_of(parent.table) if key != parent)
     is_linked = any(each.table == child.table for key in others for each in links.same_as(key))
@@ -218,7 +217,7 @@ def _judged(a: _Column, b: _Column) -> tuple[int, tuple[float, ...], Key, Key] |
             return None
         overlap = max(a.share_in(b), b.share_in(a))
         is_many = min(len(a.levels), len(b.levels)) >= _LEAST_SHARED_KEYS
-        strength = _BY_BOTH if is_key and is_many and overlap >= 0.5 else _DOUBTFUL
+        strength = _DOUBTFUL if not is_key or overlap < 0.5 else _BY_BOTH if is_many else _BY_VALUES
         return strength, (1, -overlap, -len(child.levels)), child.key, parent.key
     contained, covered = child.share_in(parent), parent.share_in(child)
     order = (0, not parent.is_first, not is_named_like_key(parent.name), -contained, -covered)
@@ -246,8 +245,10 @@ def _strength(
         return _BY_BOTH
     if odds >= _DECISIVE_ODDS and (contained >= 0.8 or child.key.table == MAIN or parent.key.table == MAIN):
         return _BY_VALUES
-    is_plausible = is_a_key and (is_named_like_key(child.name) or min(contained, covered) >= 0.8)
-    return _DOUBTFUL if is_plausible else None
+    if child.is_unique and child.key.table != MAIN and names.names_its_table(child.name, child.table.name):
+        return None
+    least = 0.5 if is_named_like_key(child.name) else 0.8
+    return _DOUBTFUL if is_a_key and min(contained, covered) >= least else None
 
 
 def _odds(child: _Column, parent: _Column, contained: float) -> float:
@@ -264,4 +265,6 @@ def _odds(child: _Column, parent: _Column, contained: float) -> float:
     # Counters from 1 lie in one another. Those that start far from 1, and end together, seldom do.
     spans_it = high - low >= 0.9 * np.ptp(parent.numbers) and matched >= 20 and not child.is_unique
     is_far = low > 3000 and spans_it
-    return _DECISIVE_ODDS if is_far else matched * -math.log(density) if density < 0.5 else 0.0
+    if is_far or density >= min(contained, 0.5):
+        return _DECISIVE_ODDS * is_far
+    return len(child.levels) * float(rel_entr(contained, density) + rel_entr(1 - contained, 1 - density))

@@ -13,7 +13,7 @@ from tabwright.preparation.related.tables import MAIN
 from tabwright.preparation.related.times import Times
 from tabwright.steps import Derive, Join
 
-_MOST_LOOKED_UP = 12
+_MOST_LOOKED_UP, _MOST_NARROWED = 12, 3
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Path:
     bridge: tuple[Key, Key] | None = None
     """For a child's child: its own key, and the child's that it refers to."""
     prefix: str = ""
+    narrows: bool = False
+    """Whether it takes those of a child's records that agree with the row in a second column too."""
 
     @property
     def table(self) -> str:
@@ -79,7 +81,28 @@ def find_paths(links: Links, times: Mapping[str, Times]) -> list[Path]:
                     if key.table != MAIN and not is_direct and (not is_lookup(key) or times[key.table].time):
                         theirs = Key(key.table, tuple(f"{path.table}_{c}" for c in path.key.columns))
                         second.append(Path(path.ours, theirs, False, path, (key, own)))
-    return [*first, *_named(second, first, links)]
+    return [*first, *_named(second, first, links), *_narrowed(first, links, times)]
+
+
+def _narrowed(paths: list[Path], links: Links, times: Mapping[str, Times]) -> Iterator[Path]:
+    """A customer's purchases of this very product say more than all their purchases, or all its sales."""
+    main, children = links.tables[MAIN], [path for path in paths if not path.is_lookup]
+    labels = [column.name for column in main.schema.features if column.kind == "category"]
+    for table in dict.fromkeys(path.table for path in children):
+        own = [path for path in children if path.table == table]
+        path, schema = max(own, key=lambda each: main.distinct(*each.ours)), links.tables[table].schema
+        pairs = {
+            each.ours: each.key.columns for each in own if each.ours != path.ours and each.key != path.key
+        }
+        shared = (
+            n
+            for n in labels
+            if n in schema and schema[n].kind == "category" and n not in times[table].withheld
+        )
+        pairs |= {(name,): (name,) for name in shared if name not in (*path.ours, *path.key.columns)}
+        for ours, theirs in list(pairs.items())[:_MOST_NARROWED]:
+            key, prefix = Key(table, (*path.key.columns, *theirs)), f"{path.prefix}_same_{'_'.join(ours)}"
+            yield Path((*path.ours, *ours), key, False, prefix=prefix, narrows=True)
 
 
 def brought_name(path: Path, column: str, times: Mapping[str, Times], is_timed: bool) -> str:
@@ -95,7 +118,11 @@ def _named(paths: list[Path], earlier: list[Path], links: Links) -> list[Path]:
     for path in paths:
         ours, theirs = "_".join(path.ours), "_".join((path.bridge[0] if path.bridge else path.key).columns)
         choices = [f"{path.table}_by_{ours}", f"{path.table}_{theirs}_by_{ours}"]
-        if all(3 * size < sizes[path] for each, size in sizes.items() if each.table == path.table and each != path):
+        if all(
+            3 * size < sizes[path]
+            for each, size in sizes.items()
+            if each.table == path.table and each != path
+        ):
             choices.insert(0, path.table)
         prefix = next((each for each in choices if each not in taken), f"{choices[-1]}_{len(taken)}")
         taken.add(prefix)
@@ -194,11 +221,7 @@ class Preparation:
         is_identifier = any(
             c.identifier and c.name == column.name for c in (formats.columns if formats else ())
         )
-        return (
-            column.kind == "category"
-            or is_identifier
-            or names.is_code(column.name)
-        )
+        return column.kind == "category" or is_identifier or names.is_code(column.name)
 
     def _depend(self, name: str, other: str) -> bool:
         """False if the other table already needs this one: a cycle is followed only once round."""

@@ -23,7 +23,7 @@ from tabwright.steps import SelectByModel
 
 _MOST_FEATURES, _LEAST_FEATURES, _MOST_CELLS = 1200, 120, 120_000_000
 _MOST_FOR_A_PATH = 400
-_MOST_KEPT = 60
+_MOST_KEPT = 100
 _SAMPLED_ROWS = 5000
 
 
@@ -46,7 +46,9 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
     others = {name: _other_table(name, plan) for name in plan.in_order()}
     start = with_other_tables(rows, others, already_read={name: tables[name].read for name in others})
     # The steps are tried on a few rows, which shows the keys that lookups bring and counts the features.
-    trial = replace(start, table=LocalTable(random_rows(rows.table.frame, _SAMPLED_ROWS)))
+    trial = replace(
+        start, table=LocalTable(random_rows(rows.table.frame, _SAMPLED_ROWS)), tables=dict(start.tables)
+    )
     planned: list[tuple[Step[Any], str]] = []
     made, reaches, rooms = {}, {}, _rooms(plan, rows.table.height)
     for path in plan.paths:
@@ -100,14 +102,15 @@ def _tried(trial: Fitting[LocalTable], steps: Sequence[Step[Any]], runs: bool) -
 def _rooms(plan: Preparation, rows: int) -> Mapping[Path, int]:
     """The features that each path may make. A key of few values, such as a team, has little to tell apart."""
     main = plan.links.tables[MAIN]
-    sizes = {path: main.distinct(*path.ours) for path in plan.paths if path.after is None}
+    sizes = {path: main.distinct(*path.ours) for path in plan.paths if not path.after and not path.narrows}
     weights = {
         path: 1.0 if sizes.get((path.bridge and path.after) or path, 0) * 10 >= max(sizes.values()) else 0.2
         for path in plan.paths
+        if not path.narrows
     }
     total = min(max(_MOST_CELLS // max(rows, 1), _LEAST_FEATURES), _MOST_FEATURES)
     each = min(total / max(sum(w for path, w in weights.items() if not path.is_lookup), 1), _MOST_FOR_A_PATH)
-    return {path: 100 if path.is_lookup else int(each * weight) for path, weight in weights.items()}
+    return {path: 100 if path.is_lookup else int(each * weights.get(path, 0.1)) for path in plan.paths}
 
 
 def _selection(

@@ -76,7 +76,7 @@ def _times_of(name: str, links: Links, given: Mapping[str, str | None]) -> Times
         numbers = [
             each
             for each in _numeric_clocks(table, main, clock)
-            if is_log or not _holds_years(table, each) or (clock and name_key(each) == name_key(clock.name))
+            if is_log or not holds_years(table, each) or (clock and name_key(each) == name_key(clock.name))
         ]
         prefers_numbers = clock is not None and clock.kind == "number" and bool(numbers)
         recorded = numbers[0] if prefers_numbers else _chosen(table, dates, keys, is_log, findings)
@@ -84,7 +84,7 @@ def _times_of(name: str, links: Links, given: Mapping[str, str | None]) -> Times
     if clock is None:
         return Times(recorded, recorded, earlier=[date for date in dates if date != recorded])
     times = Times(recorded, *_on_clock(table, recorded, main, clock), findings=findings)
-    years = [c.name for c in table.schema if c.name != recorded and _holds_years(table, c.name)]
+    years = [c.name for c in table.schema if c.name != recorded and holds_years(table, c.name)]
     others = [date for date in dates if date != recorded]
     is_stamp = {date for date in others if table.distinct(date) == 1 and not table.values(date).has_nulls()}
     unusable = [
@@ -137,17 +137,17 @@ def _numeric_clocks(table: Table, main: Table, clock: Column | None) -> list[str
     numbers = [c.name for c in table.schema if c.kind == "number" and table.distinct(c.name) > 1]
     numbers = [n for n in numbers if not names.says_birth(n)]
     numbers.sort(key=lambda name: names.says_later(name) or names.says_overwritten(name))
-    years = [name for name in numbers if _holds_years(table, name)]
+    years = [name for name in numbers if holds_years(table, name)]
     if clock is None or clock.kind == "date":
         return [name for name in numbers if _unix_unit(table, name)] + years
     words = set(words_of(clock.name))
     units = words & names.TIME_UNITS or names.CLOCK_WORDS
     same = [name for name in numbers if name_key(name) == name_key(clock.name)]
     alike = [name for name in numbers if words_of(name)[-1] in units or words_of(name)[0] in units]
-    return [*same, *(years if _holds_years(main, clock.name, any_name=True) else alike)]
+    return [*same, *(years if holds_years(main, clock.name, any_name=True) else alike)]
 
 
-def _holds_years(table: Table, name: str, any_name: bool = False) -> bool:
+def holds_years(table: Table, name: str, any_name: bool = False) -> bool:
     values = table.values(name)
     is_named = any_name or not _YEARS.isdisjoint(words_of(name))
     return (
@@ -173,11 +173,11 @@ def _on_clock(
     if recorded is None or table.schema[recorded].kind == clock.kind:
         return recorded, {}
     x, formula, ending = quote_name(recorded), None, "date"
-    if clock.kind == "number" and _holds_years(main, clock.name, any_name=True):
+    if clock.kind == "number" and holds_years(main, clock.name, any_name=True):
         formula, ending = f"year({x})", "year"
     elif clock.kind == "number" and (ticks := _unix_unit(main, clock.name, any_name=True)):
         formula, ending = f"({x} - date('1970-01-01')) * {ticks}", "ticks"
-    elif clock.kind == "date" and _holds_years(table, recorded, any_name=True):
+    elif clock.kind == "date" and holds_years(table, recorded, any_name=True):
         # A year's record is known only when the year is over, so it gets the date of its last day.
         formula, ending = f"date('1900-12-31') + floor(365.25 * ({x} - 1900))", "end"
     elif clock.kind == "date" and (ticks := _unix_unit(table, recorded, any_name=True)):

@@ -33,8 +33,8 @@ class SelectByModel(RankingStep):
 
     method: Literal["lasso", "trees", "boosting", "permutation"] = "lasso"
     """The size of the standardised coefficients of an L1-penalised linear or logistic model; a random
-    forest's impurity importances; the gain of boosted trees, on up to 20,000 rows; or permutation
-    importance, the rise in a forest's error on held-out rows when a column is shuffled."""
+    forest's impurity importances; the gain and the splits of boosted trees, on up to 20,000 rows; or
+    permutation importance, the rise in a forest's error on held-out rows when a column is shuffled."""
     penalty: Positive | None = None
     """For `lasso`: the weight of the L1 penalty against the mean loss. By default, the largest that
     cross-validation finds as good as the best. Columns that it sets to zero rank by their correlation."""
