@@ -66,13 +66,29 @@ def coverage_findings(
                 f"The table {name!r} is stale: it ends at {_shown(last, time)}, and the rows run to "
                 f"{_shown(latest, time)}. Their features miss what happened between. Give a newer export."
             )
-            findings.append(Finding("stale_table", message, serious=True, options=("related",)))
+            findings.append(
+                Finding(
+                    "stale_table",
+                    message,
+                    (f"{name}.{coverage.time.name}",),
+                    serious=True,
+                    options=("related",),
+                )
+            )
         if first - coverage.first > max(coverage.slack, (last - coverage.first) / 4):
             message = (
                 f"The table {name!r} starts at {_shown(first, time)}, but at {_shown(coverage.first, time)} "
                 "in training, so features of the whole past fall short. Give its earlier records too."
             )
-            findings.append(Finding("short_table", message, serious=True, options=("related",)))
+            findings.append(
+                Finding(
+                    "short_table",
+                    message,
+                    (f"{name}.{coverage.time.name}",),
+                    serious=True,
+                    options=("related",),
+                )
+            )
     return findings
 
 

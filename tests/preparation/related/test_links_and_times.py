@@ -116,7 +116,7 @@ def test_a_repeated_parent_key_adds_no_row_and_is_named_if_its_rows_differ(expec
     differing = assembled(
         rows, tables | {"products": products.head(1).with_columns(price=0.5).vstack(products)}
     )
-    assert "1 row of the table 'products'" in said(differing)["repeated_key"]
+    assert "'product_id' with other values in 1 row" in said(differing)["repeated_key"]
     assert_frame_equal(differing.fitting.table.frame, expected)
 
 

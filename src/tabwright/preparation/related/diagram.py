@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from tabwright.core.errors import UsageError, counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.preparation.related.links import Key, Links
-from tabwright.preparation.related.paths import Path, Preparation
+from tabwright.preparation.related.paths import Path
+from tabwright.preparation.related.table_steps import TablePlan
 from tabwright.preparation.related.tables import MAIN
 from tabwright.preparation.related.times import time_option
 from tabwright.preparation.related.windows import Reach
@@ -13,9 +14,9 @@ from tabwright.preparation.related.windows import Reach
 _Branch = tuple[str, list["_Branch"]]
 
 
-def diagram(plan: Preparation, made: Mapping[Path, int]) -> Finding:
+def diagram(plan: TablePlan, made: Mapping[Path, int]) -> Finding:
     """`made` counts the features of each path."""
-    main = plan.links.tables[MAIN]
+    main = plan.tables[MAIN]
     clock = main.schema.with_role("time")
 
     def branch(path: Path) -> _Branch:
@@ -31,15 +32,14 @@ def diagram(plan: Preparation, made: Mapping[Path, int]) -> Finding:
             parts.append(f"dated by {events.time}" if events.time else "undated")
         parts += [f"known later: {', '.join(times.later)}"] if times.later else []
         parts += [f"left out: {', '.join(times.unusable)}"] if times.unusable else []
-        if path.narrows:
-            return f"{parts[0]}; {counted(made[path], 'feature')}", []
-        below = [branch(each) for each in plan.paths if each.after == path]
-        for own, key in events.looked_up.values() if events else ():
-            if (own, key) != path.bridge:
-                below.append((_linked(key.table, "one", own.columns, key.columns), []))
-        return "; ".join([*parts, counted(made[path], "feature")]), below
+        narrower = [each for each in made if each.narrows == path and made[each]]
+        parts += [f"also by the same {', '.join(each.ours[-1] for each in narrower)}"] if narrower else []
+        below = [branch(each) for each in made if each.after == path]
+        for own, key in events.looked_up if events else ():
+            below.append((_linked(key.table, "one", own.columns, key.columns), []))
+        return "; ".join([*parts, counted(sum(made[each] for each in (path, *narrower)), "feature")]), below
 
-    tree = [branch(path) for path in plan.paths if path.after is None]
+    tree = [branch(path) for path in plan.paths if not path.after and not path.narrows]
     title = f"{main.name}, at {clock.name}" if clock else main.name
     return Finding("related", "\n".join(["The related tables:", f"  {title}", *_drawn(tree, "  ")]))
 
@@ -79,11 +79,11 @@ def about_unused(links: Links, used: list[str]) -> Iterator[Finding]:
         yield Finding("unlinked_table", message, serious=is_serious, options=("link",))
 
 
-def about_times(plan: Preparation, reaches: Mapping[Path, Reach]) -> Iterator[Finding]:
-    main = plan.links.tables[MAIN]
+def about_times(plan: TablePlan, reaches: Mapping[Path, Reach]) -> Iterator[Finding]:
+    main = plan.tables[MAIN]
     children = [path for path in plan.paths if not path.is_lookup]
-    if not plan.is_timed:
-        dated = [name for name in plan.in_order() if plan.times[name].time]
+    if not plan.links.is_timed:
+        dated = [name for name in plan.tables_for(plan.paths) if plan.times[name].time]
         message = (
             "The rows have no time, so all the records of the related tables count. If a row's target lay "
             "ahead of it, name the column that says when with --time, or the score will be too good."
@@ -101,9 +101,8 @@ def about_times(plan: Preparation, reaches: Mapping[Path, Reach]) -> Iterator[Fi
             f"guards against later ones. If a column says when each is from, pass {time_option(name, 'COL')}."
         )
         yield Finding("undated_table", message, serious=True, options=("related_time",))
-    for name in dict.fromkeys(
-        path.table for path, reach in reaches.items() if not reach.seen and not path.narrows
-    ):
+    seen = {path.table for path, reach in reaches.items() if reach.seen}
+    for name in sorted({path.table for path, reach in reaches.items() if reach.linked >= 0.5} - seen):
         if recorded := plan.times[name].recorded:
             message = (
                 f"No record of {name!r} is from before its row, going by {recorded!r}. If that is not when "

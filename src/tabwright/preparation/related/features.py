@@ -14,7 +14,8 @@ from tabwright.core.schema import Column, kind_of, series
 from tabwright.core.step import Step
 from tabwright.io.values.identifiers import words_of
 from tabwright.preparation.related import names
-from tabwright.preparation.related.paths import Path, Preparation, brought_name
+from tabwright.preparation.related.paths import Path, brought_name
+from tabwright.preparation.related.table_steps import TablePlan
 from tabwright.preparation.related.tables import MAIN
 from tabwright.preparation.related.times import holds_years
 from tabwright.preparation.related.windows import Reach, reach_of
@@ -42,18 +43,20 @@ class PathFeatures:
     """`rows` and `table` are as the earlier steps leave them. About `room` features are made at most."""
 
     def __init__(
-        self, path: Path, plan: Preparation, rows: pl.DataFrame, table: pl.DataFrame, room: int
+        self, path: Path, plan: TablePlan, rows: pl.DataFrame, table: pl.DataFrame, room: int
     ) -> None:
         self.path, self.plan, self.rows, self.table, self.room = path, plan, rows, table, room
         self.times, self.events = plan.times[path.table], None if path.is_lookup else plan.events[path.table]
         self.time = self.events.time if self.events else self.times.time
-        self.clock = plan.links.tables[MAIN].schema.with_role("time")
+        self.clock = plan.tables[MAIN].schema.with_role("time")
         self.reach = Reach()
         if self.clock and self.time:
             self.reach = self._reach(self.time)
 
     def steps(self, carried: Sequence[str]) -> Planned:
         """`carried` are a lookup's own keys, which later paths start from."""
+        if not self.reach.seen and not self.plan.tables[self.path.table].read.large:
+            return
         if self.path.is_lookup:
             yield from self._lookup(carried)
             yield from self._ages()
@@ -80,14 +83,15 @@ class PathFeatures:
             return
         take += [self.time] if self.time else []
         if take:
-            ours, theirs = series(self.rows, path.ours[0]), self.plan.links.tables[path.table]
-            is_partial = theirs.height < 0.9 * ours.drop_nulls().n_unique() or path.after is not None
-            options: dict[str, Any] = self.plan.repeats(path.key) | ({"optional": True} if is_partial else {})
+            options = self.plan.lookup_options(
+                series(self.rows, path.ours[0]).drop_nulls().n_unique(), path.key
+            )
+            options |= {"optional": True} if path.after else {}
             yield Join(**self._link(), take=take, **options), f"The row's record in {path.table!r}."
 
     def _ages(self) -> Planned:
         """A year of birth means something else each year, and an age does not."""
-        table, clock, formulas = self.plan.links.tables[self.path.table], self.clock, {}
+        table, clock, formulas = self.plan.tables[self.path.table], self.clock, {}
         for column in self.plan.attributes(self.path.table)[: self.room]:
             if (
                 clock
@@ -102,7 +106,7 @@ class PathFeatures:
 
     def _narrowed(self) -> Planned:
         amounts, same = self._columns().amounts[:3], self.path.ours[-1]
-        if self.clock and self.time and self.reach.seen:
+        if self.clock and self.time:
             windows = [*self.reach.windows[:1], *self.reach.windows[1:][-1:], "all"]
             step = self._summary(
                 take=amounts, method=["mean"], of_rows=["count", "since_first", "since_last"], windows=windows
@@ -237,11 +241,11 @@ class PathFeatures:
 
     def _columns(self) -> _Columns:
         assert self.events
-        links, own = self.plan.links, self.plan.links.tables[self.path.table]
+        links, own = self.plan.links, self.plan.tables[self.path.table]
         asked_by = set(self.path.key.columns)
         keys = [c for key in links.keys_of(self.path.table) for c in key.columns if c not in asked_by]
         facts = self.plan.attributes(self.path.table)
-        facts += [Column(name, kind_of(series(self.table, name))) for name in self.events.brought]
+        facts += [Column(name, kind_of(series(self.table, name))) for name in self.events.facts]
         columns = self._sorted([fact for fact in facts if fact.name not in asked_by])
         repeating = [key for key in keys if not own.is_nearly_unique(key)]
         columns.counted = [*dict.fromkeys([*repeating, *columns.counted])][:6]
@@ -250,7 +254,7 @@ class PathFeatures:
 
     def _sorted(self, facts: Sequence[Column]) -> _Columns:
         sample, found = random_rows(self.table, _JUDGED_ROWS), _Columns()
-        target = self.plan.links.tables[MAIN].schema.with_role("target")
+        target = self.plan.tables[MAIN].schema.with_role("target")
         for column in facts:
             name, values = column.name, series(sample, column.name)
             if column.kind not in ("number", "boolean", "category") or (

@@ -35,6 +35,7 @@ class Links:
 
     def __init__(self, tables: Mapping[str, Table]) -> None:
         self.tables = tables
+        self.is_timed = tables[MAIN].schema.with_role("time") is not None
         self._sets: dict[Key, tuple[Key, ...]] = {}
         self.doubtful: list[tuple[Key, Key]] = []
         """Pairs that may be links, but were not taken as such."""
@@ -218,6 +219,8 @@ def _judged(a: _Column, b: _Column) -> tuple[int, tuple[float, ...], Key, Key] |
         overlap = max(a.share_in(b), b.share_in(a))
         is_many = min(len(a.levels), len(b.levels)) >= _LEAST_SHARED_KEYS
         strength = _DOUBTFUL if not is_key or overlap < 0.5 else _BY_BOTH if is_many else _BY_VALUES
+        if strength == _DOUBTFUL and MAIN not in (a.key.table, b.key.table):
+            return None
         return strength, (1, -overlap, -len(child.levels)), child.key, parent.key
     contained, covered = child.share_in(parent), parent.share_in(child)
     order = (0, not parent.is_first, not is_named_like_key(parent.name), -contained, -covered)
@@ -234,7 +237,7 @@ def _strength(
     is_alike = any(names.name_one_thing(*pair) for pair in subjects)
     if is_alike and (is_named_like_key(parent.name) or is_named_for_table):
         is_met = max(contained, covered) >= (0.05 if is_same_name else 0.5) or bool(parent.table.read.large)
-        return _BY_NAME if is_met else _DOUBTFUL
+        return _BY_NAME if is_met else _DOUBTFUL if is_named_like_key(child.name) else None
     if max(contained, covered) < 0.8:
         return None
     odds = _odds(child, parent, contained)
@@ -243,7 +246,7 @@ def _strength(
     is_near |= is_a_key and any(names.may_name_one_thing(own, table) for own in child.subjects)
     if is_near and is_a_key and (not is_counted_off or min(contained, covered) >= 0.8):
         return _BY_BOTH
-    if odds >= _DECISIVE_ODDS and (contained >= 0.8 or child.key.table == MAIN or parent.key.table == MAIN):
+    if odds >= _DECISIVE_ODDS and (contained >= 0.9 or MAIN in (child.key.table, parent.key.table)):
         return _BY_VALUES
     if child.is_unique and child.key.table != MAIN and names.names_its_table(child.name, child.table.name):
         return None
@@ -256,7 +259,9 @@ def _odds(child: _Column, parent: _Column, contained: float) -> float:
     matched = contained * len(child.levels)
     if child.numbers is None or parent.numbers is None:
         length = child.levels.cast(pl.String).str.len_chars().to_numpy().mean()
-        return matched * min(length, 5) * 1.5 if len(parent.levels) > 2 else 0.0
+        # A few short codes can be a table's own key by chance, but hardly all of them.
+        is_whole = contained == 1 and parent.is_first and length >= 3 and matched >= 2
+        return max(matched * min(length, 5) * 1.5, _DECISIVE_ODDS * is_whole)
     low, high = child.numbers[0], child.numbers[-1]
     within = np.searchsorted(parent.numbers, high, "right") - np.searchsorted(parent.numbers, low)
     # Round numbers meet often, so the chance is taken among the multiples of their common step.

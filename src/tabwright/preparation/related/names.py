@@ -77,9 +77,19 @@ def may_name_one_thing(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     return (len(short) >= 3 and long.startswith(short)) or any({short, long} <= each for each in _SYNONYMS)
 
 
+def plain_words(column: str) -> list[str]:
+    """
+    >>> plain_words("yearid"), plain_words("paid_at")
+    (['year'], ['paid', 'at'])
+    """
+    return [
+        word[:-2] if word.endswith("id") and word[:-2] in TIME_UNITS else word for word in words_of(column)
+    ]
+
+
 def is_measure(column: str) -> bool:
     """Whether it is named as a quantity or a time is, and so is no key, whatever its values."""
-    words = set(words_of(column))
+    words = set(plain_words(column))
     return bool(words & (TIME_UNITS | CLOCK_WORDS)) or bool(words & _MEASURES and not words & _KEY_WORDS)
 
 

@@ -12,8 +12,9 @@ from tabwright.engines.local.table import LocalTable
 from tabwright.options import DataOptions
 from tabwright.preparation.related.diagram import about_times, about_unused, diagram
 from tabwright.preparation.related.features import PathFeatures
-from tabwright.preparation.related.links import find_links
-from tabwright.preparation.related.paths import Path, Preparation, brought_name, find_paths
+from tabwright.preparation.related.links import Links, find_links
+from tabwright.preparation.related.paths import Path, brought_name, find_paths
+from tabwright.preparation.related.table_steps import TablePlan
 from tabwright.preparation.related.tables import MAIN, read_tables
 from tabwright.preparation.related.times import find_times
 from tabwright.recipe.other_tables import OtherTable, with_other_tables
@@ -40,10 +41,10 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
     tables, findings = read_tables(rows.table.frame, rows.schema, source, options)
     links = find_links(tables, options.link)
     times = find_times(links, options.related_time or {}, _within_reach(links))
-    plan = Preparation(links, times, find_paths(links, times))
-    unused = list(about_unused(links, plan.in_order()))
+    plan = TablePlan(links, times, find_paths(links, times))
+    unused = list(about_unused(links, plan.tables_for(plan.paths)))
 
-    others = {name: _other_table(name, plan) for name in plan.in_order()}
+    others = {name: _other_table(name, plan) for name in plan.tables_for(plan.paths)}
     start = with_other_tables(rows, others, already_read={name: tables[name].read for name in others})
     # The steps are tried on a few rows, which shows the keys that lookups bring and counts the features.
     trial = replace(
@@ -52,6 +53,8 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
     planned: list[tuple[Step[Any], str]] = []
     made, reaches, rooms = {}, {}, _rooms(plan, rows.table.height)
     for path in plan.paths:
+        if any(name not in trial.schema for name in path.ours):
+            continue  # The lookup that would bring its key gave nothing.
         features = PathFeatures(path, plan, trial.table.frame, start.tables[path.table], rooms[path])
         steps = list(features.steps(_carried(path, plan)))
         before = len(trial.schema.names)
@@ -59,14 +62,19 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
         planned += steps
         made[path], reaches[path] = len(trial.schema.names) - before, features.reach
 
+    used = plan.tables_for(path for path in made if made[path])
+    idle = tuple(f"{name}." for name in others if name not in used)
+    others = {name: others[name] for name in used}
     findings = [diagram(plan, made), *findings, *unused, *plan.findings, *about_times(plan, reaches)]
     findings += [found for name in others for found in times[name].findings]
     recipe = Recipe([step for step, _ in planned], tables=others, reasons=[reason for _, reason in planned])
-    start = replace(start, findings=(*findings, *start.findings))
+    start = replace(
+        start, findings=(*findings, *(f for f in start.findings if not "".join(f.columns).startswith(idle)))
+    )
     return Proposal(recipe, start, _selection(plan, rows, trial, options))
 
 
-def _within_reach(links: Any) -> list[str]:
+def _within_reach(links: Links) -> list[str]:
     reached = {MAIN}
     for _ in range(3):  # Two hops, and then the lookups of a table of events.
         reached |= {
@@ -75,20 +83,20 @@ def _within_reach(links: Any) -> list[str]:
     return [name for name in links.tables if name in reached - {MAIN}]
 
 
-def _other_table(name: str, plan: Preparation) -> OtherTable:
-    table, planned = plan.links.tables[name], plan.steps_of(name)
-    time = plan.times[name].time if name in plan.events and plan.is_timed else None
+def _other_table(name: str, plan: TablePlan) -> OtherTable:
+    table, planned = plan.tables[name], plan.steps_of(name)
+    time = plan.times[name].time if name in plan.events and plan.links.is_timed else None
     steps, reasons = [step for step, _ in planned], [reason for _, reason in planned]
     return OtherTable(table.source.source, steps, reasons, table.source.reading, related=True, time=time)
 
 
-def _carried(path: Path, plan: Preparation) -> list[str]:
+def _carried(path: Path, plan: TablePlan) -> list[str]:
     wanted = {name for each in plan.paths if each.after == path for name in each.ours}
     own = (column for key in plan.links.keys_of(path.table) for column in key.columns)
     return [
         name
         for name in own
-        if path.is_lookup and brought_name(path, name, plan.times, plan.is_timed) in wanted
+        if path.is_lookup and brought_name(path, name, plan.times, plan.links.is_timed) in wanted
     ]
 
 
@@ -99,9 +107,9 @@ def _tried(trial: Fitting[LocalTable], steps: Sequence[Step[Any]], runs: bool) -
     return replace(empty.through(steps), table=trial.table)
 
 
-def _rooms(plan: Preparation, rows: int) -> Mapping[Path, int]:
+def _rooms(plan: TablePlan, rows: int) -> Mapping[Path, int]:
     """The features that each path may make. A key of few values, such as a team, has little to tell apart."""
-    main = plan.links.tables[MAIN]
+    main = plan.tables[MAIN]
     sizes = {path: main.distinct(*path.ours) for path in plan.paths if not path.after and not path.narrows}
     weights = {
         path: 1.0 if sizes.get((path.bridge and path.after) or path, 0) * 10 >= max(sizes.values()) else 0.2
@@ -114,7 +122,7 @@ def _rooms(plan: Preparation, rows: int) -> Mapping[Path, int]:
 
 
 def _selection(
-    plan: Preparation, rows: Fitting[LocalTable], made: Fitting[LocalTable], options: DataOptions
+    plan: TablePlan, rows: Fitting[LocalTable], made: Fitting[LocalTable], options: DataOptions
 ) -> Recipe:
     prefixes = sorted({re.escape(path.prefix) for path in plan.paths})
     chosen = selectors.numeric() & selectors.matches(f"^({'|'.join(prefixes)})_")

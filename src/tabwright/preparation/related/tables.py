@@ -63,13 +63,11 @@ class Table:
         if distinct >= _NEARLY_UNIQUE * filled or (distinct >= 4 and distinct >= filled - 1):
             return True
         return (
-            distinct * 4 >= filled
-            and distinct >= self._different_rows > 0
-            and self.frame.width > len(columns)
+            distinct * 4 >= filled and distinct >= self.different_rows > 0 and self.frame.width > len(columns)
         )
 
     @cached_property
-    def _different_rows(self) -> int:
+    def different_rows(self) -> int:
         return self.distinct(*(column.name for column in self.schema if column.kind != "other"))
 
 

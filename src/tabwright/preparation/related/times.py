@@ -108,7 +108,7 @@ def _chosen(
     """Of several dates that may be the time of record, the latest is safe."""
     least = table.frame.height * (0.5 if is_log else 0.9)
     dates = [d for d in dates if table.values(d).count() >= least and not names.says_birth(d)]
-    dates = [d for d in dates if table.distinct(d) > 1 or names.says_made(d, table.name)]
+    dates = [d for d in dates if is_log or table.distinct(d) > 1 or names.says_made(d, table.name)]
     for key in keys if len(dates) > 1 else ():  # A customer's own date, copied into each of their orders.
         varying = [d for d in dates if table.distinct(*key, d) > 1.05 * table.distinct(*key) + 1]
         dates = varying or dates
@@ -134,7 +134,7 @@ def time_option(table: str, column: str) -> str:
 
 def _numeric_clocks(table: Table, main: Table, clock: Column | None) -> list[str]:
     """The columns of numbers that tell the time, the likeliest first."""
-    numbers = [c.name for c in table.schema if c.kind == "number" and table.distinct(c.name) > 1]
+    numbers = [c.name for c in table.schema if c.kind == "number" and table.distinct(c.name)]
     numbers = [n for n in numbers if not names.says_birth(n)]
     numbers.sort(key=lambda name: names.says_later(name) or names.says_overwritten(name))
     years = [name for name in numbers if holds_years(table, name)]
@@ -149,7 +149,7 @@ def _numeric_clocks(table: Table, main: Table, clock: Column | None) -> list[str
 
 def holds_years(table: Table, name: str, any_name: bool = False) -> bool:
     values = table.values(name)
-    is_named = any_name or not _YEARS.isdisjoint(words_of(name))
+    is_named = any_name or not _YEARS.isdisjoint(names.plain_words(name))
     return (
         is_named
         and values.dtype.is_numeric()

@@ -24,6 +24,8 @@ class Reach:
     """Whether the table starts early enough for totals over the whole past to mean the same at any time."""
     seen: float = 1.0
     """The share of the rows that have any earlier record."""
+    linked: float = 1.0
+    """The share that have any record at all."""
     records: float = 1.0
     """How many a row has on average, if it has any."""
 
@@ -37,7 +39,7 @@ def reach_of(ours: list[pl.Series], times: pl.Series, theirs: list[pl.Series], m
     codes, times, line = codes[asking], times.filter(asking), Timeline(their_codes, moments)
     firsts, ends = line.start(codes), line.before(codes, times)
     if not (has_any := ends > firsts).any():
-        return Reach(seen=0.0)
+        return Reach(seen=0.0, linked=float((line.end(codes) > firsts).sum() / max(len(asking), 1)))
     days, now = in_days(moments), in_days(times)
     start = np.nanquantile(days, 0.001)
     # Most rows have this much history, so a window no longer than it is seldom cut short.
@@ -56,7 +58,9 @@ def reach_of(ours: list[pl.Series], times: pl.Series, theirs: list[pl.Series], m
         windows = [*windows[:2], *windows[2:][:: -(-(len(windows) - 2) // (_MOST_WINDOWS - 2))]]
     was_there = days[line.rows[firsts[has_any]]] <= start + 0.1 * (np.nanmax(now) - start)
     records = float((ends - firsts)[has_any].mean())
-    return Reach(tuple(reversed(windows)), bool(was_there.mean() < 0.25), float(has_any.mean()), records)
+    return Reach(
+        tuple(reversed(windows)), bool(was_there.mean() < 0.25), float(has_any.mean()), records=records
+    )
 
 
 def _spans(moments: np.ndarray, longest: float) -> list[float | str]:
