@@ -21,7 +21,7 @@ _UNITS = {
 }
 
 
-class Calendar(Record):
+class SeriesCalendar(Record):
     """Periods are numbered without a break. A tick is a second or a month from 1970, or a plain number."""
 
     unit: Literal["second", "month", "number"]
@@ -135,7 +135,7 @@ class Calendar(Record):
                 effects += [within(np.setdiff1d(days + shift, days)) for shift in (-1, 1)]
         return np.array(effects, float).reshape(-1, len(periods))
 
-    def with_open(self, moments: Ints) -> "Calendar":
+    def with_open(self, moments: Ints) -> "SeriesCalendar":
         """Without the days or hours of the week on which, over three weeks or more, there is never a row."""
         if (
             self.unit != "second"

@@ -8,11 +8,11 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.findings import Finding, Tally
-from tabwright.core.operations import Across
 from tabwright.core.schema import UTC_OFFSET_SUFFIX, kind_of
 from tabwright.forecasting import discovery
 from tabwright.forecasting.backtest import LEAST_PERIODS
-from tabwright.forecasting.calendar import Calendar, Ints
+from tabwright.forecasting.calendar import Ints, SeriesCalendar
+from tabwright.forecasting.lags import target_lags
 from tabwright.forecasting.layout import SeriesLayout, dated_rows, panel_of
 from tabwright.forecasting.panel import Panel
 from tabwright.forecasting.time_columns import TimeColumns, find_time_columns
@@ -175,20 +175,9 @@ def _after_recipe(
             f"A forecast prepares its own features, so it does not use the recipe from {rest[0].title} on."
         )
         findings.append(Finding("unused_steps", message, serious=True))
-    target = assembly.outputs.with_role("target")
     lags = [
-        Finding(
-            "lag",
-            f"{name!r} is made from the target, whose past the forecast reads itself at each origin.",
-            (name,),
-        )
-        for stage in assembly.stages
-        if isinstance(stage.operation, Across) and stage.operation.history
-        for name in stage.operation.writes
-        if target
-        and name != target.name
-        and name in assembly.outputs
-        and target.name in assembly.outputs[name].sources
+        Finding("lag", f"{name!r} is made from the target, whose past the forecast reads itself.", (name,))
+        for name in target_lags(assembly)
     ]
     return assembly, frame, text, lags
 
@@ -218,8 +207,8 @@ def _without_strays(
 
 
 def _calendar(
-    own: Calendar | None, distinct: Ints, time: TimeColumns, options: TrainOptions, source: str
-) -> Calendar:
+    own: SeriesCalendar | None, distinct: Ints, time: TimeColumns, options: TrainOptions, source: str
+) -> SeriesCalendar:
     if options.holidays and not time.is_dated:
         raise UsageError("--holidays needs dates, and the time column holds plain numbers. Leave it out.")
     if options.every:

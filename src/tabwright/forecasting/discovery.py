@@ -9,7 +9,16 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, UsageError, quoted
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.schema import kind_of
-from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, WEEK, Calendar, Ints, months_of, seconds_of
+from tabwright.forecasting.calendar import (
+    DAY,
+    HOUR,
+    MONDAY,
+    WEEK,
+    Ints,
+    SeriesCalendar,
+    months_of,
+    seconds_of,
+)
 from tabwright.forecasting.layout import Covariate, SeriesLayout
 from tabwright.forecasting.panel import Panel, mean_of
 
@@ -17,12 +26,12 @@ _SAMPLED_ROWS = 300_000
 _MOST_KEYS, _MOST_PAST = 6, 12
 _KNOWN_LEVELS, _STATIC_LEVELS = 8, 200
 EVERY = {
-    "hour": Calendar("second", HOUR),
-    "day": Calendar("second", DAY),
-    "week": Calendar("second", WEEK, MONDAY),
-    "month": Calendar("month", 1),
-    "quarter": Calendar("month", 3),
-    "year": Calendar("month", 12),
+    "hour": SeriesCalendar("second", HOUR),
+    "day": SeriesCalendar("second", DAY),
+    "week": SeriesCalendar("second", WEEK, MONDAY),
+    "month": SeriesCalendar("month", 1),
+    "quarter": SeriesCalendar("month", 3),
+    "year": SeriesCalendar("month", 12),
 }
 
 
@@ -86,11 +95,11 @@ def _could_be_key(values: pl.Series) -> bool:
     )
 
 
-def find_calendar(distinct: Ints, is_dated: bool) -> Calendar | None:
+def find_calendar(distinct: Ints, is_dated: bool) -> SeriesCalendar | None:
     """None if the moments keep to no period."""
     gaps: Ints = np.diff(distinct)
     if not is_dated:
-        return Calendar("number", int(np.gcd.reduce(gaps)), int(distinct[0]))
+        return SeriesCalendar("number", int(np.gcd.reduce(gaps)), int(distinct[0]))
     months = months_of(distinct)
     days = (distinct - seconds_of(months)) // DAY + 1
     # Series may be dated on different days of the month, but one that is weekly has four days in each.
@@ -99,7 +108,7 @@ def find_calendar(distinct: Ints, is_dated: bool) -> Calendar | None:
         is_last = (months_of(distinct + 4 * DAY) != months).mean() > 0.8 and len(set(days)) + (
             days[0] > 29
         ) > 1
-        return Calendar("month", step, int(months[-1]) % step, 31 if is_last else _commonest(days))
+        return SeriesCalendar("month", step, int(months[-1]) % step, 31 if is_last else _commonest(days))
     usual = min(
         (60, 300, 600, 900, 1800, HOUR, DAY, WEEK), key=lambda step: abs(np.log(np.median(gaps) / step))
     )
@@ -108,7 +117,7 @@ def find_calendar(distinct: Ints, is_dated: bool) -> Calendar | None:
         away = np.abs((distinct - anchor + step // 2) % step - step // 2)
         filled = len(distinct) * step / (np.ptp(distinct) + step)
         if (away <= slack * step).mean() >= 0.9 and (0.6 if slack else 0.1) <= filled <= 1.15:
-            return Calendar("second", step, anchor).with_open(distinct[away <= slack * step])
+            return SeriesCalendar("second", step, anchor).with_open(distinct[away <= slack * step])
     return None
 
 
@@ -117,7 +126,9 @@ def _commonest(values: Ints) -> int:
     return int(distinct[counts.argmax()])
 
 
-def coarser_calendar(every: str, own: Calendar | None, distinct: Ints, is_dated: bool) -> Calendar:
+def coarser_calendar(
+    every: str, own: SeriesCalendar | None, distinct: Ints, is_dated: bool
+) -> SeriesCalendar:
     if not is_dated:
         raise UsageError("--every needs dates, and the time column holds plain numbers. Leave it out.")
     calendar = EVERY[every]
@@ -134,7 +145,7 @@ def coarser_calendar(every: str, own: Calendar | None, distinct: Ints, is_dated:
     )
 
 
-def _seconds(calendar: Calendar) -> int:
+def _seconds(calendar: SeriesCalendar) -> int:
     return calendar.step * (30 * DAY if calendar.unit == "month" else 1)
 
 

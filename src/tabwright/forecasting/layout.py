@@ -13,7 +13,7 @@ from tabwright.core.frames import only
 from tabwright.core.record import Record
 from tabwright.core.schema import named
 from tabwright.core.stats import Floats
-from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, Calendar, Ints
+from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, Ints, SeriesCalendar
 from tabwright.forecasting.panel import Panel
 from tabwright.forecasting.time_columns import TimeColumns
 
@@ -59,7 +59,7 @@ class Placed:
 class SeriesLayout(Record, eq=False):
     target: str
     time: TimeColumns
-    calendar: Calendar
+    calendar: SeriesCalendar
     series: tuple[str, ...]
     known: tuple[Covariate, ...] = ()
     past: tuple[Covariate, ...] = ()

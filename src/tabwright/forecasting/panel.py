@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabwright.core.record import Record
-from tabwright.forecasting.calendar import Calendar, Ints
+from tabwright.forecasting.calendar import Ints, SeriesCalendar
 
 Array = NDArray[Any]
 """Most of the work is in single precision, which is twice as quick."""
 
 
 class Panel(Record, eq=False):
-    calendar: Calendar
+    calendar: SeriesCalendar
     start: int
     """The period of the first column."""
     y: Array

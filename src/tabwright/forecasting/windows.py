@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabwright.core.threads import parallel_map
-from tabwright.forecasting.calendar import Calendar, Ints
+from tabwright.forecasting.calendar import Ints, SeriesCalendar
 from tabwright.forecasting.panel import Array, Panel, carried_forward, gathered, mean_of
 from tabwright.forecasting.seasonal import cycles_of, places_of, regression_effects, seasonal_indices
 from tabwright.forecasting.smoothing import smoothed
@@ -20,7 +20,7 @@ _SMOOTHED = 200
 """The latest periods that exponential smoothing reads."""
 
 
-def context_of(calendar: Calendar) -> int:
+def context_of(calendar: SeriesCalendar) -> int:
     """The periods in a window."""
     longest = max(calendar.seasons, default=1)
     return round(max(40, longest * (12 if longest <= 24 else 8 if longest < 200 else 4)))
