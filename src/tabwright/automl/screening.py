@@ -59,6 +59,7 @@ class CandidateBuilder:
             high_cardinality=high_cardinality,
             after_steps=bool(self.own),
             constrained=dict(self.data.target.directions),
+            by_time=self.data.times is not None,
         )
 
     def candidate(self, name: str, preprocessing: PreprocessingOptions, learner: Learner) -> Candidate:
