@@ -32,6 +32,7 @@ from tabwright.core.schema import Column
 from tabwright.core.signatures import taking
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.simple_rules import baseline_constant
+from tabwright.forecasting.advice import about_forecasting
 from tabwright.io.files.inputs import remembers_inputs
 from tabwright.models import Learner
 from tabwright.options import TrainOptions
@@ -81,7 +82,7 @@ def _train(problem: Problem, options: TrainOptions, clock: Clock, summary: Summa
     labelled, sampled = affordable_rows(replace(problem.data, aside=summary.sensitive_values), options)
     given, test, about_test = choose_test_set(problem, labelled, options)
     given = replace(given, shareable=not options.keep_rows)
-    summary.findings += [*sampled, *about_test]
+    summary.findings += [*about_forecasting(problem, options), *sampled, *about_test]
 
     clock.announce("Looking for leaks")
     plan = plan_scoring(given, test, problem.assembled, options)
