@@ -170,11 +170,14 @@ def choose(
 def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:
     """For a numeric target in a small table: the first boosted trees that were tried, if near the best.
 
-    There a few outliers make much of the squared error, and a long search overfits them. These candidates
+    Only where a few outliers make much of the squared error, which a long search overfits. These candidates
     were not picked by the folds, and trees stay in range where other learners overshoot.
     """
     best = ranked[0]
     if best.cv.data.classes or len(best.cv.rows) >= _SMALL:
+        return []
+    squares = np.sort(best.outcomes.errors**2)
+    if squares[-len(squares) // 100 :].sum() < 0.3 * squares.sum():
         return []
     trees = [trial for trial in losses if trial in ranked and trial.candidate.learner.anchors_ensemble]
     return [ranked.index(trial) for trial in trees[:3] if losses[trial] <= 1.35 * losses[best]]
@@ -191,7 +194,9 @@ def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     """More folds leave more rows to train on. Large tables need only some of them to score a candidate."""
     count = 4 if data.times is not None or len(data) < 400 or options.budget < 20 else 6
     folds = KFold(folds=count).folds_of(data, options.seed)
-    enough = 2 * int(np.ceil(_ENOUGH_HELD_OUT_ROWS / len(folds[0].held_out) / 2))
+    # A short search gains most from more candidates, and a long one from a surer choice among them.
+    wanted = _ENOUGH_HELD_OUT_ROWS * (options.budget / 60) ** 0.5
+    enough = 2 * max(round(wanted / len(folds[0].held_out) / 2), 1)
     rarest = np.bincount(data.y).min() if data.classes == 2 else len(data)
     return folds if rarest < 300 else folds[:enough]
 
