@@ -25,11 +25,13 @@ from tabwright.models.learner import NOT_MONOTONE, TargetScale
 from tabwright.models.ordered import Ordered
 from tabwright.preparation.planner import PreprocessingOptions
 
-TREES = PreprocessingOptions(one_hot_up_to=10, complete=False)
-ENCODED = PreprocessingOptions(one_hot_up_to=2, complete=False)
-CATEGORIES = PreprocessingOptions(one_hot_up_to=60, complete=False)
 DENSE = PreprocessingOptions()
-COMPACT = PreprocessingOptions(one_hot_up_to=4)
+"""For `prepare` and `cluster`, and to finish a user's recipe."""
+SMOOTH = PreprocessingOptions(codes=True, text="scores")
+COMPACT = replace(SMOOTH, one_hot_up_to=4)
+TREES = replace(SMOOTH, one_hot_up_to=10, complete=False)
+ENCODED = replace(TREES, one_hot_up_to=2)
+CATEGORIES = replace(TREES, one_hot_up_to=60, text="both")
 Design = tuple[PreprocessingOptions, Learner]
 BASELINES = (Baseline,)
 """The learners whose candidates have the role of a baseline."""
@@ -38,16 +40,14 @@ _LEAST_ROWS_TO_COMBINE = 300
 
 def usual_preprocessing(learner: Learner) -> PreprocessingOptions:
     learner = learner.regressor if isinstance(learner, Ordered) else learner
-    return replace(
-        TREES if learner.takes_missing or learner.is_tree_based else DENSE, codes=True, text="both"
-    )
+    return replace(TREES if learner.takes_missing or learner.is_tree_based else SMOOTH, text="both")
 
 
 def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     """In order of expected gain per second. The first two always run."""
     target, designs = data.target, list(_designs(data, has_groups))
     if target.ranks:
-        regressors = [(DENSE, Linear(knots=5)), (TREES, Boosting(learning_rate=0.04, column_share=0.4))]
+        regressors = [(SMOOTH, Linear(knots=5)), (TREES, Boosting(learning_rate=0.04, column_share=0.4))]
         regressors += [next(d for d in designs if isinstance(d[1], kind)) for kind in (ExtraTrees, Kernel)]
         ordered: list[Design] = [
             (each, Ordered(regressor=learner, ranks=target.ranks)) for each, learner in regressors
@@ -61,8 +61,7 @@ def opening(data: Dataset, has_groups: bool) -> Iterator[Design]:
     is_skewed = target.objective.kind == "quantile" and target.objective.level != 0.5
     for preprocessing, learner in designs:
         if (learner.can_be_monotone or not target.directions) and (learner.takes_objective or not is_skewed):
-            text = "scores" if preprocessing.text == "components" else preprocessing.text
-            yield replace(preprocessing, codes=True, text=text), learner
+            yield preprocessing, learner
 
 
 def constrained(learner: Learner, data: Dataset) -> Learner:
@@ -77,26 +76,32 @@ def constrained(learner: Learner, data: Dataset) -> Learner:
 
 def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     rows, scale = len(data), _target_scale(data)
-    many_classes, is_large = data.classes > 6, rows > 8000
+    # Where each of many classes has few rows, smooth learners win, and trees must be small.
+    has_thin_classes, is_large = data.classes > 6 and rows < 150 * data.classes, rows > 8000
 
     def boosting(rate: float, leaves: int, **options: Any) -> Boosting:
-        # Large tables get a higher rate and larger trees. Many classes, which each need a tree, get smaller.
-        pace, size = (1.7, 3) if is_large else (4.0, 0.4) if many_classes else (1.0, 1)
+        # A large table, or a tree for each of many classes, calls for a higher rate.
+        pace = 4.0 if has_thin_classes else 1.7 if is_large or data.classes > 6 else 1.0
+        size = 0.4 if has_thin_classes else 3 if is_large and data.classes <= 6 else 1
         return Boosting(learning_rate=round(rate * pace, 3), leaves=max(round(leaves * size), 3), **options)
 
     def combined(preprocessing: PreprocessingOptions) -> PreprocessingOptions:
         return replace(preprocessing, combine=rows >= _LEAST_ROWS_TO_COMBINE)
 
-    yield DENSE, Linear()
-    if not many_classes:
+    def as_given(preprocessing: PreprocessingOptions) -> PreprocessingOptions:
+        """What is read in cells may be noise, and a number may be just a number."""
+        return replace(preprocessing, reads_cells=False, codes=False)
+
+    yield SMOOTH, Linear()
+    if not has_thin_classes:
         yield TREES, boosting(0.06, 16)
     if data.classes:
-        yield DENSE, Discriminant(knots=3)
+        yield SMOOTH, Discriminant(knots=3)
     has_link = data.target.objective.kind == "deviance"
-    yield DENSE, Linear(knots=5, target_scale=scale, log_link=not has_link)
+    yield SMOOTH, Linear(knots=5, target_scale=scale, log_link=not has_link)
     if len(data.schema.features) > 150:
         best = min(50, rows // 5 + 1)
-        yield replace(DENSE, keep_best=best), Linear()
+        yield replace(SMOOTH, keep_best=best), Linear()
         yield replace(TREES, keep_best=2 * best), boosting(0.06, 8)
     trees: list[Design] = [
         (
@@ -104,10 +109,13 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
             boosting(0.04, 16, column_share=0.4, bins=255 if is_large else 63, target_scale=scale),
         ),
         (
-            replace(CATEGORIES, text="both"),
+            CATEGORIES,
             boosting(0.04, 24, column_share=0.4, min_leaf=5, whole_categories=True, target_scale=scale),
         ),
-        (combined(TREES if is_large else ENCODED), boosting(0.04, 16, min_leaf=3, random_splits=True)),
+        (
+            as_given(combined(TREES if is_large else ENCODED)),
+            boosting(0.04, 16, min_leaf=3, random_splits=True),
+        ),
         (
             TREES,
             boosting(
@@ -129,7 +137,7 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     ]
     networks: list[Design] = [
         (
-            DENSE,
+            SMOOTH,
             Network(
                 knots=15 if is_large else 7,
                 learning_rate=0.01,
@@ -137,24 +145,27 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
                 target_scale=scale,
             ),
         ),
-        (combined(DENSE), Network(knots=3, learning_rate=0.008, target_scale=scale)),
-        (DENSE, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=scale)),
-        (DENSE, Network(dropout=0.2, decay=0.3, learning_rate=0.006)),
+        (as_given(combined(SMOOTH)), Network(knots=3, learning_rate=0.008, target_scale=scale)),
+        (SMOOTH, Network(knots=15, layers=(128, 128, 128), learning_rate=0.006, target_scale=scale)),
+        (SMOOTH, Network(dropout=0.2, decay=0.3, learning_rate=0.006)),
     ]
     kernel = Kernel(holds_rows=False, centres=2500 if is_large else 3200) if data.shareable else Kernel()
     kernels: list[Design] = [
-        (PreprocessingOptions(one_hot_up_to=12), kernel.replace(rotates=True, target_scale=scale)),
+        (replace(SMOOTH, one_hot_up_to=12), kernel.replace(rotates=True, target_scale=scale)),
         (combined(COMPACT), kernel.replace(target_scale=scale)),
-        (COMPACT, kernel.replace(shape="rough", knots=3)),
     ]
-    if many_classes:
+    if has_thin_classes:
         trees = [
             (ENCODED, boosting(0.06, 16, column_share=0.2, random_splits=True, l2=0.1)),
             trees[4],
             trees[0],
         ]
-        families = [kernels, networks, trees]
+        families = [[*kernels, (COMPACT, kernel.replace(shape="rough", knots=3))], networks, trees]
     else:
+        if not data.classes:  # Linear leaves follow a smooth target best.
+            trees.insert(1, trees.pop(3))
+        if rows > 2500 and not is_large:  # Where there is little noise, deep trees are quicker and better.
+            trees.insert(1, (TREES, Boosting(leaves=64, min_leaf=4, column_share=0.5, target_scale=scale)))
         families = [trees, networks] if is_large else [trees, networks, kernels]
     yield from filter(None, chain.from_iterable(zip_longest(*families)))
     yield from kernels[:1] if is_large else ()

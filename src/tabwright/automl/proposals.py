@@ -43,7 +43,7 @@ class Proposals:
         """The first designs, and whether each has to run."""
         yield from (((portfolio.usual_preprocessing(learner), learner), True) for learner in required)
         if not self.named:
-            yield from (((portfolio.DENSE, baseline()), True) for baseline in portfolio.BASELINES)
+            yield from (((portfolio.SMOOTH, baseline()), True) for baseline in portfolio.BASELINES)
             designs = portfolio.opening(self.data, bool(self.builder.planner.groupings))
             yield from ((design, place < min(2, self.most)) for place, design in enumerate(designs))
 

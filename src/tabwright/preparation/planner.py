@@ -51,7 +51,6 @@ class PreprocessingOptions:
     """Use whole numbers that behave like codes as categories too."""
     text: Literal["components", "scores", "both"] = "components"
     """Free text as a truncated SVD, or as what a sparse linear model of the target makes of it."""
-    pairs: tuple[tuple[str, str], ...] = ()
 
 
 def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
@@ -147,7 +146,10 @@ class Planner:
         """What reading the cells added. That depends on the rows, so a fold may lack some."""
 
     def plan(self, options: PreprocessingOptions, classes: int = 0) -> list[Choice]:
-        first = [] if self.finishing else self._reading(options, classes)
+        first = [
+            *(self._cell_choices if options.reads_cells else ()),
+            *(self._codes if options.codes else ()),
+        ]
         planner = self._planner_after(first) if first else self
         choices = planner._later(options, classes, self._cells.places * options.reads_cells)
         choices = [*first, *(self._where_present(c) if planner._made & {*_named(c)} else c for c in choices)]
@@ -155,13 +157,6 @@ class Planner:
             choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
             return list(map(self._where_present, choices))
         return choices
-
-    def _reading(self, options: PreprocessingOptions, classes: int) -> list[Choice]:
-        return [
-            *self._cell_choices * options.reads_cells,
-            *self._code_choices * options.codes,
-            *(Choice(steps.CombineLevels(p), "") for p in options.pairs),
-        ]
 
     @cached_property
     def _cells(self) -> CellPlan:
@@ -177,7 +172,7 @@ class Planner:
         return list(self._cells.choices())
 
     @cached_property
-    def _code_choices(self) -> list[Choice]:
+    def _codes(self) -> list[Choice]:
         return list(self._cells.codes())
 
     def _planner_after(self, first: Sequence[Choice]) -> "Planner":
@@ -190,6 +185,7 @@ class Planner:
                 done.schema,
                 high_cardinality=self.high_cardinality | made if self.hides_rare else None,
                 constrained=self.constrained,
+                by_time=self.by_time,
             )
             worded = (c for c in first if isinstance(c.step, steps.Keywords | steps.SplitList))
             planner.after_steps, planner._made = self.after_steps, {*done.schema.names} - {*self.schema.names}

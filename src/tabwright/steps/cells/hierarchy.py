@@ -61,6 +61,9 @@ class SplitPath(CellStep[None]):
     def learn(self, cells: Mapping[str, int]) -> None:
         return None
 
+    def declare(self, suffix: str) -> Mapping[str, Any]:
+        return {"declared": True}
+
     def suffixes(self, state: None) -> list[str]:
         return [f"level{depth}" for depth in self.depths]
 

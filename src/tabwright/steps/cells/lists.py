@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from tabwright.core.options import Count
 from tabwright.core.record import Record
@@ -41,6 +42,10 @@ class SplitList(CellStep[ListItems]):
         rows, total = item_rows(cells, separator), sum(cells.values())
         common = sorted((i for i in rows if self.min_count <= rows[i] < total), key=lambda i: (-rows[i], i))
         return ListItems(separator, tuple(common[: self.max_items]))
+
+    def declare(self, suffix: str) -> Mapping[str, Any]:
+        # Scaling would give a rare item too much weight.
+        return {} if suffix == "count" else {"measure": "ordinal"}
 
     def suffixes(self, state: ListItems) -> list[str]:
         return ["count", *(f"lists_{item}" for item in state.items)]

@@ -75,7 +75,9 @@ class Quantities(CellStep[QuantityReadings]):
         for reading in _readings(found, least):
             values = np.array([reading.of(own) for own, _ in found], dtype=float)
             present = ~np.isnan(values)
-            if rows[present].sum() < least or np.ptp(values[present]) == 0:
+            # Other numbers than amounts are often names, and two of those give no scale for a third.
+            is_amount = reading.kind != "position" and (len(reading.sizes) != 1 or not columns)
+            if rows[present].sum() < least or len(np.unique(values[present])) < (2 if is_amount else 3):
                 continue
             if all(rows[present & (values != other)].sum() >= least for other in columns):
                 kept.append(reading)

@@ -133,5 +133,8 @@ class Keywords(ColumnStep[tuple[str, ...]]):
     def apply(self, x: Expr, state: tuple[str, ...]) -> dict[str, Expr]:
         return {f"has_{word}": x.contains(word).fill(False).flag() for word in state}
 
+    def declare(self, column: Column, state: tuple[str, ...]) -> Mapping[str, Any]:
+        return {"measure": "ordinal"}  # Scaling would give a rare word too much weight.
+
     def explain(self, state: tuple[str, ...]) -> Rows:
         return [{"term": word} for word in state]

@@ -26,6 +26,10 @@ class CellStep(BlockStep[dict[str, S]]):
         """From the rows of each distinct cell."""
         raise NotImplementedError
 
+    def declare(self, suffix: str) -> Mapping[str, Any]:
+        """Fields of `Column` to set on an output."""
+        return {}
+
     def suffixes(self, state: S) -> Sequence[str]:
         raise NotImplementedError
 
@@ -40,7 +44,7 @@ class CellStep(BlockStep[dict[str, S]]):
     def plan(self, columns: Sequence[Column], state: dict[str, S], schema: Schema) -> Block:
         fresh, names = namer(schema.names), [c.name for c in columns if self.suffixes(state[c.name])]
         outputs = [
-            Column(fresh(f"{name}_{suffix}"), self.makes, sources=(name,), declared=self.makes == "category")
+            Column(fresh(f"{name}_{suffix}"), self.makes, sources=(name,), **self.declare(suffix))
             for name in names
             for suffix in self.suffixes(state[name])
         ]
