@@ -51,3 +51,16 @@ def test_churn(tmp_path):
             "customers"
         )
         assert len(database.sql((tmp_path / "features.sql").read_text()).fetchall()) == 7043
+
+
+@pytest.mark.slow
+def test_northwind(real_data, tmp_path):
+    quick = ["--model", "linear", "--candidates", "1", "--threads", "1"]
+    run("bash", EXAMPLES / "northwind" / "run.sh", real_data, *quick, folder=tmp_path)
+    assert "[tables.northwind_products]" in (tmp_path / "run" / "recipe.toml").read_text()
+    orders = pl.read_csv(real_data / "northwind_orders.csv", columns=["customerID"])[
+        "customerID"
+    ].value_counts()
+    both = pl.read_csv(tmp_path / "predictions.csv").join(orders, on="customerID", validate="1:1")
+    assert both.height == orders.height
+    assert both.select(pl.corr("count", "probability_1", method="spearman")).item() < -0.3

@@ -89,7 +89,7 @@ def _with_related(
     for name in own.tables.keys() & proposal.recipe.tables.keys():
         raise UsageError(f"Two tables are named {name!r}. Rename the one in the recipe.")
     selects = (options.plan or options.recipe is None) and not any(step.rebalances for step in own.steps)
-    parts = [proposal.recipe, own, *[proposal.selection] * selects]
+    parts = [proposal.recipe, own, *[proposal.closing] * selects]
     recipe = Recipe(
         [step for part in parts for step in part.steps],
         tables=proposal.recipe.tables | own.tables,

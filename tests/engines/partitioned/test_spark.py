@@ -18,9 +18,10 @@ from tabwright import Recipe, TabwrightError, steps
 from tabwright.cli import main
 from tabwright.core.operations import Compute
 from tabwright.engines.choose import spark_engine
+from tabwright.recipe import table_reading
 from tabwright.recipe.new_rows import take_in
 from tabwright.testing import all_steps, assert_same
-from tests import parted_cases, sql_cases, ways_in
+from tests import parted_cases, shop, sql_cases, ways_in
 from tests.databases import on_spark
 from tests.parted_cases import in_any_order, sales
 from tests.trials import trials_of
@@ -61,6 +62,21 @@ def from_spark(frame):
 
 def test_statistics_are_exact(engine):
     parted_cases.check_statistics(engine, 301)
+
+
+@pytest.mark.slow
+def test_a_related_table_that_stays_on_spark_gives_the_same_values(engine, monkeypatch):
+    rows, tables = shop.shop(people=30)
+    tables = {"orders": tables["orders"].select("customer_id", "placed_at", "total")}
+    expected = shop.assembled(rows, tables)
+    monkeypatch.setattr(table_reading, "SHARED_OUT_ABOVE_CELLS", 200)
+    on_the_cluster = {"orders": to_spark(engine, tables["orders"])}
+    found = shop.assembled(rows, on_the_cluster)
+    assert found.start.tables.large["orders"].partitions.engine == engine
+    assert found.fitting.table.frame.equals(expected.fitting.table.frame)
+    kept = ["orders_total_mean", "orders_since_last"]
+    new = expected.assembly.for_outputs(kept).transform(to_spark(engine, rows), related=on_the_cluster)
+    assert from_spark(new).select(kept).equals(expected.fitting.table.frame.select(kept))
 
 
 def test_spark_frames_go_in_and_come_out_in_order(engine):

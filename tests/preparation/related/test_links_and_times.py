@@ -26,7 +26,8 @@ def test_the_diagram():
         "The related tables:",
         "  rows, at date",
         "  ├─ customers: one for each customer_id; dated by signed_up",
-        "  └─ orders: many for each customer_id; dated by placed_at; known later: refunded_at",
+        "  └─ orders: many for each customer_id; dated by placed_at; known later: refunded_at; "
+        "left out: outcome",
         "     └─ lines: many for each order_id; dated by orders_placed_at",
         "        └─ products: one for each product_id",
     ]

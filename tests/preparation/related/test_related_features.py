@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tabwright import Recipe, steps
+from tabwright.steps.helpers import child_rows
 from tests.databases import connect_duckdb
 from tests.shop import assembled, at, features, said, shop
 
@@ -27,7 +28,9 @@ def assert_agree(ours, theirs):
     assert_frame_equal(ours.select(theirs.columns).cast(pl.Float64), theirs, rel_tol=1e-7)
 
 
-def test_every_summary_agrees_with_sql():
+@pytest.mark.parametrize("rows_at_once", [150, 10**6])
+def test_every_summary_agrees_with_sql(rows_at_once, monkeypatch):
+    monkeypatch.setattr(child_rows, "_ROWS_AT_ONCE", rows_at_once)
     rows, tables = shop()
     step = steps.JoinAggregate(
         "customer_id",
@@ -194,6 +197,25 @@ def test_a_date_that_is_overwritten_is_left_out():
     assert "left out: last_order" in said(result)["related"]
     assert "customers_region" in result.fitting.schema
     assert not [name for name in result.fitting.schema.names if "last_order" in name]
+
+
+@pytest.mark.parametrize("on_clock", [pl.col("closed"), pl.col("closed").dt.epoch("s")])
+def test_neither_a_later_time_nor_how_long_it_took_is_known_before_it(on_clock):
+    rows, tables = shop()
+    hours = pl.Series(np.random.default_rng(0).integers(1, 3000, tables["orders"].height))
+    orders = tables["orders"].select("customer_id", "placed_at", wait=hours)
+    orders = orders.with_columns(closed=pl.col("placed_at") + pl.duration(hours="wait"))
+    recipe = assembled(rows, {"orders": orders.with_columns(closed=on_clock)}).assembly
+    is_open, first = pl.col("closed") >= rows["date"].min(), rows.filter(pl.col("date") == rows["date"].min())
+    longer = orders.with_columns(
+        pl.when(is_open).then(pl.col("closed").dt.offset_by("9d")).otherwise("closed"),
+        pl.col("wait") + is_open * 216,
+    )
+    before, after = (
+        recipe.transform(first, related={"orders": each.with_columns(closed=on_clock)})
+        for each in (orders, longer)
+    )
+    assert_frame_equal(before, after, check_exact=True)
 
 
 def test_records_that_share_a_second_key_with_the_row_are_counted_apart():

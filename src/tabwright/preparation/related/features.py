@@ -17,7 +17,7 @@ from tabwright.preparation.related import names
 from tabwright.preparation.related.paths import Path, brought_name
 from tabwright.preparation.related.table_steps import TablePlan
 from tabwright.preparation.related.tables import MAIN
-from tabwright.preparation.related.times import holds_years
+from tabwright.preparation.related.times import holds_years, rank_correlation
 from tabwright.preparation.related.windows import Reach, reach_of
 from tabwright.steps import Derive, Join, JoinAggregate
 from tabwright.steps.helpers.child_rows import in_days
@@ -59,7 +59,6 @@ class PathFeatures:
             return
         if self.path.is_lookup:
             yield from self._lookup(carried)
-            yield from self._ages()
         elif self.path.narrows:
             yield from self._narrowed()
             return
@@ -67,42 +66,37 @@ class PathFeatures:
             yield from self._over_time()
         else:
             yield from self._of_all_records()
-        for date, tied in self.times.later.items():
-            yield from self._later(date, tied)
+        for date, amounts in self.times.later.items():
+            yield from self._later(date, amounts)
 
     def _lookup(self, carried: Sequence[str]) -> Planned:
-        path = self.path
-        take = [*dict.fromkeys([*carried, *(c.name for c in self.plan.attributes(path.table)[: self.room])])]
-        take += self.times.earlier
+        path, facts = (
+            self.path,
+            [column.name for column in self.plan.attributes(self.path.table)[: self.room]],
+        )
+        take, reason = (
+            [*dict.fromkeys([*carried, *facts]), *self.times.earlier],
+            f"The row's record in {path.table!r}",
+        )
         if self.clock and self.time:
             step = self._summary(take=take, method=["last"], of_rows=["since_last"])
-            yield (
-                step,
-                f"The row's record in {path.table!r} and its age, if it was made before the row's time.",
-            )
-            return
-        take += [self.time] if self.time else []
-        if take:
-            options = self.plan.lookup_options(
-                series(self.rows, path.ours[0]).drop_nulls().n_unique(), path.key
-            )
+            yield step, f"{reason} and its age, if it was made before the row's time."
+        elif take := [*take, *filter(None, [self.time])]:
+            asking = series(self.rows, path.ours[0]).drop_nulls().n_unique()
+            options = self.plan.lookup_options(asking, path.key)
             options |= {"optional": True} if path.after else {}
-            yield Join(**self._link(), take=take, **options), f"The row's record in {path.table!r}."
-
-    def _ages(self) -> Planned:
-        """A year of birth means something else each year, and an age does not."""
-        table, clock, formulas = self.plan.tables[self.path.table], self.clock, {}
-        for column in self.plan.attributes(self.path.table)[: self.room]:
-            if (
-                clock
-                and clock.kind == "date"
-                and names.says_birth(column.name)
-                and holds_years(table, column.name)
-            ):
-                brought = brought_name(self.path, column.name, self.plan.times, True)
-                formulas[f"{brought}_age"] = f"year({quote_name(clock.name)}) - {quote_name(brought)}"
-        if formulas:
-            yield Derive(formulas), "The age at the row's time."
+            yield Join(**self._link(), take=take, **options), f"{reason}."
+        years = [
+            name
+            for name in facts
+            if names.says_birth(name) and holds_years(self.plan.tables[path.table], name)
+        ]
+        if years and self.clock and self.clock.kind == "date":
+            born = [brought_name(path, name, self.plan.times, True) for name in years]
+            ages = {
+                f"{name}_age": f"-{quote_name(name)} + year({quote_name(self.clock.name)})" for name in born
+            }
+            yield Derive(ages), "A year of birth means something else each year, and an age does not."
 
     def _narrowed(self) -> Planned:
         amounts, same = self._columns().amounts[:3], self.path.ours[-1]
@@ -119,12 +113,10 @@ class PathFeatures:
     def _over_time(self) -> Planned:
         reach, columns, name = self.reach, self._columns(), self.path.table
         windows = list(reach.windows)
-        each = 2 * len(windows) + 8
-        if len(columns.amounts) * each > self.room:  # Fewer summaries of every column, before fewer columns.
-            windows, each = (
-                [windows[0], windows[len(windows) // 2], windows[-1]] if len(windows) > 3 else windows,
-                0,
-            )
+        # A wide table gets fewer summaries of every column, before it gets fewer columns.
+        is_full = len(columns.amounts) * (2 * len(windows) + 8) <= self.room
+        if not is_full and len(windows) > 3:
+            windows = [windows[0], windows[len(windows) // 2], windows[-1]]
         amounts = columns.amounts[: max(self.room // (2 * len(windows) + 4), 1)]
         counts = ["count", "days"] if reach.records > 3 and self._has_several_a_day() else ["count"]
         totals = reach.is_whole or not windows
@@ -134,28 +126,25 @@ class PathFeatures:
             yield step, f"What {name!r} recorded in the windows before the row's time."
         whole = self._summary(
             take=amounts,
-            method=[*["sum"] * totals, *["rate", "max"] * bool(each), "mean", "last"],
+            method=[*["sum"] * totals, *["rate", "max"] * is_full, "mean", "last"],
             per_column=dict.fromkeys(columns.labels, ("last",)),
             shares=columns.levels,
+            rates_from=reach.start if not totals and reach.seen < 0.5 else None,
             of_rows=[*[*counts, "since_first"] * totals, "rate", "since_last"],
         )
         cut = "" if totals else " The table starts too late for totals, so there are rates."
         yield whole, f"All that {name!r} recorded before the row's time.{cut}"
-        window = next((w for w in reversed(windows)), None)
-        if reach.records >= 2 and each:
+        longest, amounts = windows[-1:], amounts if is_full else []
+        if reach.records >= 2 and (amounts or columns.counted or longest):
             step = self._summary(
                 take=amounts,
-                method=["min", "max", "trend", "change"] if window else ["min", "trend"],
+                method=["min", "max", "trend", "change"] if longest else ["min", "trend"],
                 per_column=dict.fromkeys(columns.counted, ("distinct",)),
-                shares=columns.levels if window else {},
-                of_rows=["change"] if window else [],
-                windows=[window] if window else [],
+                shares=columns.levels if longest and is_full else {},
+                of_rows=["change"] if longest else [],
+                windows=longest,
             )
-            if amounts or columns.counted or window:
-                yield step, f"The range, variety and direction of the records of {name!r}."
-        elif reach.records >= 2 and columns.counted:
-            step = self._summary(take=columns.counted, method=["distinct"], of_rows=[], windows=windows[-1:])
-            yield step, f"The variety of the records of {name!r}."
+            yield step, f"The range, variety and direction of the records of {name!r}."
 
     def _of_all_records(self) -> Planned:
         columns, time = self._columns(), self.time
@@ -172,22 +161,15 @@ class PathFeatures:
         lacking = "the table has" if self.clock else "the rows have"
         yield step, f"All the row's records in {self.path.table!r}, since {lacking} no time."
 
-    def _later(self, date: str, tied: Sequence[str]) -> Planned:
-        columns, name = (
-            self._sorted([Column(each, kind_of(series(self.table, each))) for each in tied]),
-            self.path.table,
-        )
-        options: dict[str, Any] = {
-            "take": [*columns.amounts, *columns.labels],
-            "method": ["last"],
-            "of_rows": ["count", "since_last"],
-        }
+    def _later(self, date: str, amounts: Sequence[str]) -> Planned:
+        options: dict[str, Any] = {"method": ["last"]}
         if not self.path.is_lookup:
-            windows = self.reach.windows if self.time else self._reach(date).windows
-            options |= {"take": columns.amounts, "method": ["sum", "mean"], "shares": columns.levels}
-            options["windows"] = [*windows[-2:], *["all"] * (self.reach.is_whole or not windows)]
-        step = self._summary(date, prefix=f"{self.path.prefix}_{date}", **options)
-        yield step, f"A record of {name!r} counts here only once its {date!r} has passed."
+            reach = self.reach if self.time else self._reach(date)
+            whole = ["all"] if reach.is_whole or not reach.windows else []
+            options = {"method": ["sum", "mean"], "windows": [*reach.windows[-2:], *whole]}
+        prefix = f"{self.path.prefix}_{date}"
+        step = self._summary(date, prefix=prefix, take=amounts, of_rows=["count", "since_last"], **options)
+        yield step, f"A record of {self.path.table!r} counts here only once its {date!r} has passed."
 
     def _link(self) -> dict[str, Any]:
         path = self.path
@@ -254,12 +236,9 @@ class PathFeatures:
 
     def _sorted(self, facts: Sequence[Column]) -> _Columns:
         sample, found = random_rows(self.table, _JUDGED_ROWS), _Columns()
-        target = self.plan.tables[MAIN].schema.with_role("target")
         for column in facts:
             name, values = column.name, series(sample, column.name)
-            if column.kind not in ("number", "boolean", "category") or (
-                target and target.foreseen and name == target.name
-            ):
+            if column.kind == "text":
                 continue
             is_code = names.is_code(name)
             if column.kind != "category" and not (is_code and (values.cast(pl.Float64) % 1 == 0).all()):
@@ -278,13 +257,16 @@ class PathFeatures:
             return True
         if not self.time or series(sample, name).n_unique() < 20:
             return False
-        both = pl.DataFrame(
-            [series(sample, name).alias("x"), pl.Series("t", in_days(series(sample, self.time)))]
-        )
-        return abs(both.drop_nulls().select(pl.corr("x", "t", method="spearman")).item() or 0) > 0.99
+        return rank_correlation(series(sample, name), in_days(series(sample, self.time))) > 0.99
 
     def _common_levels(self, sample: pl.DataFrame, values: pl.Series) -> list[Any]:
-        """The recipe lists these, so each is one that several keys have."""
+        """Those that last, and that several keys have, since the recipe lists them."""
+        if self.clock and self.time:
+            days = pl.Series(in_days(series(sample, self.time)), nan_to_null=True)
+            for part in (days <= days.quantile(0.3), days >= days.quantile(0.8)):
+                values = values.set(
+                    ~values.is_in(values.filter(part).unique().implode()).fill_null(False), None
+                )
         pairs = pl.DataFrame([values.alias("level"), series(sample, self.path.key.columns[0]).alias("key")])
         counts = pairs.drop_nulls("level").group_by("level").agg(rows=pl.len(), keys=pl.col("key").n_unique())
         least_keys = 1 if counts.height <= 12 else LEAST_ROWS

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tabwright.core import selectors
 from tabwright.core.frames import random_rows
+from tabwright.core.schema import series
 from tabwright.core.step import Step
 from tabwright.engines.local.table import LocalTable
 from tabwright.options import DataOptions
 from tabwright.preparation.related.diagram import about_times, about_unused, diagram
-from tabwright.preparation.related.features import PathFeatures
+from tabwright.preparation.related.features import PathFeatures, Planned
 from tabwright.preparation.related.links import Links, find_links
 from tabwright.preparation.related.paths import Path, brought_name, find_paths
 from tabwright.preparation.related.table_steps import TablePlan
@@ -20,11 +23,12 @@ from tabwright.preparation.related.times import find_times
 from tabwright.recipe.other_tables import OtherTable, with_other_tables
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
-from tabwright.steps import SelectByModel
+from tabwright.steps import DateParts, SelectByModel
+from tabwright.steps.helpers.child_rows import in_days
 
 _MOST_FEATURES, _LEAST_FEATURES, _MOST_CELLS = 1200, 120, 120_000_000
 _MOST_FOR_A_PATH = 400
-_MOST_KEPT = 100
+_MOST_KEPT, _FEW_DATES = 100, 60
 _SAMPLED_ROWS = 5000
 
 
@@ -33,8 +37,8 @@ class Proposal:
     recipe: Recipe
     start: Fitting[LocalTable]
     """The rows with the recipe's tables, which are not read a second time."""
-    selection: Recipe
-    """What chooses among the features. It learns, so it comes after every step that does not."""
+    closing: Recipe
+    """The choice among the features, which learns, and so comes after every step that does not."""
 
 
 def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Proposal:
@@ -67,11 +71,11 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
     others = {name: others[name] for name in used}
     findings = [diagram(plan, made), *findings, *unused, *plan.findings, *about_times(plan, reaches)]
     findings += [found for name in others for found in times[name].findings]
-    recipe = Recipe([step for step, _ in planned], tables=others, reasons=[reason for _, reason in planned])
     start = replace(
         start, findings=(*findings, *(f for f in start.findings if not "".join(f.columns).startswith(idle)))
     )
-    return Proposal(recipe, start, _selection(plan, rows, trial, options))
+    closing = [*_selection(plan, rows, trial, options), *(() if options.recipe else _snapshot_dates(rows))]
+    return Proposal(_as_recipe(planned, tables=others), start, _as_recipe(closing))
 
 
 def _within_reach(links: Links) -> list[str]:
@@ -123,18 +127,34 @@ def _rooms(plan: TablePlan, rows: int) -> Mapping[Path, int]:
 
 def _selection(
     plan: TablePlan, rows: Fitting[LocalTable], made: Fitting[LocalTable], options: DataOptions
-) -> Recipe:
+) -> Planned:
     prefixes = sorted({re.escape(path.prefix) for path in plan.paths})
     chosen = selectors.numeric() & selectors.matches(f"^({'|'.join(prefixes)})_")
-    if spared := [
-        *(c.name for c in chosen.select(rows.schema)),
-        *(n for n in options.keep if n not in rows.schema),
-    ]:
+    own = [column.name for column in chosen.select(rows.schema)]
+    if spared := [*own, *(name for name in options.keep if name not in rows.schema)]:
         chosen -= selectors.named(*spared)
     most = min(max(rows.table.height // 25, 12), _MOST_KEPT)
-    if options.target is None or len(chosen.select(made.schema)) <= most:
-        return Recipe()
-    reason = (
-        "Most features of the related tables are noise or near copies. The choice is made inside each fold."
-    )
-    return Recipe([SelectByModel(chosen, method="boosting", k=most)], reasons=[reason])
+    if options.target is not None and len(chosen.select(made.schema)) > most:
+        reason = (
+            "Most features of the related tables are noise or near copies. Each fold makes its own choice."
+        )
+        yield SelectByModel(chosen, method="boosting", k=most), reason
+
+
+def _snapshot_dates(rows: Fitting[LocalTable]) -> Planned:
+    """Rows are often taken at a few dates, whose days and weekdays would only tell those dates apart."""
+    time = rows.schema.with_role("time")
+    if (
+        time
+        and time.kind == "date"
+        and len(dates := series(rows.table.frame, time.name).unique()) <= _FEW_DATES
+    ):
+        has_seasons = (
+            dates.dt.month().n_unique() in range(2, len(dates) // 2 + 1) and np.ptp(in_days(dates)) > 700
+        )
+        step = DateParts([time.name], parts=("month", "elapsed") if has_seasons else ("elapsed",))
+        yield step, "So few dates can show a trend, but not the effect of a day or a weekday."
+
+
+def _as_recipe(planned: Sequence[tuple[Step[Any], str]], **tables: Any) -> Recipe:
+    return Recipe([step for step, _ in planned], reasons=[reason for _, reason in planned], **tables)

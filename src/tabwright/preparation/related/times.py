@@ -1,7 +1,7 @@
 """When each table's records were made, and what in them became known only later."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from tabwright.core.findings import Finding
 from tabwright.core.formula import quote_name
 from tabwright.core.frames import random_rows
 from tabwright.core.schema import Column, series, unused_name
+from tabwright.core.stats import Floats
 from tabwright.io.cells import name_key
 from tabwright.io.values.identifiers import words_of
 from tabwright.preparation.related import names
@@ -34,7 +35,7 @@ class Times:
     formulas: Mapping[str, str] = field(default_factory=dict)
     """What puts it on that clock."""
     later: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Each date that may lie ahead of a row, with the columns that are filled in along with it."""
+    """Each date that may lie ahead of a row, with the amounts that are filled in along with it."""
     earlier: Sequence[str] = ()
     """Dates that are never after the time of record, such as that of birth."""
     unusable: Sequence[str] = ()
@@ -84,22 +85,44 @@ def _times_of(name: str, links: Links, given: Mapping[str, str | None]) -> Times
     if clock is None:
         return Times(recorded, recorded, earlier=[date for date in dates if date != recorded])
     times = Times(recorded, *_on_clock(table, recorded, main, clock), findings=findings)
-    years = [c.name for c in table.schema if c.name != recorded and holds_years(table, c.name)]
-    others = [date for date in dates if date != recorded]
-    is_stamp = {date for date in others if table.distinct(date) == 1 and not table.values(date).has_nulls()}
-    unusable = [
-        *(d for d in others if names.says_overwritten(d) or d in is_stamp or clock.kind != "date"),
-        *(year for year in years if names.says_later(year) or names.says_overwritten(year)),
+    ticks = [
+        n for n in _numeric_clocks(table, main, clock) if n != recorded and _may_follow(table, n, recorded)
     ]
-    earlier = [date for date in others if date not in unusable and _is_never_later(table, date, recorded)]
-    free = [c.name for c in table.schema if c.kind != "date" and c.name not in (recorded, *years)]
-    free = [column for column in free if not any(column in key for key in keys)]
-    later = {d: _filled_with(table, d, free) for d in others if d not in (*unusable, *earlier)}
-    lost = [
-        c for date in unusable if not names.says_overwritten(date) for c in _filled_with(table, date, free)
-    ]
-    later = {date: [column for column in tied if column not in lost] for date, tied in later.items()}
-    return replace(times, later=later, earlier=earlier, unusable=[*unusable, *lost])
+    others = [*(date for date in dates if date != recorded), *ticks]
+    free = [c.name for c in table.schema if c.kind != "date" and c.name not in (recorded, *ticks)]
+    return _with_other_dates(
+        times, table, clock, others, [n for n in free if not any(n in key for key in keys)]
+    )
+
+
+def _may_follow(table: Table, name: str, recorded: str | None) -> bool:
+    """Whether a number that tells the time may be of something after the record, as a year of death is."""
+    if names.says_later(name) or names.says_overwritten(name) or _unix_unit(table, name):
+        return True
+    is_alike = recorded is not None and table.schema[recorded].kind == "number"
+    return is_alike and bool(
+        (table.values(name) > table.values(recorded or "")).sum() * 2 > table.values(name).count()
+    )
+
+
+def _with_other_dates(times: Times, table: Table, clock: Column, dates: list[str], free: list[str]) -> Times:
+    """`free` are the columns that are neither keys nor dates."""
+    earlier, later, unusable, tied = list[str](), list[str](), list[str](), dict[str, list[str]]()
+    for date in dates:
+        is_stamp = table.distinct(date) == 1 and not table.values(date).has_nulls()
+        if is_stamp or names.says_overwritten(date):
+            unusable.append(date)
+        elif table.schema[date].kind == clock.kind and _is_never_later(table, date, times.recorded):
+            earlier.append(date)
+        else:
+            (later if table.schema[date].kind == clock.kind else unusable).append(date)
+            for column in _filled_with(table, date, times.recorded, free):
+                tied.setdefault(column, []).append(date)
+    # A status may move on again after the date, and the count by that date says as much.
+    amounts = {c: own[0] for c, own in tied.items() if len(own) == 1 and table.schema[c].kind == "number"}
+    unusable += [column for column in tied if amounts.get(column) not in later]
+    by_date = {date: [column for column in amounts if amounts[column] == date] for date in later}
+    return replace(times, later=by_date, earlier=earlier, unusable=unusable)
 
 
 def _chosen(
@@ -135,7 +158,7 @@ def time_option(table: str, column: str) -> str:
 def _numeric_clocks(table: Table, main: Table, clock: Column | None) -> list[str]:
     """The columns of numbers that tell the time, the likeliest first."""
     numbers = [c.name for c in table.schema if c.kind == "number" and table.distinct(c.name)]
-    numbers = [n for n in numbers if not names.says_birth(n)]
+    numbers = [n for n in numbers if not names.says_birth(n) and not names.is_code(n)]
     numbers.sort(key=lambda name: names.says_later(name) or names.says_overwritten(name))
     years = [name for name in numbers if holds_years(table, name)]
     if clock is None or clock.kind == "date":
@@ -160,7 +183,8 @@ def holds_years(table: Table, name: str, any_name: bool = False) -> bool:
 
 def _unix_unit(table: Table, name: str, any_name: bool = False) -> int | None:
     """The ticks in a day, for a count of seconds or finer from 1970."""
-    if any_name or not names.CLOCK_WORDS.isdisjoint(words_of(name)) or names.says_made(name, ""):
+    is_named = names.says_made(name, "") or names.says_later(name) or names.says_overwritten(name)
+    if any_name or is_named or not names.CLOCK_WORDS.isdisjoint(words_of(name)):
         for scale in (1, 10**3, 10**6, 10**9):
             if table.values(name).cast(pl.Float64).is_between(3e8 * scale, 4.2e9 * scale).all():
                 return 86_400 * scale
@@ -200,29 +224,34 @@ def _is_never_later(table: Table, date: str, recorded: str | None) -> bool:
     return not (lead > 0).any() and bool((lead < 0).any())
 
 
-def _filled_with(table: Table, date: str, columns: Sequence[str]) -> list[str]:
-    """The columns that show whether the date is filled, as a status or a refunded amount does."""
+def _filled_with(table: Table, date: str, recorded: str | None, columns: Sequence[str]) -> Iterator[str]:
+    """The columns that give a later date away: a status, a refunded amount, or the days that it took."""
     frame = random_rows(table.frame, _JUDGED_ROWS)
-    is_filled, tied = series(frame, date).is_not_null(), []
+    is_filled = series(frame, date).is_not_null()
     filled, empty = int(is_filled.sum()), int((~is_filled).sum())
-    for name in columns:
-        if table.schema[name].kind == "other":
+
+    def days(name: str) -> Floats:
+        is_number = table.schema[name].kind == "number"
+        return in_days(series(frame, name)) / ((is_number and _unix_unit(table, name)) or 1)
+
+    lead = days(date) - (days(recorded) if recorded else np.nan)
+    for name in (name for name in columns if table.schema[name].kind != "other"):
+        values, hashes = series(frame, name), series(frame, name).hash()
+        is_status = words_of(name)[-1] in ("status", "state", "stage") and table.distinct(name) <= 12
+        if names.share_a_stem(name, date) or (is_status and names.says_later(date)):
+            yield name
             continue
-        hashes = series(frame, name).hash()
-        while_empty = hashes.filter(~is_filled).unique()
         # A few values while the date is empty, which hardly a record has once it is filled.
-        is_telling = min(filled, empty) >= 3 and len(while_empty) <= min(max(empty // 5, 1), 10)
-        is_telling = (
-            is_telling and hashes.filter(is_filled).is_in(while_empty.implode()).sum() <= 0.05 * filled
-        )
-        if (
-            is_telling
-            or names.share_a_stem(name, date)
-            or (
-                words_of(name)[-1] in ("status", "state", "stage")
-                and names.says_later(date)
-                and table.distinct(name) <= 12
-            )
+        while_empty = hashes.filter(~is_filled).unique()
+        is_plain = min(filled, empty) >= 3 and len(while_empty) <= min(max(empty // 5, 1), 10)
+        is_telling = is_plain and hashes.filter(is_filled).is_in(while_empty.implode()).sum() <= 0.05 * filled
+        if is_telling or (
+            filled >= 10 and values.dtype.is_numeric() and rank_correlation(values, lead) > 0.9
         ):
-            tied.append(name)
-    return tied
+            yield name
+
+
+def rank_correlation(values: pl.Series, days: Floats) -> float:
+    """Its size, whatever its sign."""
+    both = pl.DataFrame([values.cast(pl.Float64).alias("x"), pl.Series("t", days, nan_to_null=True)])
+    return abs(both.drop_nulls().select(pl.corr("x", "t", method="spearman").fill_nan(0)).item() or 0)

@@ -1,6 +1,7 @@
 """Windows of time that suit a table of events, found from when its records and the rows fall."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,8 @@ class Reach:
     """The share that have any record at all."""
     records: float = 1.0
     """How many a row has on average, if it has any."""
+    start: Any = None
+    """When the table starts."""
 
 
 def reach_of(ours: list[pl.Series], times: pl.Series, theirs: list[pl.Series], moments: pl.Series) -> Reach:
@@ -56,10 +59,20 @@ def reach_of(ours: list[pl.Series], times: pl.Series, theirs: list[pl.Series], m
                 longer = counts.mean()
     if len(windows) > _MOST_WINDOWS:  # The short ones are the noisiest, so they are thinned out first.
         windows = [*windows[:2], *windows[2:][:: -(-(len(windows) - 2) // (_MOST_WINDOWS - 2))]]
+    counts, start_day = (
+        ends - firsts,
+        moments.min() if times.dtype.is_numeric() else moments.cast(pl.Date).min(),
+    )
     was_there = days[line.rows[firsts[has_any]]] <= start + 0.1 * (np.nanmax(now) - start)
-    records = float((ends - firsts)[has_any].mean())
+    early, late = (
+        counts[side].mean() for side in (now <= np.quantile(now, 0.25), now >= np.quantile(now, 0.75))
+    )
     return Reach(
-        tuple(reversed(windows)), bool(was_there.mean() < 0.25), float(has_any.mean()), records=records
+        tuple(reversed(windows)),
+        is_whole=bool(was_there.mean() < 0.25 and late <= _GROWTH * early),
+        seen=float(has_any.mean()),
+        records=float(counts[has_any].mean()),
+        start=start_day,
     )
 
 

@@ -1,8 +1,9 @@
 """The rows of a child table that each row may see, window by window, and their summaries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ ChildSummaries: TypeAlias = Annotated[
 ]
 RowSummary = Literal["count", "days", "rate", "change", "since_first", "since_last"]
 RowSummaries: TypeAlias = Annotated[tuple[RowSummary, ...], BeforeValidator(one_or_more)]
+_ROWS_AT_ONCE = 100_000
 NEED_A_CUT_OFF = ("rate", "change", "trend", "days", "since_first", "since_last")
 
 
@@ -38,10 +40,28 @@ class ChildRows:
     times: pl.Series | None = None
     """When each row asks."""
     delay: float | str | None = None
+    origin: float | None = None
+    """In days: where rates count from, in place of each key's first row."""
 
     @cached_property
     def ends(self) -> Ints:
         return self.line.end(self.codes) if self.times is None else self._until(self._edges)
+
+    def in_parts(self) -> tuple[list["ChildRows"], Ints]:
+        """Whole keys at a time, to bound the memory and fit the cache; and each row's place among them."""
+        order = np.argsort(self.codes, kind="stable")
+        firsts, lasts = self.line.start(codes := self.codes[order]), self.line.end(codes)
+        cuts = [0, *np.flatnonzero(np.diff(firsts // _ROWS_AT_ONCE)) + 1, len(order)]
+        parts = [
+            replace(
+                self,
+                line=self.line.part(*((firsts[a], lasts[b - 1]) if b else (0, 0))),
+                codes=codes[a:b],
+                times=None if self.times is None else self.times.gather(order[a:b]),
+            )
+            for a, b in pairwise(cuts)
+        ]
+        return parts, np.argsort(order)
 
     def starts(self, window: Window) -> Ints:
         if window not in self._starts:
@@ -49,7 +69,7 @@ class ChildRows:
             self._starts[window] = np.minimum(found, self.ends)
         return self._starts[window]
 
-    def of_rows(self, method: str, window: Window) -> pl.Series:
+    def _of_rows(self, method: str, window: Window) -> pl.Series:
         starts, ends = self.starts(window), self.ends
         if method == "count":
             return pl.Series(ends - starts)
@@ -67,8 +87,12 @@ class ChildRows:
         then = np.append(self._days, np.nan)[starts if method == "since_first" else ends - 1]
         return pl.Series(np.where(ends > starts, in_days(self.times) - then, np.nan), nan_to_null=True)
 
-    def of_column(self, values: pl.Series, wanted: Sequence[tuple[Any, Window, Any]]) -> list[pl.Series]:
-        """One result for each summary, window and level. The windows of a summary share one pass."""
+    def summaries(
+        self, values: pl.Series | None, wanted: Sequence[tuple[Any, Window, Any]]
+    ) -> list[pl.Series]:
+        """Of a column, or of the rows: one for each method, window and level. Windows share one pass."""
+        if values is None:
+            return [self._of_rows(method, window) for method, window, _ in wanted]
         values, found = values.gather(self.line.rows), dict[Any, pl.Series]()
         passes: dict[Any, dict[Window, None]] = {}
         for method, window, _ in wanted:
@@ -123,9 +147,10 @@ class ChildRows:
         """A window that opens before a key's first row is counted from that row, so totals do not drift."""
         firsts = self.starts(None)
         opened = np.where(firsts < self.ends, np.append(self._days, np.nan)[firsts], np.nan)
+        opened = opened if self.origin is None else np.full(len(opened), self.origin)
         if window is not None:
             opened = np.maximum(opened, in_days(self._opened(window)))
-        return _divided(totals, in_days(self.times) - opened)
+        return _divided(totals, np.maximum(in_days(self.times) - opened, 0))
 
     def _middles(self, window: Window) -> Ints:
         assert window is not None
@@ -151,7 +176,7 @@ class ChildRows:
 
     @cached_property
     def _days(self) -> Floats:
-        return in_days(self.moments)[self.line.rows]
+        return in_days(self.moments.gather(self.line.rows))
 
 
 def in_days(times: pl.Series | None) -> Floats:

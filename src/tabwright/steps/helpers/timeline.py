@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from copy import copy
 from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
@@ -168,6 +169,12 @@ class Timeline:
 
     def end(self, groups: Ints) -> Ints:
         return self._find(groups + 1, 0)
+
+    def part(self, start: int, end: int) -> "Timeline":
+        """Of these positions alone, which then count from 0."""
+        part = copy(self)
+        part._keys, part.rows = self._keys[start:end], self.rows[start:end]
+        return part
 
     def _find(self, groups: Ints, ranks: Any) -> Ints:
         return np.searchsorted(self._keys, groups * self._width + ranks)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from datetime import date, datetime
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,15 +16,17 @@ from tabwright.core.operations import Across
 from tabwright.core.options import Names
 from tabwright.core.schema import Column, Schema, kind_of, namer, series
 from tabwright.core.target import label_of
+from tabwright.core.threads import parallel_map
 from tabwright.steps.helpers.child_rows import (
     NEED_A_CUT_OFF,
     ChildRows,
     ChildSummaries,
     RowSummaries,
     Window,
+    in_days,
 )
 from tabwright.steps.helpers.join_step import JoinedColumn, LinkStep
-from tabwright.steps.helpers.keys import NOWHERE, Ints, columns_of, gathered, other_columns, shared_codes
+from tabwright.steps.helpers.keys import NOWHERE, columns_of, other_columns, shared_codes
 from tabwright.steps.helpers.summaries import summary_column
 from tabwright.steps.helpers.timeline import (
     Span,
@@ -75,6 +78,8 @@ class JoinAggregate(LinkStep):
     """Other dates, such as that of shipping. A row then counts only from the last of them and its time."""
     delay: Span | None = None
     """How long after its time a row becomes known. It is `1d` for a date that stands for a whole day."""
+    rates_from: datetime | date | float | None = None
+    """When the table starts. Rates then count from there, as suits rare events, and not from a first row."""
     before: str | datetime | date | float | None = None
     """The cut-off: a column of this table, or one fixed time. By default, the time column if there is one."""
     window: Span | None = None
@@ -139,11 +144,10 @@ class JoinAggregate(LinkStep):
         def join(frame: pl.DataFrame, context: Context) -> pl.DataFrame:
             if not state:
                 return frame
-            child, places = self._child_rows(frame, cut_off, context)
-            made = {
-                each.column.name: gathered(values, places)
-                for each, values in self._made(state, child, context)
-            }
+            child, can_ask = self._child_rows(frame, cut_off, context)
+            parts, places = child.in_parts()
+            index = pl.Series(places).set(pl.Series(~can_ask), None)
+            made = {each.column.name: v.gather(index) for each, v in self._made(state, parts, context)}
             return frame.with_columns(made[each.column.name].alias(each.column.name) for each in state)
 
         reads = [*self.columns, *([cut_off] if isinstance(cut_off, str) else [])]
@@ -153,16 +157,15 @@ class JoinAggregate(LinkStep):
         return super().columns_read(state) | set(self._clocks)
 
     def _made(
-        self, state: tuple[JoinedColumn, ...], child: ChildRows, context: Context
+        self, state: tuple[JoinedColumn, ...], parts: list[ChildRows], context: Context
     ) -> Iterator[tuple[JoinedColumn, pl.Series]]:
         for source in dict.fromkeys(each.source for each in state):
             own = [each for each in state if each.source == source]
             wanted = [(each.summary or "count", each.window or self.window, each.level) for each in own]
-            if source is None:
-                made = [child.of_rows(method, window) for method, window, _ in wanted]
-            else:
-                made = child.of_column(self.other(context, source), wanted)
-            yield from zip(own, made, strict=True)
+            values = None if source is None else self.other(context, source).rechunk()
+            made = parallel_map(partial(ChildRows.summaries, values=values, wanted=wanted), parts)
+            for each, pieces in zip(own, zip(*made, strict=True), strict=True):
+                yield each, pl.concat(pieces, rechunk=True)
 
     @property
     def _clocks(self) -> list[str]:
@@ -211,7 +214,7 @@ class JoinAggregate(LinkStep):
                 "were all known with their parent."
             )
 
-    def _child_rows(self, frame: pl.DataFrame, cut_off: Any, context: Context) -> tuple[ChildRows, Ints]:
+    def _child_rows(self, frame: pl.DataFrame, cut_off: Any, context: Context) -> tuple[ChildRows, Any]:
         """What each row may see, and the rows that can ask: those with a key, and any time that is needed."""
         keys = columns_of(frame, self.columns)
         child_keys = other_columns(context, self.table, self.other_keys)
@@ -226,9 +229,10 @@ class JoinAggregate(LinkStep):
             fixed = not isinstance(cut_off, str)
             times = pl.Series("before", [cut_off] * frame.height) if fixed else series(frame, cut_off)
             times, moments = self._on_one_clock(times, context)
-            child = ChildRows(Timeline(theirs, moments), ours, moments, times, self.delay)
+            origin = None if self.rates_from is None else float(in_days(pl.Series([self.rates_from]))[0])
+            child = ChildRows(Timeline(theirs, moments), ours, moments.rechunk(), times, self.delay, origin)
             known &= times.is_not_null().to_numpy()
-        return child, np.where(known, np.arange(frame.height), NOWHERE)
+        return child, known
 
     def _on_one_clock(self, times: pl.Series, context: Context) -> tuple[pl.Series, pl.Series]:
         """The cut-offs, and the time from which each of the child's rows counts."""
