@@ -202,7 +202,9 @@ def _done(pending: Pending, frame: pl.DataFrame, start: int) -> LocalTable:
     table = LocalTable(with_positions(frame, start) if numbered else frame)
     for operation in pending:
         table = table.run(operation, _NOWHERE)
-    return table.run(Compute(drop=[ROW]), _NOWHERE) if numbered and FOLD.name not in table.frame else table
+    if numbered and FOLD.name in table.frame:  # Any operation would drop the folds too.
+        return LocalTable(table.frame.drop(ROW))
+    return table.run(Compute(drop=[ROW]), _NOWHERE) if numbered else table
 
 
 def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: int) -> Made:
