@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tabwright.api.assess import diagnose as diagnose
     from tabwright.api.assess import search as search
     from tabwright.api.cluster import cluster as cluster
+    from tabwright.api.compare import compare as compare
     from tabwright.api.crowd import crowd_labels as crowd_labels
     from tabwright.api.forecast import Forecast as Forecast
     from tabwright.api.load import load as load
@@ -38,6 +39,7 @@ _HOMES = {
     "profile": "api.profile",
     "train": "api.train",
     "prepare": "api.prepare",
+    "compare": "api.compare",
     "load": "api.load",
     "cluster": "api.cluster",
     "outcomes": "api.outcomes",

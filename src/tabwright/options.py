@@ -103,6 +103,12 @@ class PredictOptions(NewRowOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CompareOptions(NewRowOptions):
+    metric: Annotated[Any, Flag("NAME")] = None
+    """The one that the verdict goes by. By default, the first run's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class MonitorOptions(NewRowOptions):
     time: Annotated[str | None, Flag("COL")] = None
     """The date by which to follow the score. By default, the model's time column or the table's only date."""
@@ -234,7 +240,7 @@ class ModelOptions(DataOptions):
     """The learners to use: linear, lasso, discriminant, naive_bayes, knn, tree, random_forest, extra_trees,
     adaboost, boosting, svm, kernel, network or baseline. Python also takes learners and
     scikit-learn estimators."""
-    metric: Annotated[str | None, Flag("NAME", "Scoring")] = None
+    metric: Annotated[Any, Flag("NAME", "Scoring")] = None
     """log_loss (the default), brier, roc_auc, pr_auc, accuracy, balanced_accuracy, precision, recall, f1, mcc
     or cost; for a numeric target, rmse (the default), mse, mae, r2, poisson, tweedie, rmsle, mape or
     quantile:0.9. Learners and baselines aim at it."""
@@ -279,6 +285,8 @@ class TrainOptions(ModelOptions):
     """Ship this candidate, or `best` or `simplest`, in place of the ensemble."""
     test: Annotated[Any, Flag("FILE", "Scoring")] = None
     """Labelled rows to use as the test set, in place of rows held out from the table."""
+    split: Any = None
+    """A scikit-learn splitter or one of `tw.splits`, for the folds of the search and for the score."""
     level: Annotated[float, Interval(gt=0, lt=1), Flag("SHARE", "Scoring", float)] = 0.9
     """The share of new rows that the prediction intervals should cover."""
     keep_rows: Annotated[bool, Flag(panel="Responsible use")] = False
@@ -295,6 +303,23 @@ class TrainOptions(ModelOptions):
         for name in ("series", "known", "holidays", "every", "combine", "absent"):
             if getattr(self, name) and not self.horizon:
                 raise UsageError(f"--{name} is for forecasts. Say how many periods ahead with --horizon.")
+
+
+class RefitOptions(Options):
+    tables: _Tables = None
+    """A file or a frame for one of the recipe's other tables."""
+    related: _Related = None
+    """Where the related tables are now. By default, the files that training read."""
+    test: Annotated[Any, Flag("FILE")] = None
+    """Labelled rows to use as the test set, in place of rows held out from the table."""
+    threads: Annotated[Count | None, Flag("N", kind=int)] = None
+    """By default, one for each core."""
+    read: Annotated[Mapping[str, Any], Flag(kind=ReadOptions)] = field(default_factory=dict)
+    """Options for reading the table, as for `tw.read`. By default, those of the first run."""
+    progress: Callable[[str, float], None] | None = None
+    """Is called with the current activity and the share of the work that is done."""
+
+    is_named = False
 
 
 class OutcomeOptions(Options):

@@ -40,7 +40,7 @@ def test_help_gives_every_option_a_meaning(call):
 
 def test_the_command_has_the_options_of_the_function():
     command = {each.name: each for each in typer.main.get_command(app).commands["train"].params}
-    names = {option.name for option in fields(TrainOptions)} - {"read", "progress"}
+    names = {option.name for option in fields(TrainOptions)} - {"read", "progress", "split"}
     assert names <= command.keys() & inspect.signature(tw.train).parameters.keys()
     assert command["weight"].help == option_docs(TrainOptions)["weight"]
 
@@ -68,4 +68,9 @@ def test_a_type_checker_sees_options_and_results(tmp_path):
     )
     assert set(re.findall(r"program.py:(\d+): error", checked.stdout)) == {"6", "7", "8"}
     revealed = [re.sub(r"\w+\.", "", each) for each in re.findall(r'Revealed type is "(.*)"', checked.stdout)]
-    assert revealed == ["Run | Clusters | FittedRecipe", "DataFrame", "dict[str, Any]", "LazyFrame"]
+    assert revealed == [
+        "Run | Forecast | Clusters | FittedRecipe",
+        "DataFrame",
+        "dict[str, Any]",
+        "LazyFrame",
+    ]

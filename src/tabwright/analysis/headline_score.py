@@ -16,6 +16,7 @@ from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.fold_cache import FoldCache
+from tabwright.evaluation.given_splits import outer_folds
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.options import TrainOptions
@@ -32,7 +33,7 @@ def score_test_set(
 ) -> OutOfFold:
     cv = CrossValidation(data, [fold], options.seed, options.thread_count)
     scored = cv.predict(partial(_predict_held_out, selection, clock), selection.held_out.decision)
-    origin = "of the test file" if options.test is not None else f"held out before training{_how(data)}"
+    origin = "of the test file" if options.test is not None else f"held out before training{how_split(data)}"
     return replace(scored, method=f"{counted(len(cv.rows), 'row')} {origin}")
 
 
@@ -41,7 +42,9 @@ def score_nested(
 ) -> OutOfFold:
     """Make every choice again without each fifth of the rows, and predict that fifth."""
     data = plan.data
-    folds = KFold(folds=OUTER_FOLDS).folds_of(data, options.seed)
+    folds = outer_folds(options.split, data, options.seed) or KFold(folds=OUTER_FOLDS).folds_of(
+        data, options.seed
+    )
     if data.times is not None:  # The first period alone cannot be split again.
         folds = [fold for fold in folds if np.ptp(data.times[fold.training])] or folds
     tried = sum(not trial.candidate.is_baseline for trial in selection.trials)
@@ -60,7 +63,7 @@ def score_nested(
         return _predict_held_out(choose(problem, builder, again, quiet, refits=0), Clock(), cache)
 
     cv = CrossValidation(data, folds, options.seed, threads=1)  # Each search uses all the threads itself.
-    method = f"{counted(len(cv.rows), 'row')} by nested cross-validation{_how(data)}"
+    method = f"{counted(len(cv.rows), 'row')} by nested cross-validation{how_split(data)}"
     return replace(cv.predict(search_and_predict, selection.held_out.decision), method=method, is_nested=True)
 
 
@@ -68,7 +71,8 @@ def from_origins(selection: Selection, scored: OutOfFold) -> Outcomes | None:
     """In a split by time: the predictions from every origin that was tried, the scored ones last."""
     if scored.outcomes.ahead is None or selection.held_out.ahead is None:
         return None
-    return scored.outcomes if scored.is_nested else selection.held_out.followed_by(scored.outcomes)
+    is_whole = scored.is_nested or scored.cv is selection.cv
+    return scored.outcomes if is_whole else selection.held_out.followed_by(scored.outcomes)
 
 
 def checked_intervals(
@@ -106,7 +110,7 @@ def _floored(predicted: Floats, cache: FoldCache) -> Floats:
     return predicted if data.classes else np.maximum(predicted, floor_of(data.y[cache.fold.training]))
 
 
-def _how(data: Dataset) -> str:
+def how_split(data: Dataset) -> str:
     if isinstance(data.structure, Column):
         return f", whose {data.structure.name!r} was unseen"
     if data.structure:

@@ -7,6 +7,7 @@ from tabwright.analysis.fairness import Fairness
 from tabwright.analysis.partial_dependence import Effect
 from tabwright.analysis.provenance import Provenance
 from tabwright.analysis.step_accounts import StepAccount
+from tabwright.automl.design import Design
 from tabwright.core.findings import Finding
 from tabwright.core.result import Result
 from tabwright.core.target import Task
@@ -98,6 +99,9 @@ class Summary(Result):
     residuals: Residuals | None = None
     fairness: tuple[Fairness, ...] = ()
     use: IntendedUse | None = None
+    design: Design | None = None
+    """What `refit` trains again."""
+    is_refit: bool = False
     is_nested: bool = False
     """Whether the scores are from nested cross-validation, in place of a test set."""
     interval_level: float = 0.9

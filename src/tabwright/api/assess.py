@@ -30,6 +30,7 @@ from tabwright.evaluation.confidence_intervals import (
 from tabwright.evaluation.cross_validation import CrossValidation
 from tabwright.evaluation.curves import Curves, curves_of
 from tabwright.evaluation.fold_cache import FoldCache
+from tabwright.evaluation.given_splits import AnySplit
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.simple_rules import baseline_of
 from tabwright.evaluation.splits import HoldOut, KFold, Split
@@ -74,8 +75,8 @@ class SearchResult(Result, eq=False):
 class AssessOptions(ModelOptions):
     model: Any = "boosting"
     """A learner, its name, or a scikit-learn estimator."""
-    split: InstanceOf[Split] = _FIVE_FOLDS
-    """How rows are held out: one of `tw.splits`."""
+    split: AnySplit = _FIVE_FOLDS
+    """How rows are held out: one of `tw.splits`, or whatever scikit-learn takes as `cv`."""
     vary: Mapping[str, Any] | None = None
     """The learner's hyperparameter for the validation curve, and its values."""
 
@@ -85,7 +86,7 @@ class SearchOptions(AssessOptions):
     """Values to try, or a `Range`, for any of `model`, `steps`, `model.<option>` and `<Step>.<option>`."""
     method: InstanceOf[Method] | str = "grid"
     """`grid`, `random`, `narrowing` or `halving`, or its class from `tw.searches`."""
-    test: InstanceOf[Split] | None = _A_FIFTH
+    test: AnySplit | None = _A_FIFTH
     """How the test set is held out. `split` chooses within the other rows."""
 
 

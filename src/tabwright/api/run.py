@@ -36,13 +36,13 @@ from tabwright.core.formatting import as_json, as_plain
 from tabwright.core.frames import only
 from tabwright.core.signatures import method_taking
 from tabwright.core.stats import Floats
-from tabwright.io.files.inputs import one_job
+from tabwright.io.files.inputs import one_job, remembers_inputs
 from tabwright.io.frames import like_input, unnamed_columns
 from tabwright.io.new_rows.record import as_row
 from tabwright.io.saved import archive
 from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.missing import without
-from tabwright.options import ENGINE, NewRowOptions, PredictOptions
+from tabwright.options import ENGINE, MonitorOptions, NewRowOptions, PredictOptions, RefitOptions
 from tabwright.prediction.model import Model, SupervisedModel
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.new_rows import NewRows
@@ -50,6 +50,7 @@ from tabwright.recipe.new_rows import NewRows
 if TYPE_CHECKING:
     from tabwright.analysis.new_rows_score import Evaluation
     from tabwright.analysis.summary import Summary
+    from tabwright.api.monitor import Monitoring
     from tabwright.clustering.summary import ClusterSummary
     from tabwright.prediction.reasons.explainer import Explainer
     from tabwright.report.drawing import Chart
@@ -203,6 +204,22 @@ class Run(SavedRun[SupervisedModel]):
         from tabwright.analysis.new_rows_score import evaluate
 
         return evaluate(self.model, rows, options, self.summary.test.get(self.summary.metric))
+
+    @remembers_inputs
+    @method_taking(RefitOptions)
+    def refit(self, rows: Any, options: RefitOptions) -> "Run":
+        """A new run: this one's members, settings and weights, trained on these rows with no search."""
+        from tabwright.api.refit import refit
+
+        return Run(*refit(self.model, self.summary, rows, options))
+
+    @fork_safe
+    @method_taking(MonitorOptions, without=("keep", *ENGINE))
+    def monitor(self, rows: Any, options: MonitorOptions) -> "Monitoring":
+        """Whether the model still holds: the drift of new rows, and their score if they have labels."""
+        from tabwright.api.monitor import monitor
+
+        return monitor(self, rows, options)
 
     @cached_property
     def _explainer(self) -> "Explainer":

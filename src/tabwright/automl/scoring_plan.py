@@ -34,6 +34,8 @@ def plan_scoring(
         return screen(rows if fold is None else rows.take(fold.training), assembled, options.seed)
 
     first = screened(data, test)
+    if options.split is not None:
+        return ScoringPlan(data, test, data, first)
     # A column of rare levels is left out for privacy only, and still says which rows belong together.
     gone = [each for each in first.left_out if each.kind in ("leak", "unusable")]
     whole = (data if test is None else data.take(test.training)).without(assembled.named_in(gone))

@@ -67,7 +67,7 @@ class CandidateBuilder:
         planned = self.planner.plan(preprocessing, self.data.classes)
         choices = [*self.own[: self._plan_at], *planned, *self.own[self._plan_at :]]
         check_order([choice.step for choice in choices])
-        return Candidate(name, [c.step for c in choices], learner, [c.reason for c in choices])
+        return Candidate(name, [c.step for c in choices], learner, [c.reason for c in choices], preprocessing)
 
     def probe(self) -> Candidate:
         """A quick model that can memorise, for testing whether a split lets it."""

@@ -16,8 +16,10 @@ from tabwright.core.threads import parallel_map
 from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.fold_cache import FoldCache
+from tabwright.evaluation.given_splits import inner_folds
 from tabwright.evaluation.metrics import Metric, mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.scorers import with_classes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.thresholds import positive_class, tune
 from tabwright.models.learner import FitOptions, Learner, OutOfTime
@@ -42,7 +44,8 @@ def metric_and_decision(problem: Problem, options: ModelOptions) -> tuple[Metric
     counts = np.bincount(problem.data.y).tolist() if classes else []
     positive = positive_class(problem.labels, counts, options.positive)
     threshold = 0.5 if options.threshold is None else options.threshold
-    return metric_named(options.metric, classes), Decision(positive, threshold, options.cost)
+    metric = metric_named(with_classes(options.metric, problem.classes.to_list()), classes)
+    return metric, Decision(positive, threshold, options.cost)
 
 
 def tuned_decision(metric: Metric, held_out: Outcomes, options: ModelOptions) -> Decision:
@@ -192,6 +195,8 @@ def score_of(metric: Metric, held_out: Outcomes, options: ModelOptions) -> float
 
 def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     """More folds leave more rows to train on. Large tables need only some of them to score a candidate."""
+    if folds := inner_folds(options.split, data, options.seed):
+        return folds
     count = 4 if data.times is not None or len(data) < 400 or options.budget < 20 else 6
     folds = KFold(folds=count).folds_of(data, options.seed)
     # A short search gains most from more candidates, and a long one from a surer choice among them.

@@ -9,15 +9,18 @@ import typer
 
 from tabwright.cli.clean import clean
 from tabwright.cli.cluster import cluster
+from tabwright.cli.compare import compare
 from tabwright.cli.explain import explain
 from tabwright.cli.export import export
 from tabwright.cli.flags import with_imports
 from tabwright.cli.labels import labels
+from tabwright.cli.monitor import monitor
 from tabwright.cli.outcomes import outcomes
 from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
 from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8, with_sources_apart
 from tabwright.cli.profile import profile
+from tabwright.cli.refit import refit
 from tabwright.cli.serve import serve
 from tabwright.cli.terminal import say
 from tabwright.cli.train import train
@@ -37,6 +40,9 @@ for command in (
     train,
     predict,
     evaluate,
+    monitor,
+    refit,
+    compare,
     serve,
     clean,
     profile,

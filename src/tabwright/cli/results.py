@@ -76,6 +76,8 @@ def show_run(summary: Summary, folder: Path) -> None:
     show()
     _show_scores(summary, summary.test, summary.rivals, summary.interval_coverage)
     show(summary.verdict, "bold")
+    for each in summary.comparisons[1:] if summary.is_refit else ():
+        show(f"It {each.in_words}: a gain in {summary.metric} of {each.gain}.", "bold")
     show()
     _show_leaderboard(summary)
     if summary.excluded:
@@ -95,7 +97,7 @@ def show_run(summary: Summary, folder: Path) -> None:
 
 def _show_leaderboard(summary: Summary) -> None:
     named = {summary.simplest: "simplest that is nearly as good", summary.best_single: "best single model"}
-    rivals = summary.comparisons[1:]
+    rivals = () if summary.is_refit else summary.comparisons[1:]
     named |= {each.other.removeprefix("the runner-up, "): "runner-up" for each in rivals}
     shown = [s for s in summary.leaderboard if s.weight or s.name in named]
     rows = []
@@ -106,7 +108,8 @@ def _show_leaderboard(summary: Summary) -> None:
     finished = sum(each.score is not None for each in tried)
     made = "An ensemble, chosen" if summary.model == "blend" else "Chosen"
     rest = f", of which {finished} ran on every fold" if finished < len(tried) else ""
-    show(f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}", "bold")
+    searched = f"{made} in {summary.seconds:.0f} s from {counted(len(tried), 'candidate')}{rest}"
+    show(f"Refitted in {summary.seconds:.0f} s, with no search" if summary.is_refit else searched, "bold")
     show_table(("", f"CV {summary.metric}", "seconds", "weight", ""), rows)
     for rival in rivals:
         show(f"On the folds, the model {rival.in_words}.")

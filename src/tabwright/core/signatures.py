@@ -133,6 +133,13 @@ def taking(
     return _taking(options, without)
 
 
+def taking_after(
+    options: type, without: Collection[str] = ()
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """For a function with any other parameters before `options`."""
+    return _taking(options, without)
+
+
 def method_taking(
     options: Callable[P, Opts], without: Collection[str] = ()
 ) -> Callable[[Callable[[T, Any, Opts], R]], Callable[Concatenate[T, Any, P], R]]:

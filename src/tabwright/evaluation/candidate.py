@@ -15,6 +15,8 @@ class Candidate:
     learner: Learner
     reasons: Sequence[str] = ()
     """Why each step is there."""
+    preprocessing: Any = None
+    """The options that its steps were planned by."""
     is_baseline: bool = False
     """Its role: a baseline is there to be beaten, and does not count among the candidates asked for."""
     is_required: bool = False

@@ -10,6 +10,7 @@ from tabwright.core.result import Result
 from tabwright.core.stats import Floats
 from tabwright.evaluation.metrics import Metric, reported_metrics
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.scorers import Scorer
 
 _CELLS = 600_000
 """Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
@@ -61,7 +62,7 @@ def estimates(metrics: Sequence[Metric], outcomes: Outcomes, widening: float = 1
             high, low = 1 - np.exp(ends)
         else:
             low, high = resamples.interval(value, metric.under(outcomes, resamples.weights), widening)
-            high = min(high, 1.0)
+            high = high if isinstance(metric.name, Scorer) else min(high, 1.0)
         if metric.trials:  # It matters where resampling sees no error at all.
             least, most = wilson(value, metric.trials(outcomes) / widening**2)
             low, high = max(min(low, least), 0.0), max(high, most)

@@ -79,6 +79,12 @@ class Scorer(str):
         return self.scorer(model, rows, truth[rows])
 
 
+def with_classes(metric: Any, classes: Sequence[Any]) -> Any:
+    """A user's own scorer gets the classes as the target spells them."""
+    is_own = isinstance(metric, Scorer) or not isinstance(metric, str | None)
+    return Scorer.of(metric, classes) if is_own else metric
+
+
 def _name_of(scorer: Any) -> str:
     parameters = list(inspect.signature(scorer).parameters) if callable(scorer) else []
     if len(parameters) < 3 or parameters[0] in ("y_true", "y1"):

@@ -16,7 +16,7 @@ from tabwright.core.findings import Finding, Quote
 from tabwright.core.formatting import clock_time, short_number
 from tabwright.core.frames import as_labels, as_numbers, sample_of
 from tabwright.core.record import Record
-from tabwright.core.schema import Kind
+from tabwright.core.schema import Kind, as_spelt
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import on_entry
 
@@ -30,6 +30,7 @@ _LEAST_CHANGE = 0.05
 _LEAST_EFFECT = 0.2
 """Cohen's h. It is about what moving a bell curve by a quarter of its deviation does."""
 _MOST_FINDINGS = 8
+_UNSEEN = "of a level that training never saw"
 
 
 class ColumnReference(Record):
@@ -46,6 +47,7 @@ class ColumnReference(Record):
     at_or_below: tuple[float, ...] = ()
     deviation: float = 0.0
     mean: float | None = None
+    words: tuple[str, ...] = ()
     distinct: int = 0
     """0 if it is not known."""
 
@@ -57,8 +59,21 @@ class ColumnReference(Record):
         )
         counts = rows, column.missing, column.filled
         return replace(
-            cls(column.name, column.kind, *counts, column.levels, *spread), distinct=column.distinct
+            cls(column.name, column.kind, *counts, column.levels, *spread),
+            words=column.words,
+            distinct=column.distinct,
         )
+
+
+@dataclass(frozen=True)
+class Shift:
+    name: str
+    change: float
+    """The largest change in any share of the rows."""
+    evidence: str
+    moved: Finding | None
+    strange: float
+    """If it has moved, the share of its values that training hardly or never had."""
 
 
 @dataclass
@@ -81,9 +96,11 @@ class _Shares:
             written = clock_time if column.kind == "time" else short_number
             named = [f"at most {written(cut)}{unit}" for cut in column.percentiles]
             shares += zip(named, column.at_or_below, strict=True)
-        shares += [(Quote.of(level), count / column.filled) for level, count in column.levels]
+        shares += [
+            (Quote.of(as_spelt(level, column.words)), count / column.filled) for level, count in column.levels
+        ]
         if column.levels and sum(count for _, count in column.levels) == column.filled:
-            shares.append(("of a level that training never saw", 0.0))
+            shares.append((_UNSEEN, 0.0))
         rows_then = np.array([column.rows, *[column.filled] * (len(shares) - 1)], dtype=np.float64)
         present = on_entry(values.alias("")).drop_nulls()
         hits = [len(values) - len(present)]
@@ -101,32 +118,43 @@ class _Shares:
         looked_at = np.array([len(values), *[len(present)] * (len(hits) - 1)], dtype=np.float64)
         return cls(column, list(labels), np.array(then), rows_then, np.array(hits, np.float64), looked_at)
 
-    def moved(self, least_surprise: float) -> tuple[float, Finding] | None:
+    def shift(self, least_surprise: float) -> Shift:
         then, now = self.then, self.hits / np.maximum(self.looked_at, 1)
         both = (then * self.rows_then + now * self.looked_at) / (self.rows_then + self.looked_at)
         surprise = self.rows_then * _divergence(then, both) + self.looked_at * _divergence(now, both)
         change, effect = np.abs(now - then), 2 * np.abs(np.arcsin(now**0.5) - np.arcsin(then**0.5))
+        change *= self.looked_at > 0
         counts = (change >= _LEAST_CHANGE) & (effect >= _LEAST_EFFECT) & (surprise > least_surprise)
         counts &= self.looked_at >= LEAST_ROWS
-        if not counts.any():
-            return None
-        most, name = int((change * counts).argmax()), self.column.name
-        fact = f"{name!r} has moved: {now[most]:.0%} of the new {'values' if most else 'rows'} are "
-        parts = fact, self.labels[most], f", against {then[most]:.0%} in training."
-        return float(change[most]), Finding.of("drift", *parts, columns=(name,), serious=True)
+        most, name = int((change * counts if counts.any() else change).argmax()), self.column.name
+        fact = f"{now[most]:.0%} of the new {'values' if most else 'rows'} are "
+        parts = fact, self.labels[most], f", against {then[most]:.0%} in training"
+        finding = Finding.of("drift", f"{name!r} has moved: ", *parts, ".", columns=(name,), serious=True)
+        strange = 0.0
+        if len(now) > 1 and self.column.percentiles:
+            # Where many rows share the lowest value, more of them there is a shift like any other.
+            strange = max(now[1] * (then[1] < _LEAST_CHANGE), 1 - now[-1])
+        elif self.labels[-1] == _UNSEEN:
+            strange = now[-1]
+        found = finding if counts.any() else None
+        return Shift(name, float(change[most]), "".join(map(str, parts)), found, float(strange) * bool(found))
+
+
+def shifts(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Shift]:
+    """For each column that was described in training, and that the new rows have."""
+    sample, known = sample_of(frame, 200_000, 500, 5000), {column.name: column for column in reference}
+    compared = [_Shares.of(known[v.name], v) for v in sample.iter_columns() if v.name in known]
+    shares = sum(len(each.labels) for each in compared)
+    # By Chernoff's bound, a surprise above s has a chance of about 2 exp(-s) at most.
+    least_surprise = float(np.log(2 * max(shares, 1) / _FALSE_ALARMS))
+    return [each.shift(least_surprise) for each in compared]
 
 
 def drift_findings(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Finding]:
     """The columns of new rows that have moved, most first."""
     if frame.height < LEAST_ROWS:
         return []
-    sample, known = sample_of(frame, 200_000, 500, 5000), {column.name: column for column in reference}
-    compared = [_Shares.of(known[v.name], v) for v in sample.iter_columns() if v.name in known]
-    shares = sum(len(each.labels) for each in compared)
-    # By Chernoff's bound, a surprise above s has a chance of about 2 exp(-s) at most.
-    least_surprise = float(np.log(2 * max(shares, 1) / _FALSE_ALARMS))
-    moved = filter(None, (each.moved(least_surprise) for each in compared))
-    found = [finding for _, finding in sorted(moved, key=lambda each: -each[0])]
+    found = [each.moved for each in sorted(shifts(reference, frame), key=lambda s: -s.change) if each.moved]
     if rest := tuple(finding.columns[0] for finding in found[_MOST_FINDINGS:]):
         return [*found[:_MOST_FINDINGS], Finding("drift", f"Also moved: {quoted(rest)}.", rest, True)]
     return found

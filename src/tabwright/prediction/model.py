@@ -19,6 +19,7 @@ from tabwright.prediction.decision import Decision
 from tabwright.prediction.drift import ColumnReference, drift_findings
 from tabwright.prediction.ensemble import Ensemble
 from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.prediction.seen_rows import SeenRows
 from tabwright.prediction.timeline import Period
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.history import REMEDY
@@ -153,6 +154,9 @@ class SupervisedModel(Model, eq=False):
     period: Period | None = None
     """For a model that was chosen by time."""
     within: Interpolator | None = None
+    seen: SeenRows | None = None
+    predictions_reference: ColumnReference | None = None
+    """What the held-out predictions were like."""
 
     def parts(
         self, frame: pl.DataFrame

@@ -21,6 +21,7 @@ from tabwright.engines.partitioned.partitions import Made
 from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_positions
 from tabwright.engines.table import Table
 from tabwright.evaluation.dataset import Dataset, Positions, numbers_in
+from tabwright.evaluation.given_splits import outer_folds
 from tabwright.evaluation.splits import Fold, HoldOut
 from tabwright.io.options import ReadOptions, read_options
 from tabwright.options import PrepareOptions, TrainOptions
@@ -43,7 +44,8 @@ def choose_test_set(
     """All the labelled rows, and which of them are the test set: none, if there are too few to spare."""
     if options.test is not None:
         return with_test_file(problem, data, options)
-    return data, found_test_set(data, options.seed), []
+    test, given = found_test_set(data, options.seed), outer_folds(options.split, data, options.seed)
+    return data, given[-1] if test and given else test, []
 
 
 def found_test_set(data: Dataset, seed: int) -> Fold | None:

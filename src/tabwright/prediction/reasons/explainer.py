@@ -11,8 +11,8 @@ from tabwright.core.schema import namer
 from tabwright.core.stats import Floats
 from tabwright.prediction.ensemble import Ensemble
 from tabwright.prediction.model import SupervisedModel
-from tabwright.prediction.reasons.background import Source, sources_of
-from tabwright.prediction.reasons.shapley import Positions, Shapley, stacked
+from tabwright.prediction.reasons.background import Source, draw_rows, sources_of
+from tabwright.prediction.reasons.shapley import Pool, Positions, Shapley, in_blocks, stacked
 from tabwright.prediction.reasons.wording import Wording
 
 
@@ -78,6 +78,17 @@ class Explainer:
                 pl.Series(f"why_{rank + 1}", words[:, rank].tolist(), pl.String),
             ]
         return pl.DataFrame(columns or None, height=frame.height)
+
+    def reliance(self) -> dict[str, float]:
+        """Each source's share of how far made-up rows' predictions move when its value is drawn anew."""
+        if not (width := len(self.sources)):
+            return {}
+        pool, random = Pool.of_background(self.sources), np.random.default_rng(0)
+        rows, others = (draw_rows(self.sources, max(6000 // width, 50), random) for _ in range(2))
+        picks = np.concatenate([rows, *(np.where(np.arange(width) == i, others, rows) for i in range(width))])
+        found = in_blocks(lambda some: scores(self.model, pool.rows(some)), picks).reshape(width + 1, -1)
+        moves = np.abs(found[1:] - found[0]).mean(axis=1)
+        return {s.name: float(move / (moves.sum() or 1)) for s, move in zip(self.sources, moves, strict=True)}
 
     def _shapley(self, frame: pl.DataFrame) -> tuple[Floats, Floats, Positions]:
         values = np.zeros((frame.height, len(self.sources)))

@@ -69,7 +69,7 @@ def stacked(background: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _in_blocks(function: Callable[[Positions], Floats], picks: Positions) -> Floats:
+def in_blocks(function: Callable[[Positions], Floats], picks: Positions) -> Floats:
     size = int(np.clip(_CELLS_AT_ONCE // picks.shape[1], 1000, 4 * _ROWS_AT_ONCE))
     return np.concatenate([function(picks[start : start + size]) for start in range(0, len(picks), size)])
 
@@ -87,14 +87,14 @@ def sampled(
     ranks = random.permuted(np.tile(np.arange(width), (orders // 2, 1)), axis=1).repeat(2, axis=0)
     ranks[1::2] = width - 1 - ranks[1::2]
     is_own = ranks[:, None, :] < np.arange(1, width)[:, None]
-    first, last = _in_blocks(game, starts), _in_blocks(game, own)
+    first, last = in_blocks(game, starts), in_blocks(game, own)
     found, at_once = np.empty(own.shape), max(_CELLS_AT_ONCE // max(is_own.size, 1), 1)
     for some in np.split(np.arange(len(own)), range(at_once, len(own), at_once)):
         path = np.empty((len(some), orders, width + 1))
         path[..., 0], path[..., -1] = first[:, outputs[some]].T, last[some, outputs[some], None]
         if width > 1:
             picks = np.where(is_own, own[some, None, None], starts[:, None]).reshape(-1, width)
-            between = _in_blocks(game, picks).reshape(len(some), orders, width - 1, -1)
+            between = in_blocks(game, picks).reshape(len(some), orders, width - 1, -1)
             path[..., 1:-1] = between[np.arange(len(some)), :, :, outputs[some]]
         found[some] = np.take_along_axis(np.diff(path), ranks[None], axis=2).mean(axis=1)
     return found
@@ -157,7 +157,7 @@ class Shapley:
         return np.where(excess > 1, np.array(_ORDERS)[np.searchsorted(_ORDERS[:-1], 8 * excess)], 0)
 
     def _at(self, pool: Pool, picks: Positions) -> Floats:
-        return _in_blocks(lambda some: self.function(pool.rows(some)), picks)
+        return in_blocks(lambda some: self.function(pool.rows(some)), picks)
 
     def _responses(self, pool: Pool, starts: Sequence[int]) -> list[Floats]:
         """For each source, the function at its values from `starts` on, with the others at each anchor."""

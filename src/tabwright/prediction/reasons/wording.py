@@ -42,7 +42,7 @@ class Wording:
         if value is None:
             return "missing"
         if isinstance(value, bool):
-            return "yes" if value else "no"
+            return (self.model.assembly.outputs[name].words or ("no", "yes"))[value]
         if isinstance(value, datetime):
             return f"{value:%Y-%m-%d}" + f" {value:%H:%M}" * (value.time() != time())
         if not isinstance(value, int | float):

@@ -1,0 +1,197 @@
+"""The steps of `train` and `refit`: read, hold out, check for leaks, search, fit, score and summarise."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import lightgbm  # noqa: F401  Loaded now, so that the wait is not timed as part of a candidate's fit.
+import polars as pl
+import sklearn.ensemble  # noqa: F401
+from threadpoolctl import threadpool_limits
+
+from tabwright.analysis.ai_act import intended_use
+from tabwright.analysis.headline_score import (
+    OUTER_FOLDS,
+    checked_intervals,
+    how_split,
+    period_of,
+    score_nested,
+    score_test_set,
+)
+from tabwright.analysis.other_scores import add_splits, diagnose_best
+from tabwright.analysis.prediction_drift import reference_of
+from tabwright.analysis.run_findings import about_search, about_steps
+from tabwright.analysis.summary import Summary
+from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuilder
+from tabwright.api.wrong_labels import found_in_training
+from tabwright.automl.budget import Clock
+from tabwright.automl.design import Design
+from tabwright.automl.replay import Replay
+from tabwright.automl.scoring_plan import ScoringPlan, plan_scoring
+from tabwright.automl.selection import Selection, choose
+from tabwright.automl.self_training import about_self_training
+from tabwright.core.schema import Column
+from tabwright.evaluation.dataset import Dataset
+from tabwright.evaluation.given_splits import as_split
+from tabwright.evaluation.simple_rules import baseline_constant
+from tabwright.forecasting.advice import about_forecasting
+from tabwright.options import TrainOptions
+from tabwright.prediction.model import Interpolator, SupervisedModel
+from tabwright.prediction.seen_rows import SeenRows
+from tabwright.prediction.timeline import Timeline
+from tabwright.preparation.holdout import choose_test_set
+from tabwright.preparation.privacy import Disclosure
+from tabwright.preparation.problem import Problem
+from tabwright.preparation.sampling import affordable_problem, affordable_rows
+from tabwright.preparation.whole_recipe import model_fields, whole_recipe
+
+_SEARCH_SHARE = 0.93
+"""Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
+_WITHIN_SHARE = 0.65
+"""Folds by time have fewer rows, and their learners stop early, so that search needs the smaller part."""
+
+
+Trained = tuple[SupervisedModel, Summary, str, pl.DataFrame]
+"""What a `Run` is made of: the model, its summary, the text of its recipe and the suspect labels."""
+
+
+def announcer(options: TrainOptions) -> Callable[[str], None]:
+    started = monotonic()
+
+    def announce(activity: str) -> None:
+        if options.progress:
+            options.progress(activity, (monotonic() - started) / options.budget)
+
+    return announce
+
+
+def train_model(table: Any, options: TrainOptions, replay: Replay | None = None) -> Trained:
+    """With a `replay`, an earlier run's design takes the place of the search."""
+    started, announce = monotonic(), announcer(options)
+    options = options if options.split is None else options.replace(split=as_split(options.split))
+    announce("Reading the table")
+    use = None if options.use is None else intended_use(options.use, compares_groups=bool(options.sensitive))
+    problem = (replay.read if replay else affordable_problem)(table, options)
+    summary = SummaryBuilder(table, problem, options, use)
+    clock = Clock(math.inf if options.candidates or replay else options.budget, started, announce=announce)
+    # Folds run side by side, which is quicker than spreading each matrix product over the cores.
+    with threadpool_limits(1), clock.stopping_on_interrupt():
+        return _train(problem, options, clock, summary, replay)
+
+
+def _train(
+    problem: Problem, options: TrainOptions, clock: Clock, summary: SummaryBuilder, replay: Replay | None
+) -> Trained:
+    # Hold out the test set. A small table has none, and is scored by nested cross-validation.
+    labelled, sampled = affordable_rows(replace(problem.data, aside=summary.sensitive_values), options)
+    given, test, about_test = choose_test_set(problem, labelled, options)
+    given = replace(given, shareable=not options.keep_rows)
+    summary.findings += [*about_forecasting(problem, options), *sampled, *about_test]
+
+    clock.announce("Looking for leaks")
+    plan = plan_scoring(given, test, problem.assembled, options)
+    data, test, screened = plan.data, plan.test, plan.screened
+    add_splits(plan, summary)
+
+    # Search. The fixed work at the end weighs more on a short budget.
+    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_SUMMARISE / options.budget, 0.2)
+    within_clock = clock.part(_WITHIN_SHARE * search_share)
+    within, others = _interpolator(problem, plan, given, options, within_clock, replay)
+    search_clock = clock.part(search_share / (OUTER_FOLDS + 1 if test is None else 1))
+    refits = 1.0 + (data.times is not None)
+    selection = (
+        replay.selection(plan, options)
+        if replay
+        else choose(problem, screened, options, search_clock, refits)
+    )
+    summary.findings += about_self_training(labelled, selection.trials, selection.weights)
+
+    clock.announce("Fitting the final model")
+    ensemble, late = selection.refit(labelled, clock.with_grace())
+
+    clock.announce("Scoring")
+    if replay:
+        scored = replay.score(selection, options, how_split(data))
+    elif test is None:
+        scored = score_nested(problem, plan, selection, options, clock.part(search_share))
+    else:
+        scored = score_test_set(selection, data, test, options, clock.with_grace())
+    wrong_labels, about_labels = found_in_training(problem, selection, scored)
+    intervals, coverage = checked_intervals(selection, scored, options.level)
+
+    clock.announce("Finding what the model relies on")
+    diagnosis_clock = replace(clock, seconds=0 if replay else clock.seconds - SECONDS_TO_SUMMARISE)
+    diagnosis = diagnose_best(selection, diagnosis_clock, summary)
+
+    # Put the model together, and summarise.
+    assembled, lead = problem.assembled, selection.lead_of(ensemble)
+    summary.findings += [
+        *about_labels,
+        *about_steps(lead.recipe),
+        *about_search(selection.trials, late, clock),
+    ]
+    recipe, fitted = whole_recipe(assembled, screened.left_out, selection.lead.candidate, lead.recipe)
+    period, used, pipelines = period_of(labelled, selection, scored), ensemble.inputs, ensemble.models
+    if within and period:
+        used |= {*within.ensemble.inputs, *period.timeline.names}
+        pipelines += within.ensemble.models
+    inputs = tuple(name for name in labelled.schema.names if name in used)
+    disclosure = Disclosure(assembled, inputs, [each.recipe for each in pipelines], data.shareable)
+    model = SupervisedModel(
+        **model_fields(assembled, inputs, fitted, summary.profile.withholding(disclosure.unused)),
+        target=labelled.target,
+        classes=problem.classes.to_frame(),
+        labels=tuple(problem.labels),
+        ensemble=ensemble,
+        decision=selection.held_out.decision,
+        intervals=intervals and intervals.for_target(labelled.y),
+        baseline=baseline_constant(labelled),
+        metric=summary.metric.name,
+        best_constant=None if labelled.classes else float(labelled.constant()[0]),
+        entity=data.structure.name if isinstance(data.structure, Column) else None,
+        period=period,
+        within=within,
+        seen=SeenRows.of(labelled.frame, [labelled.schema[name] for name in inputs]),
+        predictions_reference=reference_of(scored.outcomes, problem.labels),
+    )
+    built = summary.build(
+        model,
+        recipe,
+        labelled,
+        selection,
+        scored,
+        left_out=screened.left_out,
+        learners=[learner for each in (*others, selection) for learner in each.learners],
+        diagnosis=diagnosis,
+        coverage=None if replay else coverage,  # A refit's intervals come from its scored rows.
+        disclosure=disclosure,
+        clock=clock,
+    )
+    built = replace(built, design=Design.of(problem, options, screened.left_out, selection, *others))
+    return *disclosure.applied_to((model, built), built.public), recipe.to_toml(), wrong_labels
+
+
+def _interpolator(
+    problem: Problem,
+    plan: ScoringPlan,
+    rows: Dataset,
+    options: TrainOptions,
+    clock: Clock,
+    replay: Replay | None,
+) -> tuple[Interpolator | None, list[Selection]]:
+    """Where time was found and not named, new rows may as well be dated among the old ones.
+
+    It predicts no scored row, so all rows may choose it.
+    """
+    timeline, monotone = plan.data.structure, dict(rows.target.directions)
+    if not isinstance(timeline, Timeline) or options.member or monotone.keys() & timeline.names:
+        return None, []
+    builder = replace(plan.screened, data=rows.without(plan.screened.data.removed))
+    selection = (
+        replay.within(builder, options) if replay else choose(problem, builder, options, clock, refits=1.0)
+    )
+    intervals = selection.held_out.prediction_intervals(options.level)
+    ensemble = selection.refit(rows, clock.with_grace())[0]
+    return Interpolator(ensemble, intervals and intervals.for_target(rows.y)), [selection]
