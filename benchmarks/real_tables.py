@@ -91,11 +91,14 @@ def caught(table: pl.DataFrame, spec: dict[str, Any]) -> dict[str, bool]:
 def held(old: pl.DataFrame, new: pl.DataFrame, spec: dict[str, Any], candidates: int) -> dict[str, Any]:
     run = tw.train(old, spec["target"], candidates=candidates, threads=1)
     summary = run.summary
-    said, met = summary.test[summary.metric], run.evaluate(new).test[summary.metric]
+    result = run.evaluate(new)
+    said, met = summary.test[summary.metric], result.test[summary.metric]
     low, high = sorted((said, met), key=lambda each: each.value)
     is_apart = high.value - low.value > np.hypot(low.high - low.value, high.value - high.low)
     lost = leaks_in(summary.findings) - {*spec.get("leaks", [])}
     true = {*spec.get("true_warnings", []), *([] if lost else ["leak"])}
+    if not (summary.simple_rule.is_baseline and result.state == "holds"):
+        true.add("no_gain")  # It is a measurement, which only a clear gain on the new rows would refute.
     false = [each for each in summary.findings if each.serious and each.kind not in true]
     print(f"  {summary.metric} {said}, then {met}{' APART' * int(is_apart)}; on {summary.scored_on}")
     for each in false:

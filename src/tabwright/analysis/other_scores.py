@@ -12,6 +12,7 @@ from tabwright.evaluation.after_effects import could_follow_target, seems_to_fol
 from tabwright.evaluation.cross_validation import Trial
 from tabwright.evaluation.metrics import mean_loss
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.stricter_splits import names_of
 
 _FITS_TO_DIAGNOSE = 7
 _GAIN_TO_SPARE = 0.12
@@ -21,9 +22,8 @@ _GAIN_TO_SPARE = 0.12
 def add_splits(plan: ScoringPlan, summary: SummaryBuilder) -> None:
     """The scores under each split that was tried. Only a difference that matters is worth a finding."""
     for trial in plan.trials:
-        structure = trial.structure
-        names = (structure.name,) if isinstance(structure, Column) else structure.names
-        by, unseen = ("group", "levels") if isinstance(structure, Column) else ("time", "periods")
+        names = names_of(trial.structure)
+        by, unseen = ("group", "levels") if isinstance(trial.structure, Column) else ("time", "periods")
         what = f"A quick model, on unseen {unseen} of {quoted(names)}"
         strict = summary.add_score(f"by_{by}", what, names[0], trial.strict)
         easy = summary.add_score("shuffled", "The same, on shuffled rows", names[0], trial.shuffled)

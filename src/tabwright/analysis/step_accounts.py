@@ -1,6 +1,6 @@
 """An account of each step: why it is there, what it learned, and a column before and after."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,6 +12,7 @@ from tabwright.core.formatting import short_number
 from tabwright.core.frames import sample_of
 from tabwright.core.operations import Block, Compute
 from tabwright.core.result import Result
+from tabwright.core.schema import as_spelt
 from tabwright.core.step import Rows
 from tabwright.core.target import label_of
 from tabwright.engines.local.table import LocalTable
@@ -70,7 +71,7 @@ def accounts_of(
                 len(stage.columns) - len(columns),
                 len(stage.before.features),
                 len(stage.after.features),
-                tuple({key: _written(value) for key, value in row.items()} for row in shown),
+                tuple(_written_row(row, stage) for row in shown),
                 len(learned) - len(shown),
                 change,
             )
@@ -135,6 +136,13 @@ def _reasons(design: Recipe, fitted: FittedRecipe) -> Iterator[str]:
         else:
             alike = same or [i for i, (step, _) in enumerate(waiting) if type(step) is type(stage.step)]
             yield waiting.pop(alike[0])[1] if alike else ""
+
+
+def _written_row(row: Mapping[str, Any], stage: Stage) -> dict[str, str]:
+    written = {key: _written(value) for key, value in row.items()}
+    if "level" in written and written.get("column") in stage.before:
+        written["level"] = as_spelt(written["level"], stage.before[written["column"]].words)
+    return written
 
 
 def _written(value: Any) -> str:

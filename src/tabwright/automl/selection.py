@@ -7,11 +7,13 @@ import numpy as np
 
 from tabwright.automl.budget import Clock
 from tabwright.automl.ensemble_weights import MOST_MEMBERS, fit_blend
+from tabwright.automl.latest_level import at_latest_level
 from tabwright.automl.proposals import Proposals
 from tabwright.automl.racing import Race, Weights
 from tabwright.automl.screening import CandidateBuilder
 from tabwright.automl.self_training import reject_unhelpful_self_training
 from tabwright.core.errors import TabwrightError, UsageError, suggestion
+from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
 from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial
 from tabwright.evaluation.dataset import Dataset
@@ -117,7 +119,8 @@ class Selection:
         fresh = [tuple(m for r in range(seeds) if (m := models.get((t, r)))) for t in self.members]
         members = tuple(new or old for new, old in zip(fresh, self.bagged().members, strict=True))
         late = [trial.candidate.name for trial, new in zip(self.members, fresh, strict=True) if not new]
-        return Ensemble(members, self.blend), late
+        ensemble, timeline = Ensemble(members, self.blend), self.cv.data.timeline
+        return at_latest_level(ensemble, rows, timeline.times(rows.frame)) if timeline else ensemble, late
 
 
 def _seeds_for(trial: Trial, weight: float) -> int:
@@ -165,9 +168,25 @@ def choose(
     is_plain = bool(data.target.directions) and data.classes > 2
     positions, blend = fit_blend(predictions, baseline, anchors=anchors, plain=is_plain)
     members = [eligible[position] for position in positions]
-    held_out = baseline.with_predictions(blend.combine([trial.predicted for trial in members]))
+    held_out = baseline.with_predictions(_blended(members, blend))
     held_out = replace(held_out, decision=tuned_decision(metric, held_out, options))
     return Selection(cv, trials, ranked, simplest, members, blend, held_out)
+
+
+def _blended(members: Sequence[Trial], blend: Blend) -> Floats:
+    """The ensemble's predictions on the folds. By time, each starts from its latest level, as a refit does."""
+    if members[0].cv.data.times is None:
+        return blend.combine([trial.predicted for trial in members])
+    by_fold = []
+    for k, cache in enumerate(members[0].cv.caches):
+        ensemble, rows = Ensemble(tuple((trial.models[k],) for trial in members), blend), cache.training
+        assert rows.times is not None
+        by_fold.append(
+            at_latest_level(ensemble, rows, rows.times).blend.combine(
+                [trial.fits[k].predicted for trial in members]
+            )
+        )
+    return np.concatenate(by_fold)
 
 
 def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:

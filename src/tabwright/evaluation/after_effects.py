@@ -11,11 +11,13 @@ from tabwright.core.stats import Floats
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import METRICS
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.structure import CALENDAR_WORDS
 from tabwright.io.values.identifiers import words_of
 
 _AFTERWARDS = {"actual", "after", "cancelled", "closed", "final", "outcome", "recovered", "recoveries"}
 _AFTERWARDS |= {"refund", "refunded", "resolution", "resolved", "result", "settled"}
 _ENDED_BY_AN_EVENT = {"duration", "followup"}
+_BEFOREHAND = {"age", "area", "gender", "height", "length", "rooms", "sex", "size", "sqft", "weight", "width"}
 
 
 def could_follow_target(data: Dataset, name: str) -> bool:
@@ -36,7 +38,7 @@ def seems_to_follow_target(data: Dataset, name: str, with_it: Outcomes, without:
     words = {*words_of(name)}
     if words & _AFTERWARDS or (data.classes and words & _ENDED_BY_AN_EVENT):
         return True
-    if data.classes > 2:
+    if data.classes > 2 or words & _BEFOREHAND or words & CALENDAR_WORDS:
         return False
     auc = METRICS["roc_auc"]
     if data.classes and (alone := auc(without)) > 0.57 and 1 - auc(with_it) < min((1 - alone) / 3, 0.13):

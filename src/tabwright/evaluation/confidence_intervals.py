@@ -15,7 +15,7 @@ from tabwright.evaluation.scorers import Scorer
 _CELLS = 600_000
 """Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
 _LEAST_SHARE, _HOPELESS = 1e-12, np.log(1e6)
-_MOST_MARGIN = np.log(10)
+_MOST_MARGIN = np.log(3.5)
 
 
 class Estimate(Result):
@@ -83,7 +83,9 @@ def over_origins(
         # An error, or what a share lacks, varies by a factor.
         errors = 1 - scores if metric.higher_is_better else scores
         logs = np.log(np.maximum(errors, errors.mean() / 10 + _LEAST_SHARE))
-        margin = stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) * (1 + 1 / len(logs)) ** 0.5
+        # A level that moves leaves a ranking as it is, so an area under a curve needs less room.
+        tail = 0.95 if metric.trials and not metric.needs_decision else 0.975
+        margin = stdtrit(len(logs) - 1, tail) * logs.std(ddof=1) * (1 + 1 / len(logs)) ** 0.5
         ends = np.exp(logs.mean() + np.array([-1, 1]) * min(margin, _MOST_MARGIN))
         low, high = 1 - ends[::-1] if metric.higher_is_better else ends
         low = max(low, 0.0) if metric.trials else low

@@ -142,7 +142,7 @@ class Identity:
                 + 4 * (form not in (_PLAIN, _LOG))
                 + 4 * (weight > 0 and sum(adds) == 1)
                 + 3 * (not _COMPUTED_WORDS.isdisjoint(words_of(column.name)) or "%" in column.name)
-                + 2 * (column.present.min() < 0 <= self.target.column.present.min())
+                + 4 * (column.present.min() < 0 <= self.target.column.present.min())
                 + (column.decimals == max(decimals) > self.target.column.decimals)
             )
 

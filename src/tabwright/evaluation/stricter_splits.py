@@ -14,7 +14,7 @@ from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import CrossValidation
 from tabwright.evaluation.dataset import Dataset, periods_of
 from tabwright.evaluation.duplicates import joined
-from tabwright.evaluation.metrics import metric_named
+from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.structure import entities_in, is_choice_of_dates, timelines_in
@@ -27,6 +27,10 @@ _MUCH_WORSE, _WORSE = 1.1, 1.04
 _WANDERING = 0.03
 """The share of the errors' variance that lies between periods, from which the target is said to wander."""
 Structure = Timeline | Column
+
+
+def names_of(structure: Structure) -> tuple[str, ...]:
+    return (structure.name,) if isinstance(structure, Column) else structure.names
 
 
 def imposed(structure: Structure, data: Dataset, source: Dataset) -> Dataset:
@@ -100,6 +104,10 @@ def try_stricter_splits(
             continue
         outcomes = predicted(strict, folds)
         matters = _is_worse(outcomes, shuffled)
+        # The quick model may merely be misled by values that it never saw, and do as well without them.
+        if matters and (own := [name for name in names_of(structure) if name in data.schema]):
+            outcomes = min(outcomes, predicted(strict.without(own), folds), key=mean_loss)
+            matters = _is_worse(outcomes, shuffled)
         if (
             not matters and strict.times is not None
         ):  # Without the dates, what moves with time is in the errors.
