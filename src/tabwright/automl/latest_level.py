@@ -18,7 +18,7 @@ _AHEAD = 0.1
 
 
 def at_latest_level(ensemble: Ensemble, rows: Dataset, times: Floats) -> Ensemble:
-    """`rows` are those that it learned from. It is moved only as far as such moves would have helped there."""
+    """`rows` are those that it learned from. It moves only as far as such moves would have helped there."""
     order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
     if len(order) < _LEAST_ROWS or rows.classes > 2 or rows.target.objective.kind != "squared":
         return ensemble

@@ -174,7 +174,7 @@ def choose(
 
 
 def _blended(members: Sequence[Trial], blend: Blend) -> Floats:
-    """The ensemble's predictions on the folds. By time, each starts from its latest level, as a refit does."""
+    """Its predictions on the folds. By time, each starts from its latest level, as a refit does."""
     if members[0].cv.data.times is None:
         return blend.combine([trial.predicted for trial in members])
     by_fold = []
