@@ -17,7 +17,7 @@ from tabwright.core.step import Step
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import CrossValidation, Status
 from tabwright.evaluation.dataset import Dataset
-from tabwright.evaluation.metrics import Metric, metric_named
+from tabwright.evaluation.metrics import Metric
 from tabwright.evaluation.splits import KFold, Split
 from tabwright.models import as_learner
 from tabwright.options import ModelOptions
@@ -44,7 +44,7 @@ class Experiment:
 
     @cached_property
     def metric(self) -> Metric:
-        return metric_named(self.options.metric, self.training.classes)
+        return metric_and_decision(self.problem, self.options)[0]
 
     def candidate(self, point: Mapping[str, Any] | None = None) -> Candidate:
         """The design at one point of a search space."""
