@@ -63,6 +63,7 @@ def show_evaluation(summary: Summary, result: Evaluation) -> None:
 def show_run(summary: Summary, folder: Path) -> None:
     leaks = {name for finding in summary.findings for name in finding.columns if finding.kind == "leak"}
     findings = [each for each in summary.findings if each.serious or each.changed or each in summary.notes]
+    findings.sort(key=lambda each: each.kind != "related")  # Other findings speak of what this one shows.
     show_findings(findings[:_MOST_FINDINGS])
     if rest := len(findings[_MOST_FINDINGS:]):
         say(f"The report has {counted(rest, 'more finding')}.")
