@@ -81,7 +81,7 @@ def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
 
 
 def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None:
-    """The outcomes without a column, if that loses much of the gain over the baseline."""
+    """The outcomes without a column, if that loses much of the gain over the baseline or multiplies the loss."""
     cv, name = trial.cv, importance.column
     own, baseline = mean_loss(trial.outcomes), mean_loss(cv.baseline)
     if importance.share < 0.15 or own > 0.95 * baseline:
@@ -92,7 +92,7 @@ def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None
     frame = cv.data.frame.with_columns(series(cv.data.frame, name).shuffle(0).alias(name))
     blind = replace(cv, data=replace(cv.data, frame=frame), caches=())
     without = blind.run(trial.candidate, tune_on_held_out=True)[0].outcomes
-    return without if mean_loss(without) - own >= _DOMINANT * (baseline - own) else None
+    return without if mean_loss(without) - own >= min(_DOMINANT * (baseline - own), 5 * own) else None
 
 
 def diagnosis_of(
