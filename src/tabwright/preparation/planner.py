@@ -142,6 +142,7 @@ class Planner:
         self.schema = schema
         self._after: dict[str, Planner] = {}
         self._worded: set[str] = set()
+        """The columns whose words were read already, or that were made from words."""
         self._made: set[str] = set()
         """What reading the cells added. That depends on the rows, so a fold may lack some."""
 
@@ -179,17 +180,18 @@ class Planner:
         """For the table as these steps leave it, so that their columns are prepared like any other."""
         if (key := repr(first)) not in self._after:
             done = Fitting(LocalTable(self.frame), self.schema).through([choice.step for choice in first])
-            made = {c.name for c in done.schema if c.kind == "category" and c.name not in self.schema}
+            made = {*done.schema.names} - {*self.schema.names}
+            labels = {name for name in made if done.schema[name].kind == "category"}
             planner = self._after[key] = Planner(
                 done.table.frame,
                 done.schema,
-                high_cardinality=self.high_cardinality | made if self.hides_rare else None,
+                high_cardinality=self.high_cardinality | labels if self.hides_rare else None,
                 constrained=self.constrained,
                 by_time=self.by_time,
             )
             worded = (c for c in first if isinstance(c.step, steps.Keywords | steps.SplitList))
-            planner.after_steps, planner._made = self.after_steps, {*done.schema.names} - {*self.schema.names}
-            planner.dates, planner._worded = self.dates, made | {name for c in worded for name in _named(c)}
+            planner._made, planner._worded = made, labels | {name for c in worded for name in _named(c)}
+            planner.after_steps, planner.dates = self.after_steps, self.dates
         return self._after[key]
 
     def _later(self, options: PreprocessingOptions, classes: int, places: list[str]) -> list[Choice]:
