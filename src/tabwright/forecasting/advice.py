@@ -64,7 +64,7 @@ def _suggestion(problem: Problem, options: TrainOptions) -> list[Finding]:
             or not (calendar := find_calendar(distinct, True))
         ):
             continue
-        series, apart = find_series(
+        series, apart, _ = find_series(
             rows, moments, [n for n in frame.columns if n not in (options.target, *time.names)]
         )
         count = only(rows, series).n_unique() if series else 1

@@ -14,7 +14,7 @@ from tabwright.core.threads import parallel_map
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.forecasting.blend import ForecastBlend, banded, blended
 from tabwright.forecasting.calendar import Ints
-from tabwright.forecasting.candidates import Candidate, Lessons, training_windows
+from tabwright.forecasting.candidates import WITH_PAST, Candidate, Lessons, training_windows
 from tabwright.forecasting.intervals import StepIntervals
 from tabwright.forecasting.members import Forecaster
 from tabwright.forecasting.panel import Panel
@@ -63,7 +63,7 @@ def origins_of(length: int, horizon: int, series: int) -> tuple[Ints, Ints]:
     reach = min(horizon, length // 3)
     # Many series are evidence in themselves. A few need more origins.
     extra = min(
-        horizon * int(np.clip(24 // series, 1, 6)),
+        max(round(horizon * np.clip(16 / series, 0.5, 6)), 2),
         max(length // 5 - reach, reach // 3, 2),
         length // 2 - reach,
     )
@@ -85,7 +85,7 @@ def _spaced(first: int, last: int, most: int) -> Ints:
 def search(panel: Panel, plan: Plan, clock: Clock) -> Searched:
     horizon = plan.horizon
     validation_origins, test_origins = origins_of(
-        panel.length, horizon, int((panel.ends >= panel.length * 0.6).sum())
+        panel.length, horizon, int(np.count_nonzero(panel.ends >= panel.length * 0.6))
     )
     clock.announce("Smoothing each series")
     validation, test = (_sampled(panel, origins, plan) for origins in (validation_origins, test_origins))
@@ -178,6 +178,11 @@ def _weights(
     """Greedy ensemble weights, drawn towards the prior ones as far as the evidence is thin."""
     priors, names = plan.priors[: len(forecasts)], [each.name for each in plan.candidates]
     allowed = np.flatnonzero(priors >= 0).tolist()
+    if WITH_PAST in names[: len(priors)] and plan.member != WITH_PAST:
+        # Columns that add nothing are better not asked for again.
+        place = names.index(WITH_PAST)
+        if (scores[place] or np.inf) > 0.97 * (scores[place - 1] or 0):
+            allowed.remove(place)
     weights = np.zeros((2, len(forecasts)))
     if plan.member:
         best = min(allowed[::-1], key=lambda i: scores[i] or 0.0)
@@ -210,7 +215,10 @@ def _weights(
             )
             greedy = greedy_weights(errors[..., None], outcomes, 12)
             evidence = _evidence([windows.take(usable.any(axis=1))], plan.horizon)
-            found += (greedy - found) * evidence / (evidence + 30)
+            before, after = (np.abs(each @ errors) ** (1 + squared) @ weight for each in (found, greedy))
+            # On real tables, a small gain in one stretch of time seldom lasts into the next.
+            odds = evidence * (1 / 150 + max(1 - after / (before or 1), 0) ** 2 / 2)
+            found += (greedy - found) * odds / (1 + odds)
         found[found < _LEAST_WEIGHT] = 0
         weights[int(is_intermittent), allowed] = found / found.sum()
     return weights

@@ -1,13 +1,14 @@
 """The candidates for a forecast, and how those that learn from all series are fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from tabwright.automl.budget import Clock
 from tabwright.core.stats import Floats
+from tabwright.forecasting.features import WILDEST
 from tabwright.forecasting.members import (
     BoostedForecaster,
     Forecaster,
@@ -20,10 +21,9 @@ from tabwright.forecasting.panel import Panel
 from tabwright.forecasting.windows import Windows, context_of, windows_of
 from tabwright.models.boosting import BoostedTrees
 
-_WINDOWS, _CELLS, _ROWS = 12_000, 6e6, 60_000
+_WINDOWS, _CELLS, _ROWS = 12_000, 8e6, 60_000
 """The most training windows, their periods in all, and their steps in all."""
-_LEAST_ROWS = 30
-_WILDEST = 12.0
+_LEAST_ROWS, _ROUNDS = 30, 150
 
 
 def training_windows(panel: Panel, horizon: int, effort: float, seed: int, threads: int) -> Windows:
@@ -76,13 +76,16 @@ class Lessons:
         age = (cutoff - windows.origins[:, None]) / min(context_of(panel.calendar), cutoff + 1)
         weight = np.where(usable, cost * np.exp(-1 * age), 0)
         weight /= weight[usable].mean() if usable.any() else 1
-        return cls(
-            windows, np.nan_to_num(target).clip(-_WILDEST, _WILDEST), weight, horizon, categories, seed
-        )
+        return cls(windows, np.nan_to_num(target).clip(-WILDEST, WILDEST), weight, horizon, categories, seed)
 
     @cached_property
     def used(self) -> np.ndarray:
         return self.weight > 0
+
+    @cached_property
+    def stretches(self) -> int:
+        """Windows overlap, so the rows hold only about this many independent forecasts."""
+        return len(np.unique(self.windows.series * 2**32 + self.windows.origins // self.horizon))
 
     @cached_property
     def linear(self) -> LinearForecaster:
@@ -93,9 +96,7 @@ class Lessons:
         if len(shares) >= _LEAST_ROWS:
             x = (windows.effects[used][:, :, None] * shares[:, None]).reshape(len(shares), -1)
             y, weight = self.target[used].astype(np.float32), self.weight[used].astype(np.float32)
-            # Windows overlap, so the rows hold less evidence than their number says.
-            stretches = np.unique(np.column_stack([windows.series, windows.origins // self.horizon]), axis=0)
-            penalty = 30 * len(y) / len(stretches) * np.eye(x.shape[1])
+            penalty = 15 * len(y) / self.stretches * np.eye(x.shape[1])
             for _ in range(3):
                 root = np.sqrt(weight / np.maximum(np.abs(y - x @ coefficients), 0.4))
                 scaled = x * root[:, None]
@@ -104,20 +105,29 @@ class Lessons:
                 )
         return LinearForecaster(coefficients.reshape(-1, shares.shape[1]), self.horizon)
 
-    def boosted(self, clock: Clock, *, on_linear: bool = False, uses_past: bool = False) -> Forecaster:
+    def boosted(
+        self, clock: Clock, *, on_linear: bool = False, mirrored: bool = False, uses_past: bool = False
+    ) -> Forecaster:
+        """`mirrored` turns half the windows upside down, so that the trees learn shapes and no past drift."""
         import lightgbm
 
         if self.used.sum() < 4 * _LEAST_ROWS:
             return self.linear
         linear, used = self.linear if on_linear else None, self.used.ravel()
         start = linear.standardised(self.windows) if linear else np.zeros(self.target.shape)
-        x = tree_features(self.windows, start, uses_past)[used]
+        signs = (
+            np.random.default_rng(self.seed)
+            .choice([1, -1 if mirrored else 1], (len(start), 1))
+            .astype(np.float32)
+        )
+        windows = replace(self.windows, effects=self.windows.effects * signs[..., None])
+        x = tree_features(windows, start, uses_past)[used]
         settings = {
             "objective": "huber",
             "alpha": 0.5,
             "learning_rate": 0.1,
             "num_leaves": 31,
-            "min_data_in_leaf": 50,
+            "min_data_in_leaf": min(max(20, 2 * len(x) // self.stretches), len(x) // 6),
             "feature_fraction": 0.4,
             "lambda_l2": 10,
             "max_bin": 63,
@@ -127,20 +137,20 @@ class Lessons:
             "force_col_wise": True,
             "deterministic": True,
             "num_threads": 1,
-            "seed": self.seed + on_linear + 2 * uses_past,
+            "seed": self.seed + on_linear + 2 * mirrored,
             "verbosity": -1,
         }
         end = 1 + self.windows.effects.shape[2] + self.windows.traits.shape[2]
         coded = [end + place for place in self.categories]
         rows = lightgbm.Dataset(
             x,
-            (self.target - start).ravel()[used],
+            (signs * (self.target - start)).ravel()[used],
             weight=self.weight.ravel()[used],
             categorical_feature=coded,
             params=settings,
         )
         booster = lightgbm.Booster(settings, rows)
-        for _ in range(150):
+        for _ in range(round(_ROUNDS * (0.3 + 0.7 * min(self.stretches / 300, 1) ** 0.5))):
             if booster.update() or not clock.left:
                 break
         return BoostedForecaster(
@@ -164,12 +174,11 @@ BASELINE = "seasonal naive"
 WITH_PAST = "boosting with past columns"
 CANDIDATES = (
     Candidate(BASELINE, "baseline", 0.0, lambda *_: LocalForecaster("naive")),
-    Candidate("exponential smoothing", "smoothing", 0.05, lambda *_: LocalForecaster("damped")),
-    Candidate("theta", "theta", 0.15, lambda *_: LocalForecaster("theta")),
-    Candidate("linear", "linear", 0.25, lambda lessons, _: lessons.linear),
-    Candidate("boosting", "boosting", 0.35, lambda lessons, clock: lessons.boosted(clock)),
-    Candidate(
-        "boosting on linear", "boosting", 0.2, lambda lessons, clock: lessons.boosted(clock, on_linear=True)
-    ),
-    Candidate(WITH_PAST, "boosting", 0.05, lambda lessons, clock: lessons.boosted(clock, uses_past=True)),
+    Candidate("exponential smoothing", "smoothing", 0.04, lambda *_: LocalForecaster("damped")),
+    Candidate("theta", "theta", 0.12, lambda *_: LocalForecaster("theta")),
+    Candidate("linear", "linear", 0.2, lambda lessons, _: lessons.linear),
+    Candidate("boosting", "boosting", 0.32, Lessons.boosted),
+    Candidate(WITH_PAST, "boosting", 0.0, partial(Lessons.boosted, uses_past=True)),
+    Candidate("mirrored boosting", "boosting", 0.16, partial(Lessons.boosted, mirrored=True)),
+    Candidate("boosting on linear", "boosting", 0.16, partial(Lessons.boosted, on_linear=True)),
 )

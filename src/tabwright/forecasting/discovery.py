@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -39,15 +40,23 @@ def distinct_of(moments: Ints) -> Ints:
     return pl.Series(moments).unique().sort().to_numpy()
 
 
-def find_series(frame: pl.DataFrame, moments: Ints, offered: Sequence[str]) -> tuple[tuple[str, ...], float]:
-    """The fewest of the `offered` columns that tell the rows of a date apart, and the share that they do.
+class SeriesColumns(NamedTuple):
+    columns: tuple[str, ...]
+    apart: float
+    """The share of the rows that have a series and a date of their own."""
+    filled: float
+    """The share of the table's dates, between each series' first and last, for which it has a row."""
+
+
+def find_series(frame: pl.DataFrame, moments: Ints, offered: Sequence[str]) -> SeriesColumns:
+    """The fewest of the `offered` columns that tell the rows of a date apart.
 
     A key adds rows about as fast as it adds periods to fill. A measurement tells rows apart too, but the
     series that it would make are mostly gaps.
     """
     distinct = distinct_of(moments)
     if len(distinct) == len(moments):
-        return (), 1.0
+        return SeriesColumns((), 1.0, 1.0)
     if len(moments) > _SAMPLED_ROWS:
         distinct = distinct[:: min(len(moments) // _SAMPLED_ROWS + 1, max(len(distinct) // 8, 1))]
         chosen = pl.Series(moments).is_in(pl.Series(distinct).implode())
@@ -83,7 +92,9 @@ def find_series(frame: pl.DataFrame, moments: Ints, offered: Sequence[str]) -> t
     for key in list(keys):
         if measured(rest := [each for each in keys if each != key])[0] == filled:
             keys = rest
-    return tuple(name for name in offered if name in keys), filled / len(moments)
+    return SeriesColumns(
+        tuple(name for name in offered if name in keys), filled / len(moments), filled / measured(keys)[1]
+    )
 
 
 def _could_be_key(values: pl.Series) -> bool:
@@ -185,7 +196,7 @@ def with_covariates(
         ).height == pairs["series"].n_unique():
             static.append(_covariate(frame, name, _STATIC_LEVELS))
         elif kind == "category":
-            why = "is a category that changes over time. If it is known ahead, name it with --known"
+            why = "is a category that changes over time. To use it, name it with --known or --series"
         elif len(past) == _MOST_PAST:
             why = f"is past the limit of {_MOST_PAST} columns that are used through their past"
         else:
@@ -208,20 +219,27 @@ def _covariate(frame: pl.DataFrame, name: str, most: int) -> Covariate:
     return Covariate(name, tuple(counts["level"].head(most)))
 
 
-def absent_means_zero(panel: Panel) -> bool:
-    """Whether the table lists only the periods in which something happened: small counts, and no zero."""
+def absent_means_zero(panel: Panel, target: pl.Series) -> bool:
+    """Whether the table lists only the periods in which something happened.
+
+    It then has no zero and no empty cell, and its series either count small things or are mostly gaps.
+    """
     y = panel.y[:: len(panel.y) // 2000 + 1]
     seen = ~np.isnan(y)
-    values, alive = (
-        y[seen],
-        np.logical_or.accumulate(seen, axis=1) & np.logical_or.accumulate(seen[:, ::-1], axis=1)[:, ::-1],
-    )
-    gaps = 1 - len(values) / max(alive.sum(), 1)
-    if not len(values) or gaps < 0.02 or values.min() <= 0:
+    spans = seen.shape[1] - seen[:, ::-1].argmax(axis=1) - seen.argmax(axis=1)
+    values, gaps = y[seen], 1 - seen.sum() / max(spans[seen.any(axis=1)].sum(), 1)
+    if (
+        not len(values)
+        or gaps < 0.02
+        or (values == 0).any()
+        or (values < 0).mean() > 0.05
+        or target.has_nulls()
+    ):
         return False
-    return bool(gaps > 0.3 and len(y) > 1 and (seen.any(axis=0)).mean() > 0.9) or bool(
-        (values == values.round()).all() and (values == 1).mean() > gaps / 4
-    )
+    counts_small_things = (values == values.round()).all() and (values == 1).mean() > gaps / 4
+    # A series that is measured less often than the others has gaps too, but is steady between them.
+    is_uneven = np.median(mean_of(np.abs(y - mean_of(y)[:, None])) / (mean_of(np.abs(y)) + 1e-300)) > 0.3
+    return bool(counts_small_things or (gaps > 0.3 and is_uneven))
 
 
 def find_cycle(panel: Panel) -> int:

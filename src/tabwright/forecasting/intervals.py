@@ -44,7 +44,7 @@ class StepIntervals(Record, eq=False):
         # A lean to one side is often the luck of those periods, and few backtests have met few surprises.
         half = (float(np.quantile(np.abs(errors / spreads)[seen], level)) + (high - low) / 2) / 2
         half, lean = (
-            half * (1.03 + 0.6 / (evidence + 1)),
+            half * (1 + 0.8 / (evidence + 1)),
             np.clip(trust * (high + low) / 4, -half / 2, half / 2),
         )
         return cls(spreads, float(lean - half), float(lean + half))

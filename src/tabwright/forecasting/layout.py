@@ -98,7 +98,7 @@ class SeriesLayout(Record, eq=False):
         if not self.series:
             return pl.DataFrame({_NUMBER: [0]})
         parts = [rows.unique(maintain_order=True) for rows in only(frame, self.series).iter_slices(2_000_000)]
-        keys = pl.concat(parts).unique()
+        keys = pl.concat(parts).unique().cast({pl.Categorical: pl.String})
         return keys.sort([named(name) for name in self.series], nulls_last=True)
 
     def label(self, keys: pl.DataFrame, series: int) -> str:

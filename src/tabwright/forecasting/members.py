@@ -11,6 +11,7 @@ from tabwright.models.boosting import BoostedTrees
 
 FURTHEST = 8.0
 """How many usual errors a model across series may go from the local forecast."""
+_BATCH = 10_000
 
 
 class Forecaster(Record, eq=False):
@@ -49,7 +50,10 @@ class BoostedForecaster(Forecaster, eq=False):
 
     def standardised(self, windows: Windows) -> Array:
         start = self.linear.standardised(windows) if self.linear else np.zeros(windows.steps.shape)
-        return start + self.trees.predict(tree_features(windows, start, self.uses_past)).reshape(start.shape)
+        x = tree_features(windows, start, self.uses_past)
+        # In small batches the trees keep to one thread, as `--threads` and the folds expect.
+        made = [self.trees.predict(x[first : first + _BATCH]) for first in range(0, len(x), _BATCH)]
+        return start + np.concatenate([np.empty((0, 1)), *made]).reshape(start.shape)
 
 
 def step_shares(steps: Array, horizon: int) -> Array:
@@ -61,4 +65,6 @@ def tree_features(windows: Windows, start: Array, uses_past: bool) -> Array:
     """A row for each window and step."""
     past = np.repeat(windows.past[:, None], start.shape[1], axis=1)
     parts = [start[..., None], windows.effects, windows.traits, *[past] * uses_past]
-    return np.concatenate(parts, axis=2, dtype=np.float32).reshape(start.size, -1)
+    return np.concatenate(parts, axis=2, dtype=np.float32).reshape(
+        start.size, sum(each.shape[2] for each in parts)
+    )

@@ -1,13 +1,16 @@
 """Seasonal adjustment of many windows at once. A window is a row, and its last column is the origin."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from tabwright.forecasting.calendar import Ints
 from tabwright.forecasting.panel import Array, mean_of
 
-_MEMORY = 0.7
-"""The weight of a cycle, beside that of the next one."""
+_MEMORY, _DAILY_MEMORY = 0.7, 0.8
+"""The weight of a cycle beside that of the next one. Hours of a day, and days of a year, are noisier."""
+_NEAR_HARMONICS = 5
 
 
 def moving_mean(values: Array, width: int, least: float = 0.0) -> Array:
@@ -33,52 +36,51 @@ def places_of(offsets: Ints, season: float) -> Ints:
     return (offsets - np.round(cycles * season).astype(int)).clip(0, round(season) - 1)
 
 
-def seasonal_indices(values: Array, season: float, shared: Array | None = None) -> Array:
-    """An index for each place. `shared` are those of all series together, towards which noisy ones shrink."""
+def seasonal_parts(values: Array, seasons: Sequence[float], horizon: int) -> list[Array]:
+    """Each season's part in the window and over the horizon, fitted to what the shorter ones leave."""
+    length, parts = values.shape[1], []
+    for season in seasons:
+        parts.append(_indices(values, season)[:, places_of(np.arange(-length, horizon), season)])
+        values = values - parts[-1][:, :length]
+    return parts
+
+
+def _indices(values: Array, season: float) -> Array:
+    """An index for each place in the season."""
     width, places = round(season), places_of(np.arange(-values.shape[1], 0), season)
-    # The first trend needs whole seasons. Once those are adjusted, the second can reach the ends.
-    rough = _profile(values - moving_mean(values, width, 0.7), season, shared)
-    return _profile(values - moving_mean(values - rough[:, places], width), season, shared)
+    # The first trend needs most of a season. Once that is adjusted, the second can reach the ends.
+    rough = _profile(values - moving_mean(values, width, 0.7), season)
+    return _profile(values - moving_mean(values - rough[:, places], width), season)
 
 
-def _profile(detrended: Array, season: float, shared: Array | None) -> Array:
+def _profile(detrended: Array, season: float) -> Array:
     cycles = cycles_of(detrended, season)
-    seen = ~np.isnan(cycles)
-    memory = _MEMORY if season not in (5, 6, 7) else 0.8
-    weights = seen * (memory ** np.arange(cycles.shape[1], dtype=np.float32))[:, None]
-    cycles = np.where(seen, cycles, 0)
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-20)
-    mean = (weights * cycles).sum(axis=1)
+    memory = _DAILY_MEMORY if season == 24 or season > 200 else _MEMORY
+    weights = _normalised(
+        ~np.isnan(cycles) * (memory ** np.arange(cycles.shape[1], dtype=np.float32))[:, None]
+    )
+    cycles = np.nan_to_num(cycles)
     # A holiday or an outage counts less.
-    misses = np.abs(cycles - mean[:, None])
+    misses = np.abs(cycles - (weights * cycles).sum(axis=1, keepdims=True))
     usual = 1.3 * (weights * misses).sum(axis=1).mean(axis=1)[:, None, None] + 1e-12
-    weights *= usual / np.maximum(misses, usual)
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-20)
+    weights = _normalised(weights * usual / np.maximum(misses, usual))
     mean = (weights * cycles).sum(axis=1)
 
-    # Each harmonic shrinks by the share of it that the differences between cycles would explain.
+    # A Wiener filter: each harmonic shrinks by the share of it that differences between cycles explain.
     squares = (weights**2).sum(axis=1)
-    repeated = squares < 0.99
-    repeated &= squares > 0
+    repeated = ((squares > 0) & (squares < 0.99)).mean(axis=1, keepdims=True)
     spread = np.sqrt(weights * (squares / np.maximum(1 - squares, 0.01))[:, None]) * (cycles - mean[:, None])
-    noise = (np.abs(np.fft.rfft(spread)) ** 2).sum(axis=1) / np.maximum(repeated.mean(axis=1), 1e-3)[:, None]
-    prior = np.zeros_like(mean)
-    if shared is not None:
-        own, theirs = mean - mean.mean(axis=1, keepdims=True), shared
-        along, size = (own * theirs).sum(axis=1), (theirs**2).sum(axis=1) + 1e-12
-        fit = along**2 / size / ((own**2).sum(axis=1) + 1e-12)
-        trust = np.clip(1 - 2 * (1 - fit) / (fit * max(mean.shape[1] - 2, 0.1) + 1e-9), 0, 1)
-        prior = (np.maximum(along, 0) / size * trust)[:, None] * shared
-    spectrum = np.fft.rfft(mean - prior)[:, 1:]
-    power, noise = np.abs(spectrum) ** 2, noise[:, 1:]
-    near = 5
-    noise = uniform_filter1d(noise, near, mode="reflect")
-    power = 0.1 * power + (1 - 0.1) * uniform_filter1d(power, near, mode="reflect")
-    gain = np.clip(1 - 1 * noise / (power + 1e-20), 0, 1)
-    gain = np.where(
-        repeated.mean(axis=1, keepdims=True) > 0.15, gain, 0.3 * (squares > 0).all(axis=1, keepdims=True)
-    )
-    return (prior + np.fft.irfft(np.pad(spectrum * gain, ((0, 0), (1, 0))), mean.shape[1])).astype(np.float32)
+    noise = (np.abs(np.fft.rfft(spread)[..., 1:]) ** 2).sum(axis=1) / np.maximum(repeated, 1e-3)
+    spectrum = np.fft.rfft(mean)[:, 1:]
+    power = 0.1 * np.abs(spectrum) ** 2 + 0.9 * uniform_filter1d(np.abs(spectrum) ** 2, _NEAR_HARMONICS)
+    gain = np.clip(1 - uniform_filter1d(noise, _NEAR_HARMONICS) / (power + 1e-20), 0, 1)
+    # One cycle cannot tell a season from noise, and part of one says nothing of the rest.
+    gain = np.where(repeated > 0.15, gain, 0.3 * (squares > 0).all(axis=1, keepdims=True))
+    return np.fft.irfft(np.pad(spectrum * gain, ((0, 0), (1, 0))), mean.shape[1]).astype(np.float32)
+
+
+def _normalised(weights: Array) -> Array:
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-20)
 
 
 def regression_effects(values: Array, columns: Array, lag: int) -> Array:
