@@ -42,7 +42,7 @@ def test_values_after_an_origin_change_nothing_at_that_origin(searched):
         after = searched(table.with_columns(**wild))
         assert after.scores == before.scores and (after.weights == before.weights).all()
         made_then = before.test.origins <= origin
-        for name in {each.name for each in fields(before.test)} - {"truth"}:
+        for name in {each.name for each in fields(before.test)} - {"truth", "unit"}:
             assert (getattr(after.test, name)[made_then] == getattr(before.test, name)[made_then]).all(), name
         assert (after.test.truth[made_then] != before.test.truth[made_then]).any()
 

@@ -1,7 +1,7 @@
 """Backtests from several origins. The earlier ones weight the candidates, and the last ones are the test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 
 import numpy as np
@@ -19,7 +19,7 @@ from tabwright.forecasting.intervals import StepIntervals
 from tabwright.forecasting.members import Forecaster
 from tabwright.forecasting.panel import Panel
 from tabwright.forecasting.scores import Backtest
-from tabwright.forecasting.windows import Windows, context_of, windows_of
+from tabwright.forecasting.windows import Windows, context_of, latest_units, windows_of
 
 LEAST_PERIODS = 6
 _FOLDS = 2
@@ -136,15 +136,15 @@ def search(panel: Panel, plan: Plan, clock: Clock) -> Searched:
     earlier = validation, truth, blended(validated, weights, validation)
     later = test, test.truth(panel), blended(tested, weights, test)
     bands = banded(later[2], test, _intervals([earlier], plan))
+    # With the yardstick of the shipped forecast, the test's MASE can be compared with a later one.
+    outcome = Backtest.of(replace(test, unit=latest_units(panel, test.series)), later[1], *bands)
     kept = np.flatnonzero(weights.any(axis=0))
     blend = ForecastBlend(
         horizon, tuple(final[i] for i in kept), weights[:, kept], _intervals([earlier, later], plan)
     )
     regular = 1 - test.intermittent.mean() if len(test) else 1.0
     shown = weights.T @ [regular, 1 - regular]
-    return Searched(
-        blend, Backtest.of(test, later[1], *bands), np.unique(validation.origins), scores, seconds, shown
-    )
+    return Searched(blend, outcome, np.unique(validation.origins), scores, seconds, shown)
 
 
 def _sampled(panel: Panel, origins: Ints, plan: Plan) -> Windows:

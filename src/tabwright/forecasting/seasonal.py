@@ -97,8 +97,10 @@ def regression_effects(values: Array, columns: Array, lag: int) -> Array:
     inverse = np.linalg.inv(gram + ridge)
     slopes = (inverse @ (x @ changes[..., None]))[..., 0]
     freedom = seen.sum(axis=1) - len(columns) - 1
-    noise = ((changes - (slopes[:, None] @ x)[:, 0]) ** 2).sum(axis=1) / np.maximum(freedom, 1)
+    # From the median miss, or a peak such as Christmas would hide every other effect.
+    misses = np.sort(np.where(seen, np.abs(changes - (slopes[:, None] @ x)[:, 0]), np.nan), axis=1)
+    middle = np.take_along_axis(misses, seen.sum(axis=1, keepdims=True) // 2, axis=1)[:, 0]
+    noise = np.fmax(1.48 * middle, 0.7 * mean_of(misses)) ** 2 * seen.sum(axis=1) / np.maximum(freedom, 1)
     doubt = 4 * noise[:, None] * np.diagonal(inverse, axis1=1, axis2=2)
-    return (slopes * np.clip(1 - doubt / (slopes**2 + 1e-30), 0, 1) * (freedom > 3)[:, None]).astype(
-        np.float32
-    )
+    kept = 1 - np.minimum(doubt / (slopes**2 + 1e-30), 1) ** 2
+    return (slopes * kept * (freedom > 3)[:, None]).astype(np.float32)

@@ -92,7 +92,6 @@ def windows_of(
         y = gathered(panel.y, own, columns[:, :length])
         known = np.nan_to_num(carried_forward(gathered(panel.known, own, columns)))
         made = decomposed(y, known, dated[:, columns.clip(0)], seasons, horizon)
-        unit, naive = _naive(y, made.main, horizon)
         level = (made.damped + made.theta) / 2
         traits = [
             *np.moveaxis(parts[origins[some, None] + at], 2, 0),
@@ -107,8 +106,8 @@ def windows_of(
             centre=made.middle
             + made.size * ahead(level + (made.explained + sum(made.cyclic))[:, length:], at),
             scale=made.size * made.scale,
-            unit=unit,
-            naive=ahead(naive, at),
+            unit=_unit(y, made.main),
+            naive=ahead(_naive(y, made.main, horizon), at),
             damped=ahead(made.damped - level, at) / made.scale,
             theta=ahead(made.theta - level, at) / made.scale,
             closed=ahead(made.closed[:, length:], at),
@@ -131,10 +130,21 @@ def _shared_seasons(panel: Panel, origins: Ints, length: int, horizon: int) -> l
     return [each[:, length - 1 :] for each in seasonal_parts(values, panel.calendar.seasons, horizon)]
 
 
-def _naive(y: Array, season: int, horizon: int) -> tuple[Array, Array]:
-    """The mean absolute change over a season, and the latest value at each place in the season."""
+def latest_units(panel: Panel, series: Ints) -> Array:
+    """What MASE divides by at the end of each series, and so for the forecasts that are shipped."""
+    seasons, length = panel.calendar.seasons, min(context_of(panel.calendar), panel.length)
+    y = gathered(panel.y, series, panel.ends[series, None] + np.arange(1 - length, 1))
+    return _unit(y, round(seasons[0]) if seasons else 1)
+
+
+def _unit(y: Array, season: int) -> Array:
+    """The mean absolute change over a season, or in a short window, over a period."""
     seasonal = mean_of(np.abs(y[:, season:] - y[:, :-season]), empty=np.nan)
-    unit = np.where(np.isnan(seasonal), mean_of(np.abs(np.diff(y)), empty=np.nan), seasonal)
+    return np.where(np.isnan(seasonal), mean_of(np.abs(np.diff(y)), empty=np.nan), seasonal)
+
+
+def _naive(y: Array, season: int, horizon: int) -> Array:
+    """The latest value at each place in the season."""
     latest = carried_forward(cycles_of(y, season).swapaxes(1, 2))[..., 0]
     latest = np.where(np.isnan(latest), carried_forward(y)[:, -1:], latest)
-    return unit, latest[:, np.arange(horizon) % season]
+    return latest[:, np.arange(horizon) % season]
