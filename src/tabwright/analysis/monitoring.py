@@ -34,6 +34,7 @@ _FAULTS = {
 }
 _STRANGE, _FAR = 0.4, 0.2
 """Shares of a column's rows: outside training's values, for a fault; and moved, for a large drift."""
+_RELIED_ON = 0.05
 _PREDICTED = 5000
 
 
@@ -168,22 +169,27 @@ def _verdict(
     evaluation: Evaluation | None,
     lately: str | None,
 ) -> tuple[State, str]:
-    usual = 1 / max(len(columns), 1)
-    faulty = [c for c in columns if c.status == "faulty" and (c.reliance or 0) >= min(0.01, usual / 5)]
-    moved = [c for c in columns if c.status in ("moved", "faulty")]
-    if faulty:
-        first, score = faulty[0], f" {evaluation.verdict}" if evaluation and not evaluation.holds else ""
-        others = f" So do {quoted(c.column for c in faulty[1:])}." if faulty[1:] else ""
-        fault = f"{first.column!r} looks wrong: {first.evidence}.{others}"
-        return "faulty", f"These predictions cannot be trusted. {fault}{score} Mend the rows, or refit."
-    names = f"{quoted((c.column for c in moved), 4)} {'have' if moved[1:] else 'has'} moved"
+    def matters(column: Drift) -> bool:
+        """A plain fault in reading counts in all but the idlest columns."""
+        least = min(_RELIED_ON, 0.5 / len(columns))
+        return (column.reliance or 0) >= least / (5 if column.evidence in _FAULTS.values() else 1)
+
+    moved = [each for each in columns if each.status in ("moved", "faulty")]
+    if faulty := [each for each in moved if each.status == "faulty" and matters(each)]:
+        others = f" Check {quoted(each.column for each in faulty[1:])} too." * (len(faulty) > 1)
+        fault = f"{faulty[0].column!r} looks wrong: {faulty[0].evidence}.{others}"
+        return (
+            "faulty",
+            f"These predictions cannot be trusted. {fault} Mend the rows, or refit if they are right.",
+        )
+    names = f"{quoted((each.column for each in moved), 4)} {'have' if moved[1:] else 'has'} changed"
     if evaluation and not evaluation.holds:
         return evaluation.state, evaluation.verdict + f" {names}." * bool(moved)
     if lately:
         return "worse", lately
     if evaluation and evaluation.state == "holds":
         return ("drifted", f"{evaluation.verdict} But {names}.") if moved else ("holds", evaluation.verdict)
-    is_far = any(c.drift >= _FAR and (c.reliance or 0) >= min(0.05, usual) for c in moved)
+    is_far = any(each.drift >= _FAR and matters(each) for each in moved)
     if is_far or (moved and predictions and predictions.status == "moved" and predictions.drift >= _FAR):
         remedy = "Check the rows, and then score the model on labelled ones, or refit."
         return (

@@ -50,7 +50,7 @@ class Shortlist:
             if options.value:
                 amounts = _amounts(rows, options.value)
                 merit, unvalued = merit * amounts, amounts.null_count()
-                added.append(merit.alias("expected_value"))
+                added.append(merit.round_sig_figs(10).alias("expected_value"))
             best = _best(merit, options.top)  # Only these are worth explaining.
             frame, made, table, added = frame[best], made[best], table[best], [each[best] for each in added]
             hidden = [merit[best].alias(_MERIT), pl.Series(_POSITION, best + rows.start)]

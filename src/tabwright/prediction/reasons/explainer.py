@@ -15,6 +15,8 @@ from tabwright.prediction.reasons.background import Source, draw_rows, sources_o
 from tabwright.prediction.reasons.shapley import Pool, Positions, Shapley, in_blocks, stacked
 from tabwright.prediction.reasons.wording import Wording
 
+_ROUNDING = 1e-14
+
 
 def scores(model: SupervisedModel, frame: pl.DataFrame) -> Floats:
     """The prediction, or the log-odds of the positive class or of each class."""
@@ -57,7 +59,7 @@ class Explainer:
         values, _, outputs = self._shapley(frame)
         ranked = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
         effects = np.take_along_axis(values, ranked, axis=1)
-        ranked[np.abs(effects) <= 1e-9 * np.abs(effects).max(axis=1, keepdims=True, initial=0)] = -1
+        ranked[effects == 0] = -1
         names, words = np.full(ranked.shape, None), np.full(ranked.shape, None)
         wording = Wording(self.model)
         for place, source in enumerate(self.sources):
@@ -101,6 +103,7 @@ class Explainer:
                 alone = replace(self.model, ensemble=ensemble, within=None)
                 self._fitted[ensemble] = Shapley(partial(scores, alone), self.sources)
             values[rows], base[rows] = self._fitted[ensemble](frame[rows], score[rows], outputs[rows])
+        values[np.abs(values) <= _ROUNDING * (np.abs(score) + np.abs(base))[:, None]] = 0
         return values, base, outputs
 
     def _leading_inputs(
