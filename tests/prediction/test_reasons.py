@@ -177,7 +177,7 @@ def test_top_ranks_by_probability_or_by_its_value(churn_run, tmp_path, capsys):
     frame = rows.to_pandas().set_axis(range(1000, 1200))
     assert list(run.predict(frame, top=10).index) == list(1000 + np.argsort(-chance)[:10])
 
-    written = pl.Series("bill", [None, *(f"${each:,.2f}" for each in worth[1:])])
+    written = pl.Series("Bill", [None, *(f"${each:,.2f}" for each in worth[1:])])
     rows.with_columns(written).write_csv(file := tmp_path / "new.csv")
     out = tmp_path / "list.xlsx"
     assert (

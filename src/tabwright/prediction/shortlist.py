@@ -10,6 +10,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.frames import only
 from tabwright.core.schema import namer, series
+from tabwright.io.cells import name_key
 from tabwright.io.options import ReadOptions
 from tabwright.io.values.missing import without
 from tabwright.options import PredictOptions
@@ -80,6 +81,8 @@ def _amounts(rows: NewRows, name: str) -> pl.Series:
     """As training read the column, or else as `tw.read` would."""
     from tabwright.io.read.table import read_table
 
+    if name not in rows.frame and name not in rows.kept:  # The table spells it in another case.
+        name = next(each for each in rows.kept if name_key(each) == name_key(name))
     typed = rows.frame.get_column(name, default=None)
     is_read = typed is not None and (typed.dtype.is_numeric() or name not in rows.kept)
     values = series(rows.frame, name) if is_read else rows.kept[name]
