@@ -9,6 +9,8 @@ import duckdb
 import polars as pl
 import pytest
 
+import tabwright as tw
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
@@ -45,12 +47,17 @@ def test_churn(tmp_path):
     summary = json.loads((tmp_path / "second" / "summary.json").read_text())
     assert "female" in summary["excluded"]
     assert summary["threshold"] < 0.3
-    assert pl.read_csv(tmp_path / "predictions.csv").height == 7043
+    assert pl.read_csv(tmp_path / "predictions.csv").height == 5000
+    calls = tw.read(tmp_path / "calls.xlsx")
+    assert calls.height == 200 and calls["expected_value"].is_sorted(descending=True)
+    assert "tenure" in calls["reason_1"] and "The model holds" in (tmp_path / "monitor.html").read_text()
+    refitted = tw.load(tmp_path / "third").summary
+    assert refitted.rows["used"] == 7043 and "the old model" in refitted.comparisons[1].other
     with duckdb.connect() as database:
         database.read_csv(str(tmp_path / "customers.csv"), auto_type_candidates=["DOUBLE", "VARCHAR"]).create(
             "customers"
         )
-        assert len(database.sql((tmp_path / "features.sql").read_text()).fetchall()) == 7043
+        assert len(database.sql((tmp_path / "features.sql").read_text()).fetchall()) == 5000
 
 
 @pytest.mark.slow
