@@ -118,6 +118,8 @@ def take_in(
     labels = recipe.inputs_behind([target.name]) if target and target.name in (outputs or ()) else []
     roles, recipe = recipe.inputs, recipe if outputs is None else recipe.for_outputs(outputs)
     others, opened = recipe.open_tables(tables, options if isinstance(options, NewRowOptions) else None)
+    if isinstance(options, NewRowOptions):  # Workers are sent the reader, which needs no other table.
+        options = replace(options, tables=None, related=None)
     reader = RowReader(recipe, options, labels, keys, keep, from_spark=is_spark_frame(source))
     table: Any
     if reader.from_spark or isinstance(source, Partitioned):

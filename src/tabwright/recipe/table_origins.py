@@ -47,6 +47,9 @@ class TableOrigin(Record, eq=False):
     given: Any = field(default=None, repr=False, metadata={"saved": False})
     """A related table's frame or URL, which serves until the recipe is saved."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self), given=None)  # Workers are sent the recipe, and must not get the table too.
+
     @property
     def prepared(self) -> Schema:
         return self.stages[-1].after if self.stages else self.schema

@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from tabwright import Recipe, TabwrightError, steps
 from tabwright.cli import main
 from tabwright.core.operations import Compute
 from tabwright.engines.choose import spark_engine
+from tabwright.engines.partitioned import joins
 from tabwright.recipe import table_reading
 from tabwright.recipe.new_rows import take_in
 from tabwright.testing import all_steps, assert_same
@@ -67,16 +69,16 @@ def test_statistics_are_exact(engine):
 @pytest.mark.slow
 def test_a_related_table_that_stays_on_spark_gives_the_same_values(engine, monkeypatch):
     rows, tables = shop.shop(people=30)
-    tables = {"orders": tables["orders"].select("customer_id", "placed_at", "total")}
-    expected = shop.assembled(rows, tables)
+    step = steps.JoinAggregate(
+        "customer_id", table="orders", time="placed_at", before="date", method=["sum", "trend"], window="90d"
+    )
+    orders = tables["orders"].select("customer_id", "placed_at", "total")
+    fitted, expected = Recipe([step], tables={"orders": tw.OtherTable(orders, related=True)}).fit_transform(rows)
     monkeypatch.setattr(table_reading, "SHARED_OUT_ABOVE_CELLS", 200)
-    on_the_cluster = {"orders": to_spark(engine, tables["orders"])}
-    found = shop.assembled(rows, on_the_cluster)
-    assert found.start.tables.large["orders"].partitions.engine == engine
-    assert found.fitting.table.frame.equals(expected.fitting.table.frame)
-    kept = ["orders_total_mean", "orders_since_last"]
-    new = expected.assembly.for_outputs(kept).transform(to_spark(engine, rows), related=on_the_cluster)
-    assert from_spark(new).select(kept).equals(expected.fitting.table.frame.select(kept))
+    monkeypatch.setattr(joins, "joined", shuffled := Mock(wraps=joins.joined))
+    found = fitted.transform(to_spark(engine, rows), related={"orders": to_spark(engine, orders)})
+    assert from_spark(found).equals(expected)
+    shuffled.assert_called_once()
 
 
 def test_spark_frames_go_in_and_come_out_in_order(engine):

@@ -135,6 +135,8 @@ def test_an_empty_table_and_a_copy_of_the_rows_are_left_out(expected):
     rows, tables = shop()
     result = assembled(rows, tables | {"returns": tables["orders"].clear(), "train": rows.clone()})
     assert "'returns' has no rows" in said(result)["empty_table"]
+    with pytest.raises(TabwrightError, match="'returns' has no rows"):
+        assembled(rows, {"returns": tables["orders"].clear()})
     assert_frame_equal(result.fitting.table.frame, expected)
 
 

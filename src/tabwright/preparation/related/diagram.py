@@ -70,7 +70,7 @@ def about_unused(links: Links, used: list[str]) -> Iterator[Finding]:
     ]
     remedy = "Name a link with --link TABLE.COL=TABLE.COL (link= in Python)."
     if not used:
-        lack = f"No link was found from {links.tables[MAIN].name!r} to {quoted(unused) or 'another table'}."
+        lack = f"No link was found from {links.tables[MAIN].name!r} to {quoted(unused)}."
         raise UsageError(f"{lack} {' '.join(questions[:3]) or remedy}")
     yield from (Finding("unsure_link", question, serious=True, options=("link",)) for question in questions)
     if rest := [name for name in unused if name not in asked]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tabwright.core import selectors
+from tabwright.core.errors import TabwrightError
 from tabwright.core.frames import random_rows
 from tabwright.core.schema import series
 from tabwright.core.step import Step
@@ -66,7 +67,9 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
         planned += steps
         made[path], reaches[path] = len(trial.schema.names) - before, features.reach
 
-    used = plan.tables_for(path for path in made if made[path])
+    if not (used := plan.tables_for(path for path in made if made[path])):
+        why = " ".join(finding.message for finding in about_times(plan, reaches))
+        raise TabwrightError(f"The related tables give no feature. {why or 'Check their keys and their times.'}")
     idle = tuple(f"{name}." for name in others if name not in used)
     others = {name: others[name] for name in used}
     findings = [diagram(plan, made), *findings, *unused, *plan.findings, *about_times(plan, reaches)]

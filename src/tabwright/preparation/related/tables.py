@@ -102,6 +102,9 @@ def read_tables(
         found = Table(name, table, read, Schema.of(read.frame))
         if not _repeats_the_rows(found, main):
             tables[name] = found
+    if len(tables) == 1:
+        why = " ".join(finding.message for finding in findings) or "They hold only the rows themselves."
+        raise TabwrightError(f"No related table can be used. {why} Name other tables with --related.")
     return tables, findings
 
 
