@@ -17,6 +17,7 @@ from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.cross_validation import CrossValidation, Status, Trial, attempt
 from tabwright.evaluation.fold_cache import FoldCache, FoldFit
 from tabwright.evaluation.metrics import mean_loss
+from tabwright.evaluation.monotone import BrokenConstraint
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.models.learner import FitOptions, OutOfTime
 
@@ -103,6 +104,8 @@ class Race:
 
     def _collect(self, trial: Trial) -> None:
         trial.add(future.result() for future in self._pending.pop(trial))
+        if isinstance(trial.error, BrokenConstraint) and trial.candidate.is_required:
+            raise trial.error  # It is in the user's own steps, which every candidate has.
         if not trial.error and not np.isfinite(trial.predicted).all():
             trial.fail(TabwrightError("some of its predictions are not numbers"))
 

@@ -1,6 +1,7 @@
 """Carrying monotone constraints from a table's columns through a fitted recipe to a learner's inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 from tabwright import steps
 from tabwright.core.errors import UsageError
@@ -10,16 +11,23 @@ from tabwright.core.schema import Schema
 from tabwright.recipe.stage import Stage
 
 
+class BrokenConstraint(UsageError):
+    """A step could make predictions move against a monotone constraint."""
+
+
 def directions_after(stages: Sequence[Stage], outputs: Schema, given: Mapping[str, int]) -> tuple[int, ...]:
     """For each feature: 1 if predictions may only rise with it, -1 if only fall, and else 0."""
-    for stage in stages if given else ():
-        for name in given:
-            if not _keeps_order(stage, name):
-                raise UsageError(
-                    f"{stage.step.title} uses {name!r} in a way that could break its constraint. Leave the "
-                    "column out of that step, or out of --increasing and --decreasing."
-                )
+    check_order_is_kept(stages, given)
     return tuple(given.get(column.name, 0) for column in outputs.features) if given else ()
+
+
+def check_order_is_kept(stages: Sequence[Stage], names: Iterable[str]) -> None:
+    for name, stage in product(names, stages):
+        if not _keeps_order(stage, name):
+            raise BrokenConstraint(
+                f"{stage.step.title} uses {name!r} in a way that could break its constraint. Leave the "
+                "column out of that step, or out of --increasing and --decreasing."
+            )
 
 
 def _keeps_order(stage: Stage, name: str) -> bool:

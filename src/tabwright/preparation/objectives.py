@@ -4,21 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
+from tabwright.core.errors import TabwrightError, UsageError, counted
 from tabwright.core.objective import Objective
 from tabwright.core.schema import series
 from tabwright.core.target import Target
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.metrics import METRICS, metric_named
+from tabwright.evaluation.monotone import check_order_is_kept
 from tabwright.evaluation.thresholds import positive_class
 from tabwright.options import ModelOptions
+from tabwright.recipe.fitted import FittedRecipe
 from tabwright.steps.helpers.known_orders import recognise_order
 
 _MANY_ZEROS = 0.15
 _LARGEST_TYPICAL_COUNT = 10
 
 
-def aimed_target(data: Dataset, labels: list[str], options: ModelOptions) -> Target:
+def aimed_target(
+    data: Dataset, labels: list[str], options: ModelOptions, assembly: FittedRecipe | None = None
+) -> Target:
+    """`assembly` holds the leading steps, which made `data`."""
     target = replace(data.target, ranks=_ranks(data.target))
     if not data.classes:
         target = replace(target, objective=_objective(data, options))
@@ -35,6 +40,8 @@ def aimed_target(data: Dataset, labels: list[str], options: ModelOptions) -> Tar
     directions = {name: way for name, way in directions.items() if name not in data.removed}
     for name in directions:
         _check_constrained(data, name)
+    if assembly:
+        check_order_is_kept(assembly.stages, directions)
     counts = np.bincount(data.y).tolist() if data.classes else []
     sign = -1 if data.classes and positive_class(labels, counts, options.positive) == 0 else 1
     return replace(target, directions=tuple((name, sign * way) for name, way in directions.items()))
@@ -81,9 +88,4 @@ def _check_constrained(data: Dataset, name: str) -> None:
     if not is_ordered or column.measure == "nominal":
         raise UsageError(
             f"{name!r} holds neither numbers nor ordered levels. {remedy}, or derive a number from it first."
-        )
-    if made := [c.name for c in data.schema.features if c.name != name and name in c.sources]:
-        raise UsageError(
-            f"The recipe makes {quoted(made)} from {name!r}, which could break its constraint. {remedy}, or "
-            "drop those columns."
         )
