@@ -152,6 +152,7 @@ def _train(
         best_constant=None if labelled.classes else float(labelled.constant()[0]),
         entity=data.structure.name if isinstance(data.structure, Column) else None,
         period=period,
+        level=options.level,
         within=within,
         seen=SeenRows.of(labelled.frame, [labelled.schema[name] for name in inputs]),
         predictions_reference=reference_of(scored.outcomes, problem.labels),

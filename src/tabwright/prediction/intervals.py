@@ -43,6 +43,8 @@ class PredictionIntervals(Record):
     growth: float = 0.0
     power: float = 1.0
     """Errors grow with the time ahead: their variance by (`growth` times that) to this power."""
+    zero_until: float = -np.inf
+    """Up to this prediction, zero is too common an outcome to leave out of an interval."""
 
     @classmethod
     def of(cls, truth: Floats, predicted: Floats, level: float = COVERAGE) -> "PredictionIntervals":
@@ -52,13 +54,20 @@ class PredictionIntervals(Record):
         centres = [float(predicted[rows].mean()) for rows in bins]
         least = np.abs(misses).mean() / 20 or 1.0
         scales = [float(max(np.abs(misses[rows]).mean(), least)) for rows in bins]
-        below, above = ends_of(misses / np.interp(predicted, centres, scales), level)
+        below, above = ends_of(relative := misses / np.interp(predicted, centres, scales), level)
+        often_zero = [rows for rows in bins if np.mean(truth[rows] == 0) > (1 - level) / 2]
+        zero_until = float(predicted[often_zero[-1]].max()) if often_zero and truth.min() == 0 else -np.inf
+        if zero_until > -np.inf:  # The misses that the low end is spared go to the high end.
+            missed = np.mean((relative < below) & (predicted > zero_until))
+            above = max(float(np.quantile(relative, min(level + missed, 1), method="weibull")), 0.0)
         # Neither end may fall as the prediction rises, or it would break a monotone constraint.
         for i in range(1, len(bins)) if above else ():
             scales[i] = max(scales[i], scales[i - 1] - (centres[i] - centres[i - 1]) / above)
         for i in range(len(bins) - 1, 0, -1) if below else ():
             scales[i - 1] = max(scales[i - 1], scales[i] + (centres[i] - centres[i - 1]) / below)
-        intervals = cls(tuple(centres), tuple(scales), below, above, -np.inf, level=level)
+        intervals = cls(
+            tuple(centres), tuple(scales), below, above, -np.inf, level=level, zero_until=zero_until
+        )
         return intervals.for_target(truth)
 
     def for_target(self, values: Floats) -> "PredictionIntervals":
@@ -76,4 +85,5 @@ class PredictionIntervals(Record):
         if ahead is not None:
             scale = scale * widening(ahead, self.growth, self.power)
         low = np.maximum(predicted + scale * self.below, np.minimum(self.floor, predicted))
+        low = np.where(predicted <= self.zero_until, np.minimum(low, 0), low)
         return low, predicted + scale * self.above

@@ -15,10 +15,11 @@ from tabwright.core.stats import Floats
 from tabwright.core.target import Target
 from tabwright.io.values.missing import without
 from tabwright.options import NewRowOptions
+from tabwright.prediction.class_ranges import class_range
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.drift import ColumnReference, drift_findings
 from tabwright.prediction.ensemble import Ensemble
-from tabwright.prediction.intervals import PredictionIntervals
+from tabwright.prediction.intervals import COVERAGE, PredictionIntervals
 from tabwright.prediction.seen_rows import SeenRows
 from tabwright.prediction.timeline import Period
 from tabwright.recipe.fitted import FittedRecipe
@@ -157,6 +158,8 @@ class SupervisedModel(Model, eq=False):
     seen: SeenRows | None = None
     predictions_reference: ColumnReference | None = None
     """What the held-out predictions were like."""
+    level: float = COVERAGE
+    """For ordered classes: the probability that `low` to `high` hold."""
 
     def parts(
         self, frame: pl.DataFrame
@@ -187,10 +190,14 @@ class SupervisedModel(Model, eq=False):
                 for n, v in zip(("prediction", "low", "high"), values, strict=True)
             ]
         else:
-            made = [self.classes.to_series().gather(self.decision.classes_of(predicted)).alias("prediction")]
+            classes, decided = self.classes.to_series(), self.decision.classes_of(predicted)
+            made = [classes.gather(decided).alias("prediction")]
             made += [
                 pl.Series(f"probability_{label}", predicted[:, i]) for i, label in enumerate(self.labels)
             ]
+            if self.target.ranks:
+                low, high = class_range(predicted, decided, self.target.ranks, self.level)
+                made += [classes.gather(low).alias("low"), classes.gather(high).alias("high")]
         notes = self.period.noted(rows.frame, rows.notes) if self.period else rows.notes
         return pl.DataFrame([*made, notes.alias("notes")])
 
