@@ -87,7 +87,7 @@ def read_problem(source: Any, options: DataOptions) -> Problem:
     classes = values.gather(places.arg_sort()) if target.classes else values.clear()
     labels = classes.cast(pl.String).to_list()
     if isinstance(options, ModelOptions):
-        data = replace(data, target=aimed_target(data, labels, options))
+        data = replace(data, target=aimed_target(data, labels, options, assembled.assembly))
     return Problem(
         assembled, data, _as_given(classes, assembled, target.name), labels, rows, findings, frame[_ROW]
     )
