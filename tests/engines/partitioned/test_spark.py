@@ -73,7 +73,9 @@ def test_a_related_table_that_stays_on_spark_gives_the_same_values(engine, monke
         "customer_id", table="orders", time="placed_at", before="date", method=["sum", "trend"], window="90d"
     )
     orders = tables["orders"].select("customer_id", "placed_at", "total")
-    fitted, expected = Recipe([step], tables={"orders": tw.OtherTable(orders, related=True)}).fit_transform(rows)
+    fitted, expected = Recipe([step], tables={"orders": tw.OtherTable(orders, related=True)}).fit_transform(
+        rows
+    )
     monkeypatch.setattr(table_reading, "SHARED_OUT_ABOVE_CELLS", 200)
     monkeypatch.setattr(joins, "joined", shuffled := Mock(wraps=joins.joined))
     found = fitted.transform(to_spark(engine, rows), related={"orders": to_spark(engine, orders)})

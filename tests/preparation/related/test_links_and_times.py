@@ -140,6 +140,12 @@ def test_an_empty_table_and_a_copy_of_the_rows_are_left_out(expected):
     assert_frame_equal(result.fitting.table.frame, expected)
 
 
+def test_a_log_with_the_columns_of_the_rows_is_their_history():
+    log = shop()[1]["orders"].select("customer_id", "total", date="placed_at")
+    rows = log.tail(100).with_columns(y=pl.col("total") > 20)
+    assert features(rows, {"log": log, "latest": rows.drop("y").tail(5)})["log_total_mean"].count() > 80
+
+
 def test_an_unsure_time_is_taken_safely_and_asked_about(expected):
     rows, tables = shop()
     orders = tables["orders"].rename({"placed_at": "first"})

@@ -97,7 +97,8 @@ def _fits(links: Links, child: Key, parent: Key, strength: int) -> bool:
     is_its_own = table.schema.names[0] == parent.columns[0] or names.names_its_table(
         parent.columns[0], table.name
     )
-    is_a_second_key = strength == _BY_BOTH and MAIN in (child.table, parent.table) and not naming([parent])
+    is_shared = strength == _BY_BOTH and MAIN in (child.table, parent.table) and not naming([parent])
+    is_a_second_key = is_shared and is_named_like_key(child.columns[0])
     if (strength == _BY_NAME and is_its_own) or is_a_second_key:
         return True
     others = (key for key in links.keys_of(parent.table) if key != parent)

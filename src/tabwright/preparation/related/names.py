@@ -88,9 +88,15 @@ def plain_words(column: str) -> list[str]:
 
 
 def is_measure(column: str) -> bool:
-    """Whether it is named as a quantity or a time is, and so is no key, whatever its values."""
-    words = set(plain_words(column))
-    return bool(words & (TIME_UNITS | CLOCK_WORDS)) or bool(words & _MEASURES and not words & _KEY_WORDS)
+    """Whether it is named as a quantity or a time is, and so is no key, whatever its values.
+
+    >>> [is_measure(name) for name in ("yearID", "season_ticket_id", "unit_price", "stock_code")]
+    [True, False, True, False]
+    """
+    words = plain_words(column)
+    if len(subject := [word for word in words if word not in _KEY_WORDS]) < len(words):
+        return bool(subject) and subject[-1] in TIME_UNITS | CLOCK_WORDS
+    return not (TIME_UNITS | CLOCK_WORDS | _MEASURES).isdisjoint(words)
 
 
 def is_code(column: str) -> bool:

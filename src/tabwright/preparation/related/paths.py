@@ -34,6 +34,9 @@ class Path:
 def find_paths(links: Links, times: Mapping[str, Times]) -> list[Path]:
     """Lookups and children of the rows; then those of the lookups, and the children's own children."""
     first = [path for own in links.keys_of(MAIN) for path in _from_key(own, own.columns, links, times)]
+    # Other customers of the row's region are no history, unless their table is dated.
+    looked_up = {path.table for path in first if path.is_lookup}
+    first = [p for p in first if p.is_lookup or p.table not in looked_up or times[p.table].time]
     first = _named(first, [], links)
     onward = (_after_lookup if path.is_lookup else _after_child for path in first)
     second = [each for path, follow in zip(first, onward, strict=True) for each in follow(path, links, times)]
@@ -66,7 +69,8 @@ def _after_lookup(path: Path, links: Links, times: Mapping[str, Times]) -> Itera
             continue
         ours = tuple(brought_name(path, column, times, links.is_timed) for column in own.columns)
         for each in _from_key(own, ours, links, times):
-            if each.key == path.key or not is_self_link:
+            is_safe = each.is_lookup or times[each.table].time or not links.is_timed
+            if each.key == path.key if is_self_link else is_safe:
                 yield replace(each, after=path)
 
 

@@ -69,7 +69,9 @@ def propose(rows: Fitting[LocalTable], source: Any, options: DataOptions) -> Pro
 
     if not (used := plan.tables_for(path for path in made if made[path])):
         why = " ".join(finding.message for finding in about_times(plan, reaches))
-        raise TabwrightError(f"The related tables give no feature. {why or 'Check their keys and their times.'}")
+        raise TabwrightError(
+            f"The related tables give no feature. {why or 'Check their keys and their times.'}"
+        )
     idle = tuple(f"{name}." for name in others if name not in used)
     others = {name: others[name] for name in used}
     findings = [diagram(plan, made), *findings, *unused, *plan.findings, *about_times(plan, reaches)]

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
@@ -114,14 +115,15 @@ def _name_of(source: Any, reading: Mapping[str, Any]) -> str:
 
 
 def _repeats_the_rows(table: Table, main: Table) -> bool:
-    """A copy of the rows, their test set or their predictions would bring in answers, and no history."""
-    roles = {column.role: column.name for column in main.schema}
-    ours, theirs = set(main.schema.names), set(table.schema.names)
-    target = {roles["target"]} if "target" in roles else set()
-    if {"prediction", "notes"} <= theirs or (theirs == ours - target and len(theirs) > 2):
+    """A copy of the rows, or predictions, would bring in answers. A longer log of such rows is history."""
+    theirs = set(table.schema.names)
+    if {"prediction", "notes"} <= theirs:
         return True
-    if theirs != ours:
+    compared = [column.name for column in main.schema if column.role != "target"]
+    if not {*compared} <= theirs <= {*main.schema.names}:
         return False
-    compared = [column.name for column in main.schema if column.kind != "other"]
-    own, other = (only(each.frame, compared).cast(pl.String).hash_rows() for each in (main, table))
-    return len(compared) > 3 or bool(own.is_in(other.implode()).sum() * 2 > min(len(own), len(other)))
+    if main.schema.with_role("time") is None:  # Like columns then mean a test set.
+        return len(theirs) > 1
+    dated = (only(each.frame, compared).cast({pl.Date: pl.Datetime("us")}) for each in (main, table))
+    own, other = (row_hashes(frame, compared) for frame in dated)
+    return bool(np.isin(other, own).mean() > 0.5)

@@ -10,8 +10,9 @@ from tabwright.steps.helpers.child_rows import in_days
 from tabwright.steps.helpers.keys import NOWHERE, shared_codes
 from tabwright.steps.helpers.timeline import Timeline, seconds_in, shared_clock
 
-_LADDER = ("1m", "10m", "1h", "6h", "1d", "3d", "7d", "14d", "28d", "56d", "91d", "182d", "1y", "2y", "3y")
-_LONGER = ("5y", "10y")
+_SHORT = ("1m", "10m", "1h", "6h", "1d", "3d")
+_LONG = ("7d", "14d", "28d", "56d", "91d", "182d", "1y", "2y", "3y", "5y", "10y")
+"""Whole weeks or years, so that every window has its share of weekends or of seasons."""
 _MOST_WINDOWS = 5
 _GROWTH = 1.4
 """A window is kept if the next longer one holds this many times its records."""
@@ -47,32 +48,28 @@ def reach_of(ours: list[pl.Series], times: pl.Series, theirs: list[pl.Series], m
     start = np.nanquantile(days, 0.001)
     # Most rows have this much history, so a window no longer than it is seldom cut short.
     available = 1.05 * np.quantile(now[has_any] - start, 0.25)
-    spans = _spans(days[line.rows], available) if times.dtype.is_numeric() else [*_LADDER, *_LONGER]
-    windows, longer = [], (ends - firsts).mean() * _GROWTH / 1.1
+    spans = _spans(days[line.rows], available) if times.dtype.is_numeric() else [*_SHORT, *_LONG]
+    windows, longer = list[float | str](), (ends - firsts).mean() * _GROWTH / 1.1
     for span in reversed(spans):
         if seconds_in(span) / (86_400 if isinstance(span, str) else 1) <= available:
             counts = ends - line.since(codes, times, span)
-            if (counts > 0).sum() < 0.15 * has_any.sum():
+            # A window that is mostly empty is noise, and the first to suffer from a late export.
+            if (counts > 0).sum() < (0.3 if windows else 0.15) * has_any.sum():
                 break
             if counts.mean() * _GROWTH <= longer:
                 windows.append(span)
                 longer = counts.mean()
     if len(windows) > _MOST_WINDOWS:  # The short ones are the noisiest, so they are thinned out first.
         windows = [*windows[:2], *windows[2:][:: -(-(len(windows) - 2) // (_MOST_WINDOWS - 2))]]
-    counts, start_day = (
-        ends - firsts,
-        moments.min() if times.dtype.is_numeric() else moments.cast(pl.Date).min(),
-    )
+    totals = ends - firsts
     was_there = days[line.rows[firsts[has_any]]] <= start + 0.1 * (np.nanmax(now) - start)
-    early, late = (
-        counts[side].mean() for side in (now <= np.quantile(now, 0.25), now >= np.quantile(now, 0.75))
-    )
+    early, late = totals[now <= np.quantile(now, 0.25)].mean(), totals[now >= np.quantile(now, 0.75)].mean()
     return Reach(
         tuple(reversed(windows)),
         is_whole=bool(was_there.mean() < 0.25 and late <= _GROWTH * early),
         seen=float(has_any.mean()),
-        records=float(counts[has_any].mean()),
-        start=start_day,
+        records=float(totals[has_any].mean()),
+        start=moments.min() if times.dtype.is_numeric() else moments.cast(pl.Date).min(),
     )
 
 
