@@ -16,6 +16,10 @@ COMMANDS = [
     "train rows.csv --target churned --candidates 2 --out run",
     "predict run rows.csv --out predicted.parquet",
     "evaluate run rows.csv",
+    "predict run rows.csv --out list.xlsx --top 5 --reasons 2",
+    "monitor run rows.csv --out monitor.html",
+    "refit run rows.csv --out again",
+    "compare run again rows.csv",
     "explain run age",
     "export run --sql postgres --table customers",
     "prepare rows.csv --target churned --out ready",
@@ -24,6 +28,7 @@ COMMANDS = [
     "labels answers.csv --item item --worker worker --label label --out labels.csv",
 ]
 NEED_EXTRAS = {
+    "serve run --port 0": "tabwright[serve]",
     "predict run rows.csv --out more.csv --engine spark": "tabwright[spark]",
     "clean postgresql://127.0.0.1/none --table rows --out more.csv": "tabwright[postgres]",
 }

@@ -15,8 +15,9 @@ from tabwright.api.folder import DESIGN_FILE
 from tabwright.api.training import Trained, train_model
 from tabwright.automl.design import Design
 from tabwright.automl.replay import Replay
+from tabwright.core.disclosure import masked
 from tabwright.core.errors import TabwrightError, UsageError, quoted
-from tabwright.core.findings import Finding, warn_of
+from tabwright.core.findings import Finding, Quote, warn_of
 from tabwright.evaluation.scorers import OWN, Scorer
 from tabwright.options import NewRowOptions, RefitOptions, TrainOptions
 from tabwright.prediction.model import SupervisedModel
@@ -57,8 +58,8 @@ def refit(old: SupervisedModel, summary: Summary, table: Any, given: RefitOption
     try:
         compared, findings = against_old(old, replay.problem, replay.scored, reading)
     except TabwrightError as error:
-        cause = Finding.of("not_compared", "The old model cannot score these rows: ", str(error))
-        compared, findings = [], [cause]
+        cause = Finding.of("not_compared", "The old model cannot score these rows: ", Quote(str(error)))
+        compared, findings = [], [masked(cause, ())]  # An error may show a cell.
     new = replace(
         new,
         comparisons=(*new.comparisons[:1], *compared),

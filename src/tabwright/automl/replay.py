@@ -4,6 +4,7 @@ Nothing is chosen, so one round of held-out predictions gives the score, the thr
 """
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,9 @@ class Replay:
         name, given = problem.assembled.reading.name, [c.name for c in problem.assembled.format.columns]
         needed = self.old.assembly.inputs_behind(self.old.inputs)
         if absent := [each for each in self.design.columns if each in needed and each not in given]:
-            raise TabwrightError(
-                f"{name} lacks {quoted(absent)}, which the model uses. Add it, or train anew."
-            )
+            near = get_close_matches(absent[0], set(given) - set(self.design.columns), n=1)
+            remedy = f"If {near[0]!r} is {absent[0]!r}, rename it." if near else "Add it, or train anew."
+            raise TabwrightError(f"{name} lacks {quoted(absent)}, which the model uses. {remedy}")
         features = {column.name for column in problem.data.schema.features}
         if surplus := [each for each in given if each not in self.design.columns and each in features]:
             problem = affordable_problem(table, options.replace(drop=surplus))

@@ -1,5 +1,6 @@
 """The reasons for a few typical rows."""
 
+from tabwright.core.errors import TabwrightError
 from tabwright.core.formatting import percent, short_number
 from tabwright.prediction.model import SupervisedModel
 from tabwright.prediction.reasons.examples import typical_rows
@@ -7,6 +8,10 @@ from tabwright.report.drawing import Bar, Chart, bars
 
 
 def reason_charts(model: SupervisedModel) -> list[Chart]:
+    try:
+        rows = typical_rows(model)
+    except TabwrightError:  # A step of the user's may refuse made-up rows, and the run must still be saved.
+        return []
     written = percent if model.labels else short_number
     return [
         Chart(
@@ -18,6 +23,6 @@ def reason_charts(model: SupervisedModel) -> list[Chart]:
                 ]
             ),
         )
-        for row in typical_rows(model)
+        for row in rows
         if row.reasons
     ]

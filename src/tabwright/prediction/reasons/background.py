@@ -136,16 +136,14 @@ def _quantiles(known: ColumnReference) -> Floats:
     knots = np.column_stack([np.array(PERCENTILES)[first] / 100, reached]).ravel()
     knots, distinct = np.unique(ndtri(np.clip(knots, 1e-4, 1 - 1e-4)).round(2), return_index=True)
     # Against normal scores, the usual shapes are nearly straight, and so are their tails.
-    scores, heights = ndtri(wanted), values.repeat(2)[distinct]
-    found = PchipInterpolator(knots, heights)(np.clip(scores, knots[0], knots[-1]))
+    scores, size = np.clip(ndtri(wanted), knots[0], knots[-1]), np.abs(values).max()
+    found = PchipInterpolator(knots, values.repeat(2)[distinct] / size)(scores) * size
     if (values == values.round()).all():
         found = found.round()
-    if (
-        known.mean is not None and values[0] < values[-1]
-    ):  # What the percentiles miss of the mean is in a tail.
-        lacking = (known.mean - found.mean()) * _POINTS
+    if known.mean is not None:  # What the percentiles miss of the mean lies in a tail.
+        lacking = (known.mean - (found / _POINTS).sum()) * _POINTS
         found[-1 if lacking > 0 else 0] += lacking
-    return found
+    return np.maximum(found, 0) if values[0] >= 0 else found
 
 
 def _typed(numbers: Floats, column: Column) -> pl.Series:

@@ -44,11 +44,11 @@ class Wording:
         if isinstance(value, bool):
             return (self.model.assembly.outputs[name].words or ("no", "yes"))[value]
         if isinstance(value, datetime):
-            return f"{value:%Y-%m-%d}" + f" {value:%H:%M}" * (value.time() != time())
+            return f"{value:%Y-%m-%d}" + f" {value:%H:%M %Z}".rstrip() * (value.time() != time())
         if not isinstance(value, int | float):
             text = " ".join(str(value).split())
             return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
-        is_typed = float(f"{value:.{_TYPED_DIGITS}g}") == value or value % 1 == 0
+        is_typed = float(f"{value:.{_TYPED_DIGITS}g}") == value or (value % 1 == 0 and abs(value) < 1e15)
         number = f"{value:{',' * (abs(value) >= 10_000)}.15g}" if is_typed else short_number(value)
         unit = self.units.get(name, "")
         if unit and unicodedata.category(unit[-1]) == "Sc":
