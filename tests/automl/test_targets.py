@@ -115,6 +115,10 @@ def test_predictions_are_positive_and_add_up(kind, metric):
     predicted = run.predict(rows)["prediction"]
     assert predicted.min() > 0
     assert predicted.sum() == pytest.approx(rows["y"].sum(), rel=0.03)
+    new = table(kind, 4000, seed=1)
+    made = run.predict(new)
+    assert made["low"].filter(made["prediction"] < 2 * new["y"].mean()).max() == 0
+    assert new["y"].is_between(made["low"], made["high"]).mean() == pytest.approx(0.9, abs=0.03)
     assert run.summary.test[metric].value < run.summary.baseline[metric].value
 
 
@@ -162,6 +166,16 @@ def test_ordered_classes_gain_from_their_order():
     assert ordered < 0.95 * plain
 
 
+def test_ordered_classes_get_an_interval():
+    run, new = tw.train(table("grade", 700), "y", level=0.7, **QUICK), table("grade", 2000, seed=1)
+    made = run.predict(new)
+    low, y, high = (
+        each.cast(pl.Enum(["low", "medium", "high"])) for each in (made["low"], new["y"], made["high"])
+    )
+    assert ((low <= y) & (y <= high)).mean() > 0.7
+    assert (low == high).mean() > 0.15
+
+
 def breach(run, rising):
     """The largest move against `a` rising or `b` falling, on lines through rows and far beyond them."""
     grid, worst = np.concatenate([[-50], np.linspace(-3.5, 3.5, 60), [50]]), 0.0
@@ -200,6 +214,18 @@ def test_the_same_model_without_constraints_is_not_monotone():
         ("wavy", {"metric": "quantile:90"}, UsageError, "between 0 and 1"),
         ("wavy", {"increasing": "kind"}, UsageError, "neither numbers nor ordered"),
         ("wavy", {"increasing": "a", "decreasing": "a"}, UsageError, "both"),
+        (
+            "wavy",
+            {"increasing": "a", "recipe": tw.Recipe([steps.Derive({"c": "a * a"})])},
+            UsageError,
+            "could break",
+        ),
+        (
+            "wavy",
+            {"increasing": "a", "recipe": tw.Recipe([steps.Derive({"a": "-a"})])},
+            UsageError,
+            "could break",
+        ),
         ("wavy", {"increasing": "a", "model": "knn"}, UsageError, "cannot keep"),
         (
             "wavy",
