@@ -69,8 +69,8 @@ class Replay:
     def selection(self, plan: ScoringPlan, options: TrainOptions) -> Selection:
         data = replace(plan.data.without(plan.screened.data.removed), shareable=plan.screened.data.shareable)
         folds = [plan.test] if plan.test else KFold().folds_of(data, options.seed)
-        # Rows that are not split by time are like those within an earlier training period.
-        return self._fitted(data.times is None, plan.screened, data, folds, options)
+        # Rows that are split at random are like the familiar rows of an earlier run.
+        return self._fitted(data.times is None and not data.grouped, plan.screened, data, folds, options)
 
     def within(self, builder: CandidateBuilder, options: TrainOptions) -> Selection:
         return self._fitted(
