@@ -1,6 +1,7 @@
 """A fitted recipe with a fitted learner, and an ensemble that combines and calibrates those."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from tabwright.core.threads import parallel_map
 from tabwright.engines.local.table import LocalTable
 from tabwright.models.learner import Predictor, RowIndex
 from tabwright.models.link import softmax
+from tabwright.prediction.shared_steps import Starts, shared_starts
 from tabwright.recipe.fitted import FittedRecipe
 
 _CELLS_AT_ONCE = 1_000_000
@@ -89,6 +91,10 @@ class Ensemble(Record, eq=False):
         columns = (c for model in self.models for c in (*model.recipe.outputs.features, *model.index_columns))
         return {name for column in columns for name in column.sources}
 
+    @cached_property
+    def _starts(self) -> Starts:
+        return shared_starts(model.recipe for model in self.models)
+
     def predict(self, frame: pl.DataFrame, threads: int | None = None) -> Floats:
         size = max(_CELLS_AT_ONCE // max(frame.width, 20), 1000)
         starts = range(0, max(frame.height, 1), size)
@@ -99,8 +105,13 @@ class Ensemble(Record, eq=False):
         for model in self.models:
             sharing.setdefault(model.recipe, []).append(model)
 
+        started = {
+            start: start.apply(frame, {})[0] for start in {s for s, _ in self._starts.values()} if start
+        }
+
         def through_one_recipe(models: list[Pipeline]) -> dict[Pipeline, Floats]:
-            x = models[0].matrix(frame)
+            start, rest = self._starts[models[0].recipe]
+            x = matrix_of(rest.apply(started[start] if start else frame, {})[0], rest.outputs)
             return {model: model.predict_matrix(x, index_of(frame, model.index_columns)) for model in models}
 
         parts = parallel_map(through_one_recipe, sharing.values(), threads if frame.height > 200 else 1)
