@@ -149,7 +149,8 @@ def _read_anew(
         table = find_table(name, offered)
         source, reading = table.source, {**_reading_for((), origin), **table.reading}
     elif source is None:
-        why = f", and {quoted(origin.places)} is gone or is not a local file" if origin.places else ""
+        why = f", and {quoted(origin.places)} is gone" if origin.places else ""
+        why = ", and a database is opened only on request" if any(map(is_url, origin.places)) else why
         raise TabwrightError(
             f"No copy of a related table is saved{why}. Say where it is with --related (related= in Python)."
         )
