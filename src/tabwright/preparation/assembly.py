@@ -1,6 +1,6 @@
 """Reading the table, and running the steps that come before any split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -24,10 +24,10 @@ from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.order import split_assembly
 from tabwright.recipe.recipe import Recipe
 from tabwright.recipe.runner import Fitting
-from tabwright.recipe.stage import blaming
+from tabwright.recipe.stage import Stage, blaming
 from tabwright.recipe.table_pruning import related_features
-from tabwright.steps import Aggregate, Drop, FutureTarget, Reshape
-from tabwright.steps.helpers.join_step import LinkStep
+from tabwright.steps import Aggregate, Drop, FutureTarget, JoinAggregate, Reshape
+from tabwright.steps.helpers.join_step import JoinedColumn, LinkStep
 from tabwright.steps.helpers.ordered_step import OrderedStep
 from tabwright.steps.refusals import is_reserved
 
@@ -79,6 +79,11 @@ class Assembled:
         return self.recipe.steps[self.steps_done :] if self.recipe else ()
 
     @property
+    def from_earlier_events(self) -> set[str]:
+        """Summaries that are missing only where nothing had happened yet, which gives no future away."""
+        return {each.column.name for each in _of_earlier_events(self.assembly.stages)}
+
+    @property
     def dropped_by_recipe(self) -> list[str]:
         return _leading_drops(self.steps_to_do, self.fitting.schema)
 
@@ -119,6 +124,7 @@ def assemble(source: Any, options: DataOptions) -> Assembled:
     from_history = [
         name for s in end.stages if isinstance(op := s.operation, Across) and op.history for name in op.writes
     ]
+    from_history += [each.column.name for each in _of_earlier_events(end.stages) if each.source is None]
     assembly = replace(end.fitted(), format=reading.format)
     is_keyed = end.schema.with_role("identifier") is not None or not assembly.keeps_rows
     own = end.schema.without(related_features(end.stages, end.origins, end.schema))
@@ -150,6 +156,14 @@ def _keys_of(step: Step[Any]) -> Sequence[str]:
     if isinstance(step, Aggregate | OrderedStep):
         return step.keys
     return step.by if isinstance(step, Reshape) else ()
+
+
+def _of_earlier_events(stages: Sequence[Stage]) -> Iterator[JoinedColumn]:
+    """Not the facts of a record that is only looked up, which may have been filled in since."""
+    for stage in stages:
+        step, time = stage.step, stage.before.with_role("time")
+        if isinstance(step, JoinAggregate) and time and step.before == time.name:
+            yield from (each for each in stage.state if each.summary != "last" or len(step.method) > 1)
 
 
 def _links_of(step: Step[Any], end: Fitting[LocalTable]) -> Sequence[str]:
