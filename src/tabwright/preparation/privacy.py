@@ -115,7 +115,9 @@ class Disclosure:
         """The rare levels that no step has learned."""
         hidden = {name: set(rare) if self.hides_rare else set() for name, rare in self._rare.items()}
         # An item of a list may be a rare level by itself, but it was learned from all the rows that list it.
-        for stage in (each for each in self.stages if getattr(each.step, "min_count", 0) < LEAST_ROWS):
+        # Planned steps learn no rare level, though one may equal another column's common level.
+        own = self.stages if self.assembled.steps_to_do else []
+        for stage in (each for each in own if getattr(each.step, "min_count", 0) < LEAST_ROWS):
             if names := hidden.keys() & set(stage.before.sources_of(stage.columns)):
                 learned = set(_texts(stage.state)) - {getattr(stage.step, "label", None)}
                 for name in names:
