@@ -96,7 +96,7 @@ def held(old: pl.DataFrame, new: pl.DataFrame, spec: dict[str, Any], candidates:
     low, high = sorted((said, met), key=lambda each: each.value)
     is_apart = high.value - low.value > np.hypot(low.high - low.value, high.value - high.low)
     lost = leaks_in(summary.findings) - {*spec.get("leaks", [])}
-    true = {*spec.get("true_warnings", []), *([] if lost else ["leak"])}
+    true = {*spec.get("true_warnings", []), *["leak"] * (not lost)}
     if not (summary.simple_rule.is_baseline and result.state == "holds"):
         true.add("no_gain")  # It is a measurement, which only a clear gain on the new rows would refute.
     false = [each for each in summary.findings if each.serious and each.kind not in true]

@@ -57,7 +57,7 @@ def test_a_small_difference_between_entities_changes_no_headline():
 
 
 def test_the_whole_ensemble_is_scored_on_entities_that_chose_nothing(monkeypatch):
-    from tabwright.api import train as job
+    from tabwright.api import training as job
 
     seen, choose, score = {}, job.choose, job.score_test_set
 
@@ -78,6 +78,15 @@ def test_the_whole_ensemble_is_scored_on_entities_that_chose_nothing(monkeypatch
     assert len(scored) > 90 and chose.isdisjoint(scored)
 
 
+def test_new_and_known_entities_each_get_the_ensemble_that_suits_them(tmp_path):
+    rows = patients(100, 12)
+    tw.train(rows[:1000], "ill", model="boosting", candidates=1).save(tmp_path / "run")
+    run = tw.load(tmp_path / "run")
+    new, known = run.evaluate(patients(600, 2, seed=1)), run.evaluate(rows[1000:])
+    assert new.test["log_loss"].value < 1.05 * new.baseline["log_loss"].value
+    assert known.test["log_loss"].value < 0.8 * known.baseline["log_loss"].value
+
+
 @pytest.mark.parametrize("month", [pl.col("day").dt.month(), pl.col("day").dt.strftime("%b")])
 def test_a_date_may_be_in_three_columns(month):
     rows = walk(0).sample(fraction=1, shuffle=True, seed=0)
@@ -87,9 +96,21 @@ def test_a_date_may_be_in_three_columns(month):
     assert "by time ('Year', 'Month', 'Day')" in tw.train(parts, "y", **QUICK).summary.scored_on
 
 
+def test_a_year_that_never_changes_is_part_of_the_date():
+    day = pl.col("day").dt
+    parts = walk(0, 360).select("x", "y", year=day.year(), month=day.month(), day=day.day())
+    run = tw.train(parts, "y", **QUICK)
+    assert "by time ('year', 'month', 'day')" in run.summary.scored_on
+    assert "was tested up to" in run.predict({"x": 0.0, "year": 2022, "month": 1, "day": 1})["notes"]
+
+
 def test_a_birthday_and_a_year_of_make_are_no_times():
     table = ALIKE.with_columns(birth_date=np.datetime64("1960-01-01") + 200 * LEVEL, year=1990 + LEVEL // 2)
     assert timelines_in(dataset(table)) == []
+    opened = np.array([1985, 1987, 1997, 1998, 2002, 2009])
+    assert (
+        timelines_in(dataset(ALIKE.with_columns(item=np.arange(900) // 6, year=np.tile(opened, 150)))) == []
+    )
 
 
 def test_a_random_walk_is_scored_by_time_with_intervals_that_hold():

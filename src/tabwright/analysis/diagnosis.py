@@ -81,7 +81,7 @@ def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
 
 
 def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None:
-    """The outcomes without a column, if that loses much of the gain over the baseline or multiplies the loss."""
+    """The outcomes without a column, if that loses much of the gain or multiplies the loss."""
     cv, name = trial.cv, importance.column
     own, baseline = mean_loss(trial.outcomes), mean_loss(cv.baseline)
     if importance.share < 0.15 or own > 0.95 * baseline:

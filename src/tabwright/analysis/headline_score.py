@@ -7,11 +7,9 @@ from itertools import count
 import numpy as np
 
 from tabwright.automl.budget import Clock
-from tabwright.automl.scoring_plan import ScoringPlan
 from tabwright.automl.screening import screen
 from tabwright.automl.selection import Selection, choose
 from tabwright.core.errors import counted
-from tabwright.core.schema import Column
 from tabwright.core.stats import Floats
 from tabwright.evaluation.cross_validation import CrossValidation, OutOfFold
 from tabwright.evaluation.dataset import Dataset
@@ -38,10 +36,9 @@ def score_test_set(
 
 
 def score_nested(
-    problem: Problem, plan: ScoringPlan, selection: Selection, options: TrainOptions, clock: Clock
+    problem: Problem, data: Dataset, selection: Selection, options: TrainOptions, clock: Clock
 ) -> OutOfFold:
     """Make every choice again without each fifth of the rows, and predict that fifth."""
-    data = plan.data
     folds = outer_folds(options.split, data, options.seed) or KFold(folds=OUTER_FOLDS).folds_of(
         data, options.seed
     )
@@ -57,9 +54,7 @@ def score_nested(
         done = next(folds_done)
         quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
         clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
-        builder = screen(
-            plan.searched.take(cache.fold.training), problem.assembled, options.seed, may_be_empty=True
-        )
+        builder = screen(cache.training, problem.assembled, options.seed, may_be_empty=True)
         return _predict_held_out(choose(problem, builder, again, quiet, refits=0), Clock(), cache)
 
     cv = CrossValidation(data, folds, options.seed, threads=1)  # Each search uses all the threads itself.
@@ -80,8 +75,6 @@ def checked_intervals(
 ) -> tuple[PredictionIntervals | None, float | None]:
     """The prediction intervals to ship, and the share of the scored rows that the search's own covered."""
     training = selection.cv.data
-    if isinstance(training.structure, Column):  # Only the scored rows are of unseen entities.
-        return scored.outcomes.prediction_intervals(level), None
     monotone = bool(training.target.directions)
     intervals = selection.held_out.prediction_intervals(level, monotone=monotone)
     coverage = scored.outcomes.coverage(intervals and intervals.for_target(training.y))
@@ -111,8 +104,8 @@ def _floored(predicted: Floats, cache: FoldCache) -> Floats:
 
 
 def how_split(data: Dataset) -> str:
-    if isinstance(data.structure, Column):
-        return f", whose {data.structure.name!r} was unseen"
+    if data.entity:
+        return f", whose {data.entity!r} was unseen"
     if data.structure:
         return f", by time ({data.structure})"
     ways = ["time"] * (data.times is not None) + ["group"] * data.grouped

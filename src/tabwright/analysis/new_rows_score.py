@@ -24,7 +24,7 @@ from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import unknown_classes
 
 State = Literal["holds", "unclear", "worse", "broken"]
-_MATTERS, _LEAST_TIMES = 0.05, 5
+_MATTERS = 0.05
 
 
 class Evaluation(Result):
@@ -100,8 +100,8 @@ def outcomes_on(model: SupervisedModel, frame: pl.DataFrame, name: str, findings
     elif group is not None:
         message = f"{name} lacks the group {group!r}, so the score's interval may be too narrow."
         findings.append(Finding("ungrouped", message, (group,)))
-    elif model.period and len(np.unique(times := model.period.timeline.times(frame))) >= _LEAST_TIMES:
-        units = resampled_units(units, times)
+    elif model.period:
+        units = resampled_units(units, model.period.timeline.times(frame))
     objective = model.target.objective
     return Outcomes(truth, model.predicted(frame), weight, units, model.decision, objective=objective)
 

@@ -29,27 +29,22 @@ def add_splits(plan: ScoringPlan, summary: SummaryBuilder) -> None:
         easy = summary.add_score("shuffled", "The same, on shuffled rows", names[0], trial.shuffled)
         if not trial.matters:
             continue
-        evidence = f"a quick model has {strict} on unseen {unseen}, against {easy} on shuffled rows"
-        remedy = "If new rows will be mixed in just as these are, pass --independent."
-        if by == "group":
+        named = f"--{by} {names[0]!r}"
+        if trial.is_binding:
+            cause = "The target moves with {}" if by == "time" else "Rows with the same {} are alike"
+            rows = "later rows" if by == "time" else "new ones"
             message = (
-                f"Rows with the same {quoted(names)} are alike, so the score is for new ones: {evidence}. To "
-                f"choose the model for new ones too, pass --group {names[0]!r}. {remedy}"
+                f"{cause.format(quoted(names))}, so the model is chosen for {rows}, and scored on them. "
             )
-        elif trial.is_binding:
-            quicker = f" With --time {names[0]!r}, the whole budget goes to later rows." * (len(names) == 1)
-            message = (
-                f"The target moves with {quoted(names)}, so the model is chosen and scored by time. A row "
-                "dated within the training period goes to a second ensemble, chosen on shuffled rows."
-                f"{quicker} {remedy}"
-            )
+            message += f"To give them the whole budget, pass {named}. " * (len(names) == 1)
+            message += "If new rows will be mixed in just as these are, pass --independent."
         else:
             message = (
-                f"The score is for the dates in {quoted(names)}: {evidence}. If new rows will have later "
-                f"dates, pass --time {names[0]!r}."
+                f"The score is for the dates in {quoted(names)}: a quick model has {strict} on other dates, "
+                f"against {easy} on these. If new rows will have later dates, pass {named}."
             )
         options = (by, "independent") if trial.is_binding else (by,)
-        summary.findings.append(Finding(f"{by}_split", message, names, by == "group", options=options))
+        summary.findings.append(Finding(f"{by}_split", message, names, options=options))
 
 
 def diagnose_best(selection: Selection, clock: Clock, summary: SummaryBuilder) -> Diagnosis | None:

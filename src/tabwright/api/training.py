@@ -28,19 +28,20 @@ from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuil
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
 from tabwright.automl.design import Design
+from tabwright.automl.interpolator import fit_interpolator
 from tabwright.automl.replay import Replay
-from tabwright.automl.scoring_plan import ScoringPlan, plan_scoring
+from tabwright.automl.scoring_plan import plan_scoring
+from tabwright.automl.screening import CandidateBuilder
 from tabwright.automl.selection import Selection, choose
 from tabwright.automl.self_training import about_self_training
-from tabwright.core.schema import Column
-from tabwright.evaluation.dataset import Dataset
+from tabwright.core.findings import Finding
 from tabwright.evaluation.given_splits import as_split
 from tabwright.evaluation.simple_rules import baseline_constant
+from tabwright.evaluation.stricter_splits import names_of
 from tabwright.forecasting.advice import about_forecasting
 from tabwright.options import TrainOptions
-from tabwright.prediction.model import Interpolator, SupervisedModel
+from tabwright.prediction.model import SupervisedModel
 from tabwright.prediction.seen_rows import SeenRows
-from tabwright.prediction.timeline import Timeline
 from tabwright.preparation.holdout import choose_test_set
 from tabwright.preparation.privacy import Disclosure
 from tabwright.preparation.problem import Problem
@@ -50,7 +51,7 @@ from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
 _WITHIN_SHARE = 0.65
-"""Folds by time have fewer rows, and their learners stop early, so that search needs the smaller part."""
+"""Under a stricter split learners stop early, so that search needs the smaller part."""
 
 
 Trained = tuple[SupervisedModel, Summary, str, pl.DataFrame]
@@ -98,7 +99,15 @@ def _train(
     # Search. The fixed work at the end weighs more on a short budget.
     search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_SUMMARISE / options.budget, 0.2)
     within_clock = clock.part(_WITHIN_SHARE * search_share)
-    within, others = _interpolator(problem, plan, given, options, within_clock, replay)
+
+    def shuffled(builder: CandidateBuilder) -> Selection:
+        return (
+            replay.within(builder, options)
+            if replay
+            else choose(problem, builder, options, within_clock, 1.0)
+        )
+
+    within, others = fit_interpolator(plan, given, shuffled, options, within_clock)
     search_clock = clock.part(search_share / (OUTER_FOLDS + 1 if test is None else 1))
     refits = 1.0 + (data.times is not None)
     selection = (
@@ -115,7 +124,7 @@ def _train(
     if replay:
         scored = replay.score(selection, options, how_split(data))
     elif test is None:
-        scored = score_nested(problem, plan, selection, options, clock.part(search_share))
+        scored = score_nested(problem, data, selection, options, clock.part(search_share))
     else:
         scored = score_test_set(selection, data, test, options, clock.with_grace())
     wrong_labels, about_labels = found_in_training(problem, selection, scored)
@@ -132,10 +141,16 @@ def _train(
         *about_steps(lead.recipe),
         *about_search(selection.trials, late, clock),
     ]
-    recipe, fitted = whole_recipe(assembled, screened.left_out, selection.lead.candidate, lead.recipe)
+    # The lead has no use for the entity, though the second ensemble may.
+    unused = [
+        Finding("entity", f"{n!r} says nothing of a new one.", (n,)) for n in filter(None, [data.entity])
+    ]
+    recipe, fitted = whole_recipe(
+        assembled, [*screened.left_out, *unused], selection.lead.candidate, lead.recipe
+    )
     period, used, pipelines = period_of(labelled, selection, scored), ensemble.inputs, ensemble.models
-    if within and period:
-        used |= {*within.ensemble.inputs, *period.timeline.names}
+    if within and data.structure:
+        used |= {*within.ensemble.inputs, *names_of(data.structure)}
         pipelines += within.ensemble.models
     inputs = tuple(name for name in labelled.schema.names if name in used)
     disclosure = Disclosure(assembled, inputs, [each.recipe for each in pipelines], data.shareable)
@@ -150,7 +165,7 @@ def _train(
         baseline=baseline_constant(labelled),
         metric=summary.metric.name,
         best_constant=None if labelled.classes else float(labelled.constant()[0]),
-        entity=data.structure.name if isinstance(data.structure, Column) else None,
+        entity=data.entity,
         period=period,
         level=options.level,
         within=within,
@@ -172,27 +187,3 @@ def _train(
     )
     built = replace(built, design=Design.of(problem, options, screened.left_out, selection, *others))
     return *disclosure.applied_to((model, built), built.public), recipe.to_toml(), wrong_labels
-
-
-def _interpolator(
-    problem: Problem,
-    plan: ScoringPlan,
-    rows: Dataset,
-    options: TrainOptions,
-    clock: Clock,
-    replay: Replay | None,
-) -> tuple[Interpolator | None, list[Selection]]:
-    """Where time was found and not named, new rows may as well be dated among the old ones.
-
-    It predicts no scored row, so all rows may choose it.
-    """
-    timeline, monotone = plan.data.structure, dict(rows.target.directions)
-    if not isinstance(timeline, Timeline) or options.member or monotone.keys() & timeline.names:
-        return None, []
-    builder = replace(plan.screened, data=rows.without(plan.screened.data.removed))
-    selection = (
-        replay.within(builder, options) if replay else choose(problem, builder, options, clock, refits=1.0)
-    )
-    intervals = selection.held_out.prediction_intervals(options.level)
-    ensemble = selection.refit(rows, clock.with_grace())[0]
-    return Interpolator(ensemble, intervals and intervals.for_target(rows.y)), [selection]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from tabwright.automl.screening import CandidateBuilder, screen
-from tabwright.core.schema import Column
 from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.splits import Fold
 from tabwright.evaluation.stricter_splits import SplitTrial, imposed, try_stricter_splits
@@ -18,8 +17,6 @@ class ScoringPlan:
     """All the labelled rows, with the times or groups that the score goes by."""
     test: Fold | None
     """None for nested cross-validation."""
-    searched: Dataset
-    """The same rows as the search splits them. An entity that was only found may well return."""
     screened: CandidateBuilder
     """Of the training rows."""
     trials: list[SplitTrial] = field(default_factory=list)
@@ -35,16 +32,13 @@ def plan_scoring(
 
     first = screened(data, test)
     if options.split is not None:
-        return ScoringPlan(data, test, data, first)
-    # A column of rare levels is left out for privacy only, and still says which rows belong together.
-    gone = [each for each in first.left_out if each.kind in ("leak", "unusable")]
+        return ScoringPlan(data, test, first)
+    # A column of rare levels still says which rows belong together, and a constant year is part of a date.
+    gone = [each for each in first.left_out if each.kind == "leak"]
     whole = (data if test is None else data.take(test.training)).without(assembled.named_in(gone))
     trials = try_stricter_splits(first.data, whole, lambda rows: replace(first, data=rows).probe(), options)
     if not trials or not (trials[-1].matters and trials[-1].is_binding):
-        return ScoringPlan(data, test, data, first, trials)
+        return ScoringPlan(data, test, first, trials)
     strict = imposed(trials[-1].structure, data, data)
     test = found_test_set(strict, options.seed)
-    searched = (
-        replace(strict, units=data.units, grouped=False) if isinstance(strict.structure, Column) else strict
-    )
-    return ScoringPlan(strict, test, searched, screened(searched, test), trials)
+    return ScoringPlan(strict, test, screened(strict, test), trials)

@@ -87,6 +87,8 @@ def screen(
         left_out += only_rare(training.frame, training.schema.without(assembled.kept))
     left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
     data = training.without(assembled.named_in(left_out))
+    if (entity := data.entity) and entity in data.schema and len(data.schema.features) > 1:
+        data = data.without([entity])  # It says nothing of an unseen one.
     left_out = [*assembled.left_out, *left_out]
     if not (data.schema.features or data.schema.with_role("time") or assembled.recipe or may_be_empty):
         reasons = " ".join(finding.message for finding in left_out[:6])

@@ -120,7 +120,10 @@ class Selection:
         members = tuple(new or old for new, old in zip(fresh, self.bagged().members, strict=True))
         late = [trial.candidate.name for trial, new in zip(self.members, fresh, strict=True) if not new]
         ensemble, timeline = Ensemble(members, self.blend), self.cv.data.timeline
-        return at_latest_level(ensemble, rows, timeline.times(rows.frame)) if timeline else ensemble, late
+        if timeline:
+            times = timeline.times(rows.frame) if rows.times is None else rows.times
+            ensemble = at_latest_level(ensemble, rows, times)
+        return ensemble, late
 
 
 def _seeds_for(trial: Trial, weight: float) -> int:

@@ -57,7 +57,7 @@ def seems_to_follow_target(data: Dataset, name: str, with_it: Outcomes, without:
     through_target = with_target * others_with_target
     noise = ((1 - with_target**2) * (1 - others_with_target**2) / known.sum()) ** 0.5
     slack = 2 * noise + 0.1 * abs(through_target)
-    return bool(abs(with_others - through_target) < slack < 0.6 * abs(through_target))
+    return bool(abs(with_others - through_target) < slack < 0.3 * abs(through_target))
 
 
 def _normal_scores(values: Floats) -> Floats:

@@ -91,6 +91,10 @@ class Dataset:
         return len(self.target.classes)
 
     @property
+    def entity(self) -> str | None:
+        return self.structure.name if isinstance(self.structure, Column) else None
+
+    @property
     def timeline(self) -> Timeline | None:
         if isinstance(self.structure, Timeline):
             return self.structure
@@ -140,7 +144,9 @@ class Dataset:
 
 def resampled_units(units: Positions, times: Floats | None) -> Positions:
     """What to resample for an interval: duplicates and groups, or blocks of time, as errors persist."""
-    return units if times is None else periods_of(times, int(np.clip(len(times) ** 0.5 / 2, 5, 20)))
+    if times is None or len(np.unique(times)) < 5:  # So few blocks would leave the interval without bounds.
+        return units
+    return periods_of(times, int(np.clip(len(times) ** 0.5 / 2, 5, 20)))
 
 
 def periods_of(times: Floats, count: int) -> Positions:

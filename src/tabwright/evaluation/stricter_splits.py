@@ -8,11 +8,10 @@ from scipy.special import fdtrc
 
 from tabwright.core.frames import level_numbers
 from tabwright.core.schema import Column, series
-from tabwright.core.stats import Floats
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import CrossValidation
-from tabwright.evaluation.dataset import Dataset, periods_of
+from tabwright.evaluation.dataset import Dataset, Positions, periods_of
 from tabwright.evaluation.duplicates import joined
 from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
@@ -24,8 +23,8 @@ from tabwright.prediction.timeline import Timeline
 _LEAST_ROWS, _MOST_ROWS = 60, 6000
 _FOLDS = 3
 _MUCH_WORSE, _WORSE = 1.1, 1.04
-_WANDERING = 0.03
-"""The share of the errors' variance that lies between periods, from which the target is said to wander."""
+_WANDERING, _ALIKE = 0.025, 0.17
+"""The shares of the errors' variance that matter, where they lie between periods and between entities."""
 Structure = Timeline | Column
 
 
@@ -112,26 +111,28 @@ def try_stricter_splits(
             not matters and strict.times is not None
         ):  # Without the dates, what moves with time is in the errors.
             undated = data.without(name for each in timelines for name in each.names if name in data.schema)
-            matters = _wanders(predicted(undated, mixed), strict.times)
+            periods = periods_of(strict.times, int(np.clip(len(data) // 40, 4, 10)))
+            matters = _share_between(predicted(undated, mixed), periods) > _WANDERING
+        elif not matters and mean_loss(outcomes) > _WORSE * mean_loss(shuffled):
+            matters = _share_between(outcomes, strict.units) > _ALIKE  # A better model would make more of it.
         trials.append(SplitTrial(structure, shuffled, outcomes, matters, structure not in optional))
         if matters and trials[-1].is_binding:
             break
     return trials
 
 
-def _wanders(outcomes: Outcomes, times: Floats) -> bool:
-    """Whether the errors of some periods lie above those of others, by enough to matter and beyond chance."""
+def _share_between(outcomes: Outcomes, groups: Positions) -> float:
+    """The share of the errors' variance that lies between groups of rows, or 0 if chance could explain it."""
     truth = np.eye(outcomes.classes)[outcomes.truth] if outcomes.classes else outcomes.truth[:, None]
     errors = truth - outcomes.predicted
     errors -= errors.mean(axis=0)
-    periods = periods_of(times, int(np.clip(len(times) // 40, 4, 10)))
-    _, period, sizes = np.unique(periods, return_inverse=True, return_counts=True)
-    between = sum((np.bincount(period, column) ** 2 / sizes).sum() for column in errors.T)
-    total, free = (errors**2).sum(), len(sizes) - 1
-    within = (total - between) / (len(times) - len(sizes))
-    if not free or between - free * within <= _WANDERING * total:
-        return False
-    return bool(within <= 0 or fdtrc(free, len(times) - len(sizes), between / free / within) < 0.005)
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    between = sum((np.bincount(group, column) ** 2 / sizes).sum() for column in errors.T)
+    total, free, rest = (errors**2).sum(), len(sizes) - 1, len(groups) - len(sizes)
+    if not (total and free and rest):
+        return 0.0
+    within = max((total - between) / rest, 1e-12 * total)
+    return float((between - free * within) / total * (fdtrc(free, rest, between / free / within) < 0.005))
 
 
 def _is_worse(strict: Outcomes, shuffled: Outcomes) -> bool:

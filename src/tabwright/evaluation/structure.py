@@ -81,8 +81,11 @@ def _counts_time(column: Column, data: Dataset) -> bool:
     are_years = is_named and values.is_between(1500, 2200).all()
     if not are_years:
         return is_named and values.is_sorted()
-    # A car's year of make is in no order, and has no series to go with.
+    # A car's year of make is in no order, and has no regular series to go with.
     is_in_order = values.is_sorted() or values.is_sorted(descending=True)
+    steps = np.diff(values.unique().sort().to_numpy())
+    if not is_in_order and len(steps) and (steps == np.median(steps)).mean() < 0.7:
+        return False
     years = level_numbers(series(data.frame, column.name))
     labels = (series(data.frame, c.name) for c in data.schema if c != column and _is_label(c, data))
     return is_in_order or any(_is_series_key(level_numbers(each), years) for each in labels)

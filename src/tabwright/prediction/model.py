@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tabwright.core.errors import TabwrightError, counted, suggestion
 from tabwright.core.findings import Finding, Tally
+from tabwright.core.frames import as_labels
 from tabwright.core.record import Record
 from tabwright.core.schema import namer, series
 from tabwright.core.stats import Floats
@@ -130,10 +131,15 @@ class Model(Record, eq=False):
 
 
 class Interpolator(Record, eq=False):
-    """For rows dated within the training period. What carries on well into the future fits those loosely."""
+    """For rows dated within the training period, or of a known entity.
+
+    An ensemble that carries on well to later dates or to new entities fits those loosely.
+    """
 
     ensemble: Ensemble
     intervals: PredictionIntervals | None
+    known: pl.DataFrame | None = None
+    """One column: the entities that it knows."""
 
 
 class SupervisedModel(Model, eq=False):
@@ -165,10 +171,18 @@ class SupervisedModel(Model, eq=False):
         self, frame: pl.DataFrame
     ) -> list[tuple[NDArray[np.intp], Ensemble, PredictionIntervals | None]]:
         """The positions of the rows that each ensemble predicts, with its intervals."""
-        if not (self.within and self.period and frame.height):
+        if not (self.within and frame.height):
             return [(np.arange(frame.height), self.ensemble, self.intervals)]
-        later = self.period.distances(frame) > 0
-        sides = (later, self.ensemble, self.intervals), (~later, self.within.ensemble, self.within.intervals)
+        if self.period:
+            is_new = self.period.distances(frame) > 0
+        else:
+            assert self.entity and self.within.known is not None
+            known = as_labels(series(frame, self.entity)).is_in(self.within.known.to_series().implode())
+            is_new = ~known.fill_null(False).to_numpy()
+        sides = (
+            (is_new, self.ensemble, self.intervals),
+            (~is_new, self.within.ensemble, self.within.intervals),
+        )
         return [
             (np.flatnonzero(rows), ensemble, intervals) for rows, ensemble, intervals in sides if rows.any()
         ]

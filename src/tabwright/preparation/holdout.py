@@ -51,7 +51,7 @@ def choose_test_set(
 def found_test_set(data: Dataset, seed: int) -> Fold | None:
     """None where a fifth would have too few rows, entities or rows of the rarer class to say much."""
     few_of_a_class = data.classes == 2 and np.bincount(data.y).min() < 50
-    few_entities = isinstance(data.structure, Column) and len(np.unique(data.units)) < SMALL_TABLE
+    few_entities = data.entity and len(np.unique(data.units)) < SMALL_TABLE
     if len(data) < SMALL_TABLE or (len(data) < 5000 and (few_of_a_class or few_entities)):
         return None
     return holdout_fold(data, seed)

@@ -109,7 +109,7 @@ def _low_suspects(distinct: np.ndarray, counts: np.ndarray, never_negative: bool
         return []
     if not any(map(_looks_like_code, run)):
         return []
-    if never_negative:
+    if never_negative and (rest[0] > 0 or counts[:size].sum() < counts.sum() / 3):  # Or it was centred.
         return run
     gap, step = rest[0] - run[-1], np.median(np.diff(rest[:10]))
     is_scale = run == (-rest[::-1]).tolist()  # From -2 to 2, with no middle.
