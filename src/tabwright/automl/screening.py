@@ -85,7 +85,8 @@ def screen(
     left_out = unusable(training.frame, training.schema) if is_planned else []
     if training.shareable and not assembled.steps_to_do:
         left_out += only_rare(training.frame, training.schema.without(assembled.kept))
-    left_out += find_leaks(training.without(assembled.named_in(left_out)), assembled.kept)
+    audited = training.without(assembled.named_in(left_out))
+    left_out += find_leaks(audited, assembled.kept, assembled.from_earlier_events)
     data = training.without(assembled.named_in(left_out))
     if (entity := data.entity) and entity in data.schema and len(data.schema.features) > 1:
         data = data.without([entity])  # It says nothing of an unseen one.

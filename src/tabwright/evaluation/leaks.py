@@ -27,8 +27,11 @@ _MOST_BANDS, _MOST_COMPARED = 30, 80
 _CHANCE = 1e-6
 
 
-def find_leaks(data: Dataset, kept: Collection[str] = ()) -> list[Finding]:
-    """One finding for each column, or set of columns, that has to be left out."""
+def find_leaks(data: Dataset, kept: Collection[str] = (), of_the_past: Collection[str] = ()) -> list[Finding]:
+    """One finding for each column, or set of columns, that has to be left out.
+
+    Whether a column `of_the_past` is filled was settled before the row's time.
+    """
     if len(data) < _LEAST_ROWS or np.ptp(data.y) == 0:
         return []
     # One row of each set of duplicates: they would lend any column false support.
@@ -42,7 +45,7 @@ def find_leaks(data: Dataset, kept: Collection[str] = ()) -> list[Finding]:
             continue
         if evidence := _restates(column, data, is_time=column.name in times):
             findings.append(_finding((column.name,), evidence))
-        elif found := _shows_by_presence(column, data):
+        elif column.name not in of_the_past and (found := _shows_by_presence(column, data)):
             findings.append(found)
         elif column.kind in ("number", "boolean"):
             others.append(column)
