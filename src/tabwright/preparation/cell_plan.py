@@ -109,9 +109,8 @@ class CellPlan:
             return False
         if _share(cells, lambda cell: cell.count(" ") > 2 * _MOST_WORDS_IN_A_LABEL) > 0.1:
             return False
-        if (
-            len(cells) <= FEW_LEVELS
-        ):  # So few levels do well enough as labels, unless others must be foreseen.
+        # So few levels do well enough as labels, but a unit promises others that training lacks.
+        if len(cells) <= FEW_LEVELS:
             return _share(cells, lambda cell: is_measurement(cell) and "-" not in cell) > 0.5
         return _share(cells, lambda cell: any(not each.is_in_code for each in quantities_in(cell))) > 0.3
 
