@@ -1,6 +1,6 @@
 """Do the reported scores and intervals hold? A study on simulated tables, whose truth can be drawn afresh.
 
-    python benchmarks/honesty.py [--tables 500] [--drifting 40] [--candidates 3]
+    python benchmarks/honesty.py [--tables 500] [--drifting 40] [--candidates 2]
 
 Each table is trained on with no option but the target and the candidates. Its true score is that of the saved
 model on 10,000 fresh rows: new groups for a grouped table, and the next period for a drifting one. Optimism
@@ -84,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--tables", type=int, default=500)
     parser.add_argument("--drifting", type=int, default=40)
-    parser.add_argument("--candidates", type=int, default=3)
+    parser.add_argument("--candidates", type=int, default=2)
     options = parser.parse_args()
     kinds = [KINDS[i % len(KINDS)] for i in range(options.tables)] + ["drifting"] * options.drifting
     os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"

@@ -142,7 +142,7 @@ def _is_worse(strict: Outcomes, shuffled: Outcomes) -> bool:
         np.broadcast_to(shuffled.predicted.mean(0), shuffled.predicted.shape)
     )
     own, easy = metric(strict), metric(shuffled)
-    matters = own >= _MUCH_WORSE * easy or (
-        own >= _WORSE * easy and own - easy > (metric(constant) - easy) / 2
-    )
+    if (gain := metric(constant) - easy) <= 0:
+        return False  # There is no score to overstate.
+    matters = own >= _MUCH_WORSE * easy or (own >= _WORSE * easy and own - easy > gain / 2)
     return matters and compare(metric, strict, replace(shuffled, units=strict.units), "").gain.high < 0
