@@ -20,7 +20,7 @@ def test_independent_errors_are_weighted_by_their_precision():
 def test_an_anchor_keeps_its_share():
     members, blend = fit_blend(GUESSES, ROWS, anchors=[2])
     assert members == [0, 1, 2]
-    assert blend.weights[2] == pytest.approx(0.4, abs=0.01)
+    assert blend.weights[2] == pytest.approx(0.25, abs=0.01)
 
 
 def test_overconfident_probabilities_are_calibrated():

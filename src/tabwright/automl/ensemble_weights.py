@@ -14,7 +14,7 @@ from tabwright.prediction.ensemble import Blend, log_of
 
 _LEAST_WEIGHT = 0.02
 MOST_MEMBERS = 11
-_ANCHORED = 0.4
+_ANCHORED = 0.25
 _ROUNDS = 12
 _MOST_ROWS = 12_000
 _PULL = 15.0
