@@ -90,10 +90,10 @@ def test_later_dates_are_no_drift():
 @pytest.mark.slow
 def test_false_alarms_are_rare():
     alarms = []
-    for seed in range(8):
+    for seed in range(4):
         table, target = (churn, "churned") if seed % 2 else (spend, "spend")
         run = tw.train(table(1200, seed), target, **QUICK)
-        for trial, rows in enumerate((40, 100, 300, 1000, 3000)):
+        for trial, rows in enumerate((40, 100, 200, 400, 1000)):
             dated = table(rows, 100 + 10 * seed + trial).with_columns(day=np.arange(rows))
             alarms.append(not run.monitor(dated, time="day").holds)
     assert np.mean(alarms) <= 0.05

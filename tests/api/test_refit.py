@@ -98,6 +98,7 @@ def test_what_cannot_be_refitted_is_explained(old, tmp_path, capsys):
     assert "by an earlier release" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_compare_gives_the_paired_difference(old, tmp_path, capsys):
     weak = tw.train(churn().select("tenure", "churned"), "churned", positive="no", **QUICK)
     weak.save(tmp_path / "weak")

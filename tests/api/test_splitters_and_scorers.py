@@ -58,7 +58,7 @@ def test_groups_and_time_stay_safe():
         make_scorer(profit),
         make_scorer(fbeta_score, beta=3, pos_label="no"),
         get_scorer("roc_auc"),
-        "f1_macro",
+        pytest.param("f1_macro", marks=pytest.mark.slow),
     ],
     ids=["own", "label", "object", "name"],
 )
@@ -72,6 +72,7 @@ def test_a_scorer_gives_its_own_value(scorer):
     assert score.value == pytest.approx(theirs) and score.low < theirs < score.high
 
 
+@pytest.mark.slow
 def test_search_and_train_take_both(tmp_path):
     cv, scorer = selection.KFold(3), make_scorer(mean_absolute_error, greater_is_better=False)
     space = {"model.alpha": [1e9, 1.0]}

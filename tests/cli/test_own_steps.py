@@ -19,6 +19,7 @@ class Doubled(ColumnStep[None]):
 """
 
 
+@pytest.mark.slow
 def test_a_users_step_works_on_the_command_line(tmp_path):
     def run(words):
         # As the installed script does, this leaves the current folder off the path.

@@ -103,6 +103,7 @@ def test_among_several_classes_the_predicted_one_is_explained():
     )
 
 
+@pytest.mark.slow
 def test_a_row_has_the_same_reasons_however_it_arrives(orders_run, tmp_path, small_parts):
     run, rows = tw.load(orders_run), orders(40, 1)
     batch = run.contributions(rows)
