@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tabwright.automl import portfolio
+from tabwright.automl.cell_leaks import leaks_in_cells
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
 from tabwright.evaluation.candidate import Candidate
@@ -87,6 +88,9 @@ def screen(
         left_out += only_rare(training.frame, training.schema.without(assembled.kept))
     audited = training.without(assembled.named_in(left_out))
     left_out += find_leaks(audited, assembled.kept, assembled.from_earlier_events)
+    if assembled.automatic:
+        unread = [*assembled.named_in(left_out), *assembled.from_earlier_events]
+        left_out += leaks_in_cells(training.without(unread), assembled.kept)
     data = training.without(assembled.named_in(left_out))
     if (entity := data.entity) and entity in data.schema and len(data.schema.features) > 1:
         data = data.without([entity])  # It says nothing of an unseen one.
