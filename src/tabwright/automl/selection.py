@@ -195,14 +195,11 @@ def _blended(members: Sequence[Trial], blend: Blend) -> Floats:
 def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:
     """For a numeric target in a small table: the first boosted trees that were tried, if near the best.
 
-    Only where a few outliers make much of the squared error, which a long search overfits. These candidates
+    There a few outliers make much of the squared error, and a long search overfits them. These candidates
     were not picked by the folds, and trees stay in range where other learners overshoot.
     """
     best = ranked[0]
     if best.cv.data.classes or len(best.cv.rows) >= _SMALL:
-        return []
-    squares = np.sort(best.outcomes.errors**2)
-    if squares[-len(squares) // 100 :].sum() < 0.3 * squares.sum():
         return []
     trees = [trial for trial in losses if trial in ranked and trial.candidate.learner.anchors_ensemble]
     return [ranked.index(trial) for trial in trees[:3] if losses[trial] <= 1.35 * losses[best]]
