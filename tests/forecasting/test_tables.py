@@ -136,6 +136,24 @@ def test_series_columns_are_told_from_the_others():
     assert (summary.series, summary.static, summary.series_count) == (("shop", "item"), ("region",), 12)
 
 
+def test_series_that_keep_their_own_day():
+    readings = [
+        (f"meter {m}", date(2015 + n // 12, n % 12 + 1, 1 + 9 * m), 9.0 + n)
+        for m in range(3)
+        for n in range(40)
+    ]
+    summary = quick(pl.DataFrame(readings, ["meter", "date", "sales"], orient="row"), candidates=1).summary
+    assert (summary.series, summary.period) == (("meter",), "month")
+
+
+def test_awkward_names_and_nothing_to_learn():
+    table = shops(days=30).select(prediction="shop", **{"^d.*$": "date", "*": pl.lit(0)})
+    run = quick(table, "*", "^d.*$")
+    assert run.predict().columns[:3] == ["prediction_2", "^d.*$", "prediction"]
+    assert run.predict(table.with_columns(pl.nth(1).dt.offset_by("1mo")))["prediction"].sum() == 0
+    assert "Every value in the test was zero" in run.report()
+
+
 def test_a_clean_table_has_no_note():
     assert not quick(shops(), known="promotion").summary.findings
 
@@ -197,7 +215,7 @@ def test_new_ended_constant_and_negative_series():
         sales=pl.when(shop == 2).then(7.0).when(shop == 3).then(-pl.col("sales")).otherwise("sales")
     )
     table = table.filter(
-        (shop != 0) | (day < 50), (shop != 1) | (day >= 118), (shop != 4) | (day < 119)
+        (shop != 0) | (day < 50), (shop != 1) | (day >= 119), (shop != 4) | (day < 119)
     ).drop("day")
     run = quick(table, candidates=5)
     assert {"ended_series", "short_series"} <= kinds(run)
@@ -205,6 +223,7 @@ def test_new_ended_constant_and_negative_series():
     assert ("shop 0",) not in made
     assert all(each["date"].to_list() == made["shop 5",]["date"].to_list() for each in made.values())
     assert made["shop 1",]["prediction"].is_between(100, 400).all()
+    assert (made["shop 1",]["high"] > 1.05 * made["shop 1",]["low"]).all()
     assert made["shop 2",]["prediction"].to_list() == pytest.approx([7] * 7)
     assert (made["shop 3",]["high"] < 0).all()
     asked = run.predict({"shop": "shop 0", "date": date(2023, 2, 25)})  # A Saturday, five days after its end.

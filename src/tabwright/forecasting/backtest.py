@@ -62,11 +62,10 @@ def origins_of(length: int, horizon: int, series: int) -> tuple[Ints, Ints]:
     """The columns from which to validate and to test. No validation target is later than a test origin."""
     reach = min(horizon, length // 3)
     # Many series are evidence in themselves. A few need more origins.
-    extra = min(
-        max(round(horizon * np.clip(16 / series, 0.5, 6)), 2),
-        max(length // 5 - reach, reach // 3, 2),
-        length // 2 - reach,
+    wanted = max(
+        horizon * np.clip(16 / series, 0.5, 6), min(length / 20, 30 * horizon) * min(4 / series, 1), 2
     )
+    extra = min(round(wanted), max(length // 5 - reach, reach // 3, 2), length // 2 - reach)
     last = length - 1 - reach
     test = _spaced(last - extra, last, int(np.clip(60 // series, 3, 24)))
     end = test[0] - min(reach, max(test[0] // 3, 1))

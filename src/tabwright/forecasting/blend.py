@@ -18,7 +18,9 @@ _BATCH_ROWS = 30_000
 
 def blended(forecasts: Sequence[Floats], weights: Floats, windows: Windows) -> Floats:
     """`weights` has a row for regular series, and one for intermittent ones."""
-    return np.einsum("nm,mnh->nh", weights[windows.intermittent.astype(int)], np.array(forecasts))
+    mixed = np.einsum("nm,mnh->nh", weights[windows.intermittent.astype(int)], np.array(forecasts))
+    # A series that has repeated itself exactly goes on doing so.
+    return np.where((windows.unit[:, None] == 0) & ~windows.closed, windows.naive, mixed)
 
 
 def banded(forecast: Floats, windows: Windows, intervals: Sequence[StepIntervals]) -> Floats:

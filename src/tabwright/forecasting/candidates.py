@@ -174,11 +174,11 @@ BASELINE = "seasonal naive"
 WITH_PAST = "boosting with past columns"
 CANDIDATES = (
     Candidate(BASELINE, "baseline", 0.0, lambda *_: LocalForecaster("naive")),
-    Candidate("exponential smoothing", "smoothing", 0.04, lambda *_: LocalForecaster("damped")),
-    Candidate("theta", "theta", 0.12, lambda *_: LocalForecaster("theta")),
-    Candidate("linear", "linear", 0.2, lambda lessons, _: lessons.linear),
-    Candidate("boosting", "boosting", 0.32, Lessons.boosted),
+    Candidate("exponential smoothing", "smoothing", 0.05, lambda *_: LocalForecaster("damped")),
+    Candidate("theta", "theta", 0.11, lambda *_: LocalForecaster("theta")),
+    Candidate("linear", "linear", 0.1, lambda lessons, _: lessons.linear),
+    Candidate("boosting", "boosting", 0.26, Lessons.boosted),
     Candidate(WITH_PAST, "boosting", 0.0, partial(Lessons.boosted, uses_past=True)),
-    Candidate("mirrored boosting", "boosting", 0.16, partial(Lessons.boosted, mirrored=True)),
-    Candidate("boosting on linear", "boosting", 0.16, partial(Lessons.boosted, on_linear=True)),
+    Candidate("mirrored boosting", "boosting", 0.3, partial(Lessons.boosted, mirrored=True)),
+    Candidate("boosting on linear", "boosting", 0.18, partial(Lessons.boosted, on_linear=True)),
 )

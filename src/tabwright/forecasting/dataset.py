@@ -9,6 +9,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.schema import kind_of
+from tabwright.core.schema import series as column_of
 from tabwright.forecasting import discovery
 from tabwright.forecasting.backtest import LEAST_PERIODS
 from tabwright.forecasting.calendar import Ints, SeriesCalendar
@@ -51,11 +52,20 @@ def read_series(table: Any, options: TrainOptions) -> SeriesData:
     others = [name for name in frame.columns if name not in (*named, *time.names, *extras)]
 
     own = discovery.find_calendar(distinct, time.is_dated)
-    calendar, combine = _calendar(own, distinct, time, options, source), options.combine
-    combine = combine or ("sum" if options.every else None)
-    found = discovery.find_series(frame, moments, options.series or others)
+    combine, offered = options.combine or ("sum" if options.every else None), options.series or others
+    found = discovery.find_series(frame, moments, offered)
+    is_sparse = own is None or found.filled < 0.3 or 0 < len(own.open) < 5
+    if (
+        is_sparse
+        and time.is_dated
+        and not combine
+        and (staggered := discovery.find_staggered(frame, moments, offered))
+    ):
+        calendar, found = staggered
+    else:
+        calendar = _calendar(own, distinct, time, options, source)
     are_events = bool(combine) and (own is None or found.apart < 0.9 or found.filled < 0.5)
-    series = tuple(options.series) or (() if are_events else found.columns)
+    series = tuple(options.series) or (() if are_events or found.apart < 0.6 else found.columns)
     layout = SeriesLayout(
         target,
         time,
@@ -74,9 +84,16 @@ def read_series(table: Any, options: TrainOptions) -> SeriesData:
         layout, frame, options.known, [n for n in others if n not in spoken_for]
     )
 
+    if read.is_wide and layout.past:  # Such as each year's total beside its months.
+        names = tuple(each.name for each in layout.past)
+        unused.append(
+            Finding("unused", f"The periods of {quoted(names)} are not those of the target.", names)
+        )
+        layout = replace(layout, past=())
+
     keys, panel = panel_of(frame, moments, layout, source, findings)
     if not (options.absent or layout.absent_is_zero or combine == "mean") and discovery.absent_means_zero(
-        panel, frame.get_column(target)
+        panel, column_of(frame, target)
     ):
         layout = replace(layout, absent_is_zero=True)
         keys, panel = panel_of(frame, moments, layout, source, [])
@@ -96,8 +113,8 @@ def read_series(table: Any, options: TrainOptions) -> SeriesData:
         layout=layout,
         keys=keys,
         panel=panel,
-        rows=read.rows | {"used": frame.height - frame.get_column(target).null_count()},
-        findings=findings + discovery.about_series(layout, panel, panel.live(options.horizon)),
+        rows=read.rows | {"used": frame.height - column_of(frame, target).null_count()},
+        findings=findings,
         left_out=[*left_out, *identifiers, *unused],
         is_wide=read.is_wide,
     )
@@ -108,7 +125,7 @@ def _check_columns(read: DatedRows, left_out: list[Finding], options: TrainOptio
     for name in (*options.series, *options.known):
         if name not in frame:
             raise TabwrightError(f"{read.source} has no column {name!r}. {suggestion(name, frame.columns)}")
-    if kind_of(frame.get_column(target)) != "number":
+    if kind_of(column_of(frame, target)) != "number":
         causes = (f.message for f in read.findings if f.kind in KEPT_AS_TEXT and target in f.columns)
         raise TabwrightError(
             f"A forecast is of numbers, and {target!r} in {read.source} is not. "

@@ -67,7 +67,10 @@ def decomposed(
     power = np.select([is_positive, (lowest >= 0) & ~intermittent], [0.0, 0.5], 1.0)[:, None]
     z = transformed(y, power)
     middle = mean_of(z)[:, None]
-    size = np.maximum(mean_of(np.abs(z - middle))[:, None], 1e-12 * np.abs(middle) + 1e-30)
+    # A few values say little about how much the next ones will vary, and they fit too well.
+    count = np.maximum((~np.isnan(y)).sum(axis=1, keepdims=True), 1)
+    least = np.where(count < 8, 0.25 / count**2, 1e-12) * np.where(power == 0, 1, np.abs(middle))
+    size = np.maximum(mean_of(np.abs(z - middle))[:, None], least + 1e-30)
     z = ((z - middle) / size).astype(np.float32)
 
     x = np.concatenate([known, dated], dtype=np.float32)
@@ -83,8 +86,7 @@ def decomposed(
     recent, lag = max(2 * main, 24), int(np.clip(horizon // 2, 1, max(length // 4, 1)))
     noise = mean_of(np.abs(np.diff(adjusted[:, -recent - 1 :])))[:, None]
     drift = mean_of(np.abs(adjusted[:, lag:] - adjusted[:, :-lag])[:, -2 * recent :])[:, None]
-    # A few values fit too well, and say little about the next ones.
-    scale = (noise + drift) / 2 + 0.02 + 1 / np.maximum((~np.isnan(y)).sum(axis=1, keepdims=True), 1)
+    scale = (noise + drift) / 2 + 0.02 + 1 / count
     damped, theta, alpha = smoothed(adjusted[:, -_SMOOTHED:], horizon, intermittent)
     return Decomposition(
         seasons=seasons,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, UsageError, quoted
-from tabwright.core.findings import Finding, Tally
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.findings import Finding
 from tabwright.core.schema import kind_of
 from tabwright.forecasting.calendar import (
     DAY,
@@ -132,6 +132,19 @@ def find_calendar(distinct: Ints, is_dated: bool) -> SeriesCalendar | None:
     return None
 
 
+def find_staggered(
+    frame: pl.DataFrame, moments: Ints, offered: Sequence[str]
+) -> tuple[SeriesCalendar, SeriesColumns] | None:
+    """For series that each keep a day of their own, as meters that are read in turn do."""
+    offered = [name for name in offered if "day" not in name.casefold()]
+    for calendar in (EVERY[name] for name in ("week", "month", "quarter", "year")):
+        periods = calendar.periods_of(moments)[0]
+        found = find_series(frame, periods, offered)
+        if found.columns and found.apart == 1 and found.filled > 0.8 and np.ptp(periods) > 4:
+            return calendar, found
+    return None
+
+
 def _commonest(values: Ints) -> int:
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()])
@@ -194,7 +207,10 @@ def with_covariates(
         elif (
             pairs := pl.DataFrame({"series": series, "value": values}).drop_nulls().unique()
         ).height == pairs["series"].n_unique():
-            static.append(_covariate(frame, name, _STATIC_LEVELS))
+            if kind == "category" and distinct == pairs.height > 2:
+                why = "is another name for the series"
+            else:
+                static.append(_covariate(frame, name, _STATIC_LEVELS))
         elif kind == "category":
             why = "is a category that changes over time. To use it, name it with --known or --series"
         elif len(past) == _MOST_PAST:
@@ -255,52 +271,3 @@ def find_cycle(panel: Panel) -> int:
     return (
         int(lags[(alike > 0.85 * alike.max()).argmax()]) if alike.max() > max(3.5 / total**0.5, 0.15) else 0
     )
-
-
-def about_series(layout: SeriesLayout, panel: Panel, live: np.ndarray) -> list[Finding]:
-    """What is unusual in the series."""
-    seen, findings, calendar = ~np.isnan(panel.y), [], layout.calendar
-    counts = seen.sum(axis=1)
-    if gaps := int((panel.ends + 1 - seen.argmax(axis=1) - counts)[counts > 0].sum()):
-        fact = (
-            Tally(gaps, "period has", "periods have"),
-            f" no value of {layout.target!r}, and count as unknown.",
-        )
-        findings.append(
-            Finding.of(
-                "missing_periods",
-                *fact,
-                " If a period with no row means zero, pass --absent zero." * (not layout.absent_is_zero),
-                options=("absent",),
-            )
-        )
-    if ended := int((~live & (counts > 0)).sum()):
-        fact = (
-            Tally(ended, "series has", "series have"),
-            f" ended well before {layout.date(panel.start + panel.length - 1)}.",
-        )
-        findings.append(
-            Finding.of(
-                "ended_series",
-                *fact,
-                " Such a series is forecast only if a file given to predict asks for it.",
-            )
-        )
-    if empty := int((counts == 0).sum()):
-        findings.append(
-            Finding.of(
-                "empty_series",
-                Tally(empty, "series has", "series have"),
-                f" no value of {quoted([layout.target])} yet, and so no forecast.",
-            )
-        )
-    season = round(calendar.seasons[0]) if calendar.seasons else 0
-    if short := int((live & (counts < max(season + 2, 6))).sum()):
-        fact = (
-            Tally(short, "series has", "series have"),
-            f" under {calendar.counted(max(season + 2, 6))} of history",
-        )
-        findings.append(
-            Finding.of("short_series", *fact, ", too few to learn a season from." if season else ".")
-        )
-    return findings

@@ -12,6 +12,7 @@ from tabwright.core.findings import Finding, Tally
 from tabwright.core.frames import only
 from tabwright.core.record import Record
 from tabwright.core.schema import named
+from tabwright.core.schema import series as column_of
 from tabwright.core.stats import Floats
 from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, Ints, SeriesCalendar
 from tabwright.forecasting.panel import Panel
@@ -120,7 +121,7 @@ class SeriesLayout(Record, eq=False):
 
     def panel(self, frame: pl.DataFrame, placed: Placed, source: str, findings: list[Finding]) -> Panel:
         """It ends at the last value of the target. Later rows give only known columns."""
-        y = frame.get_column(self.target).cast(pl.Float64).to_numpy()
+        y = column_of(frame, self.target).cast(pl.Float64).to_numpy()
         seen = ~np.isnan(y)
         if not seen.any():
             raise TabwrightError(
@@ -276,7 +277,7 @@ def _in_whole_periods(
     frame: pl.DataFrame, moments: Ints, periods: Ints, layout: SeriesLayout, findings: list[Finding]
 ) -> np.ndarray:
     """The sum of a period that the table starts or ends in would look like a fall."""
-    seen, kept = frame.get_column(layout.target).is_not_null().to_numpy(), np.ones(len(moments), bool)
+    seen, kept = column_of(frame, layout.target).is_not_null().to_numpy(), np.ones(len(moments), bool)
     distinct, first = np.unique(moments[seen], return_index=True)
     own, firsts = np.unique(periods[seen][first], return_index=True)
     if len(own) < 4:

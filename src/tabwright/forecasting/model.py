@@ -244,10 +244,14 @@ class ForecastModel(Model, eq=False):
             np.tile(self.origin + 1 + np.arange(horizon), live.sum()),
         )
         times = self.layout.time.columns(self.layout.calendar.moments_of(periods))
-        exists = times[0].is_not_null().to_numpy()  # An hour is skipped when the clocks go forward.
+        exists = times[0].alias("").is_not_null().to_numpy()  # An hour is skipped when the clocks go forward.
         keys = only(self.series, self.layout.series)[series] if self.layout.series else ()
         return Asked(
-            series[exists], periods[exists], [each.filter(exists) for each in (*keys, *times)], [], []
+            series[exists],
+            periods[exists],
+            pl.DataFrame([*keys, *times]).filter(exists).get_columns(),
+            [],
+            [],
         )
 
     def _asked(self, new: NewRows, findings: list[Finding]) -> Asked:

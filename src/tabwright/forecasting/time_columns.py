@@ -9,7 +9,7 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.record import Record
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, kind_of
+from tabwright.core.schema import UTC_OFFSET_SUFFIX, kind_of, series
 from tabwright.forecasting.calendar import DAY, HOUR, MONDAY, WEEK, Ints, months_of, seconds_of
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -136,14 +136,13 @@ def find_time_columns(frame: pl.DataFrame, time: str, taken: Sequence[str], sour
             )
     elif time not in (parts := _together(found, first=next(iter(found)))).values():
         parts = {_notation(frame.get_column(time), source): time}
-    levels = [
-        frame.get_column(name).alias("").drop_nulls().unique().sort().tail(60).alias(name).to_frame()
+    levels = {
+        name: frame.get_column(name).alias("").drop_nulls().unique().sort().tail(60)
         for name in parts.values()
-    ]
+    }
     offsets = frame.get_column(parts.get("date", "") + UTC_OFFSET_SUFFIX, default=None)
-    offset = 0.0 if offsets is None else offsets[frame.get_column(parts["date"]).arg_max() or 0]
-    tallest = max(each.height for each in levels)
-    example = pl.DataFrame([each.to_series().gather(np.arange(tallest) % each.height) for each in levels])
+    offset = 0.0 if offsets is None else offsets[series(frame, parts["date"]).arg_max() or 0]
+    example = pl.DataFrame({name: each.gather(np.arange(60) % len(each)) for name, each in levels.items()})
     return TimeColumns(parts, example, offset or 0.0)
 
 

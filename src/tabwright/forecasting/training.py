@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,17 @@ import polars as pl
 
 from tabwright.automl.budget import Clock
 from tabwright.core.disclosure import masked
-from tabwright.core.errors import TabwrightError, UsageError, counted, quoted, suggestion
+from tabwright.core.errors import TabwrightError, UsageError, quoted, suggestion
 from tabwright.core.findings import Finding
 from tabwright.core.result import rewritten
-from tabwright.forecasting.backtest import Plan, Searched, search
+from tabwright.forecasting.backtest import Plan, search
 from tabwright.forecasting.calendar import public_holidays
 from tabwright.forecasting.candidates import BASELINE, CANDIDATES, WITH_PAST
 from tabwright.forecasting.dataset import SeriesData, read_series
 from tabwright.forecasting.model import ForecastModel
-from tabwright.forecasting.pictures import pictures_of
 from tabwright.forecasting.scores import METRICS
-from tabwright.forecasting.summary import CandidateRow, ForecastSummary
+from tabwright.forecasting.summary import ForecastSummary
+from tabwright.forecasting.summary_builder import summary_of
 from tabwright.forecasting.windows import context_of
 from tabwright.options import NewRowOptions, TrainOptions
 
@@ -105,17 +104,19 @@ def train_forecast(
         )
 
     clock.announce("Forecasting")
-    if not any(getattr(each, "uses_past", False) for each in searched.blend.members):
-        idle = [
-            Finding(
-                "unused",
-                f"The past of {c.name!r} did not help. If it is known ahead, name it with --known.",
-                (c.name,),
-            )
-            for c in layout.past
-        ]
+    if layout.past and not any(getattr(each, "uses_past", False) for each in searched.blend.members):
+        names = tuple(each.name for each in layout.past)
+        was_tried = WITH_PAST in [each.name for each in plan.candidates[: len(searched.scores)]]
+        message = (
+            f"The past of {quoted(names)} {'did not help' if was_tried else 'was not tried'}. Name a column "
+            "with --known if its values are known ahead."
+        )
         layout, panel = replace(layout, past=()), replace(panel, past=panel.past[:0])
-        data = replace(data, layout=layout, left_out=[*data.left_out, *idle])
+        data = replace(
+            data,
+            layout=layout,
+            left_out=[*data.left_out, Finding("unused", message, names, options=("known",))],
+        )
     inputs = tuple(dict.fromkeys(each.name for each in (*layout.known, *layout.past, *layout.static)))
     model = ForecastModel(
         assembly=data.assembly,
@@ -133,7 +134,7 @@ def train_forecast(
         is_wide=data.is_wide,
     )
     forecast = model.predict(None, NewRowOptions())[0]
-    summary = _summary(data, model, plan, searched, forecast, clock)
+    summary = summary_of(data, model, plan, searched, forecast, clock)
     model, summary = rewritten(
         (model, summary),
         lambda each: masked(each, data.assembly.inputs.names) if isinstance(each, Finding) else each,
@@ -168,115 +169,4 @@ def _plan(data: SeriesData, options: TrainOptions, clock: Clock) -> Plan:
         2.0 ** np.clip(np.floor(np.log2(max(clock.left, 0.01) / _FULL_SECONDS)), -5, 0),
         options.seed,
         options.thread_count,
-    )
-
-
-def _summary(
-    data: SeriesData,
-    model: ForecastModel,
-    plan: Plan,
-    searched: Searched,
-    forecast: pl.DataFrame,
-    clock: Clock,
-) -> ForecastSummary:
-    layout, panel, test, calendar = data.layout, data.panel, searched.test, data.layout.calendar
-    tested, groups = np.unique(test.series, return_inverse=True)
-    by_series = test.by(groups, [layout.label(data.keys, each) for each in tested])
-    worst = sorted(range(len(tested)), key=lambda place: -(by_series[place].mase or 0))
-    scores, reach = test.estimates(), int(test.steps.max())
-    metric = plan.metric if plan.metric in scores else "mae"
-    comparison = test.comparison(metric)
-    origins = [layout.date(panel.start + each) for each in np.unique(test.origins)]
-    live = np.flatnonzero(model.history.live(plan.horizon))
-    sampled = f", for a sample of {len(tested):,} series" if len(tested) < 0.9 * len(live) else ""
-    leaderboard = [
-        CandidateRow(each.name, each.learner, "done", score, seconds, float(weight))
-        for each, score, seconds, weight in zip(
-            plan.candidates, searched.scores, searched.seconds, searched.weights, strict=False
-        )
-    ]
-    leaderboard += [
-        CandidateRow(each.name, each.learner, "out of time", None, 0.0, 0.0)
-        for each in plan.candidates[len(leaderboard) :]
-    ]
-    chosen = [row.name for row in leaderboard if row.weight]
-    findings = [*data.left_out, *data.findings]
-    if late := [row.name for row in leaderboard if row.status != "done"]:
-        findings.append(
-            Finding(
-                "out_of_time", f"There was no time for {quoted(late)}. Raise --budget.", options=("budget",)
-            )
-        )
-    if reach < plan.horizon:
-        message = (
-            f"The history is too short to test more than {calendar.counted(reach)} ahead, so the "
-            "score and the "
-            "intervals may flatter later steps. Add history, or choose a shorter --horizon."
-        )
-        findings.append(Finding("short_history", message, serious=True, options=("horizon",)))
-    if comparison.verdict == "worse":
-        message = (
-            "In the test, repeating the last season did better than the model. To ship that, pass "
-            f"--member {BASELINE!r}."
-        )
-        findings.append(Finding("worse_than_baseline", message, serious=True, options=("member",)))
-    kept = calendar.counted(min(context_of(calendar), panel.length))
-    return ForecastSummary(
-        source=data.source,
-        task="forecast",
-        target=layout.target,
-        time=tuple(layout.time.names),
-        series=layout.series,
-        series_count=len(panel.y),
-        period=calendar.period,
-        seasons=tuple(round(each, 2) for each in calendar.seasons),
-        horizon=plan.horizon,
-        ahead=calendar.counted(plan.horizon),
-        first=layout.date(panel.start),
-        origin=layout.date(model.origin),
-        found=_found(data),
-        known=tuple(each.name for each in layout.known),
-        past=tuple(each.name for each in layout.past),
-        static=tuple(each.name for each in layout.static if each.name not in layout.series),
-        holidays=layout.country,
-        metric=metric,
-        rows=data.rows,
-        features=model.inputs,
-        excluded={name: each.message for each in data.left_out for name in each.columns},
-        scored_on=f"forecasts up to {calendar.counted(reach)} ahead, from {counted(len(origins), 'origin')} "
-        f"between {origins[0]} and {origins[-1]}{sampled}",
-        test=scores,
-        baseline=test.baseline.estimates(),
-        comparisons=(comparison,),
-        level=plan.level,
-        interval_coverage=float(test.inside.mean()),
-        by_step=test.by(test.steps - 1, [str(step + 1) for step in range(reach)]),
-        by_series=tuple(by_series[place] for place in worst),
-        validation_origins=tuple(layout.date(panel.start + each) for each in searched.validation_origins),
-        test_origins=tuple(origins),
-        findings=tuple(findings),
-        model=chosen[0] if len(chosen) == 1 else "blend",
-        leaderboard=tuple(leaderboard),
-        holds=f"The model file holds the last {kept} of each series, so that predict needs no table. Share "
-        "it and the report only with those who may see them.",
-        is_dated=layout.time.is_dated,
-        pictures=pictures_of(model, forecast, test, tested[worst].tolist(), panel),
-        seconds=monotonic() - clock.started,
-    )
-
-
-def _found(data: SeriesData) -> str:
-    layout, panel, calendar = data.layout, data.panel, data.layout.calendar
-    by = f" by {quoted(layout.series)}" if layout.series else ""
-    value = f"the {layout.combine} of the rows" if layout.combine else "a value"
-    seasons = " and ".join(f"{each:.0f}" for each in calendar.seasons if each < panel.length)
-    return (
-        f"Found {counted(len(panel.y), 'series', 'series')}{by}, with {value} for each "
-        f"{calendar.period} from "
-        f"{layout.date(panel.start)} to {layout.date(panel.start + panel.length - 1)}, and "
-        + (
-            f"{'seasons' if ' ' in seasons else 'a season'} of {seasons} periods."
-            if seasons
-            else "no season."
-        )
     )

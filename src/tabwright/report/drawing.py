@@ -174,7 +174,7 @@ class Plot:
         return self
 
     def drawn(self, label: str, x_ticks: Sequence[float] | None = None) -> Markup:
-        if not self.extent:
+        if not self.layers:
             return part("plot", "", {})
         (xs, ys), is_small = zip(*self.extent, strict=True), self.names[1] is None
         width, height = (330, 130) if is_small else (900, 360) if self.wide else (440, 320)

@@ -18,10 +18,10 @@ from tabwright.report.templating import templates
 
 _HISTORY, _BAND = "#5a6672", "#c5dde6"
 _TICKS = (
-    ("h", (3, 6, 12), HOUR),
+    ("h", (1, 3, 6, 12), HOUR),
     ("D", (1, 2, 7, 14), DAY),
     ("M", (1, 2, 3, 6), 30 * DAY),
-    ("Y", (1, 2, 5, 10, 20, 50, 1000), 365 * DAY),
+    ("Y", (1, 2, 5, 10, 20, 50, 200, 5000), 365 * DAY),
 )
 
 
@@ -79,7 +79,11 @@ def _series_charts(
 
 def _series_chart(picture: SeriesPicture, target: str, is_dated: bool, level: float) -> Chart:
     ahead = picture.forecast
-    ticks, unit = _ticks(picture.history.moments[0], ahead.moments[-1]) if is_dated else (None, "")
+    ticks, unit = (
+        _ticks(picture.history.moments[0], ahead.moments[-1], 7 if picture.kind == "total" else 3.5)
+        if is_dated
+        else (None, "")
+    )
 
     def write(moment: float) -> str:
         text = str(np.datetime64(round(moment), "s").astype(f"M8[{unit}]"))
@@ -116,10 +120,10 @@ def _runs(moments: Sequence[int], values: Sequence[float | None]) -> list[list[t
     return [list(run) for is_gap, run in groupby(points, lambda point: math.isnan(point[1])) if not is_gap]
 
 
-def _ticks(first: int, last: int) -> tuple[list[float], str]:
+def _ticks(first: int, last: int, most: float) -> tuple[list[float], str]:
     """Round dates, and the unit in which to write them."""
     unit, count = next(
-        (u, n) for u, counts, size in _TICKS for n in counts if (last - first) / (n * size) <= 6
+        (u, n) for u, counts, size in _TICKS for n in counts if (last - first) / (n * size) <= most
     )
     low, high = np.array([first, last], "M8[s]").astype(f"M8[{unit}]").astype(int)
     marks = [mark for mark in range(low, high + 1) if (mark + 1970 * (unit == "Y")) % count == 0]
