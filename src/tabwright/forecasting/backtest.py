@@ -24,8 +24,9 @@ from tabwright.forecasting.windows import Windows, context_of, latest_units, win
 LEAST_PERIODS = 6
 _FOLDS = 2
 """How often the models across series are refitted among the validation origins."""
-_WINDOWS, _CELLS, _ROWS = 3000, 3e6, 100_000
-"""The most windows in the validation or in the test, their periods in all, and their steps in all."""
+_CELLS, _ROWS = 1e7, 300_000
+"""The most periods in all the test's windows, and the most steps. The validation gets a share of that."""
+_VALIDATION_SHARE, _FEWEST_SERIES = 0.2, 20
 _MOST_WEIGHED = 20_000
 _LEAST_WEIGHT = 0.02
 
@@ -87,13 +88,14 @@ def search(panel: Panel, plan: Plan, clock: Clock) -> Searched:
         panel.length, horizon, int(np.count_nonzero(panel.ends >= panel.length * 0.6))
     )
     clock.announce("Smoothing each series")
-    validation, test = (_sampled(panel, origins, plan) for origins in (validation_origins, test_origins))
+    validation = _sampled(panel, validation_origins, plan, _VALIDATION_SHARE)
+    test = _sampled(panel, test_origins, plan, 1.0)
     training = training_windows(panel, horizon, plan.effort, plan.seed, plan.threads)
 
     # Each fold's models learn only what was known at its first origin. The last fold is the final fit.
     held = [
         validation.take(np.isin(validation.origins, some))
-        for some in np.array_split(validation_origins, _FOLDS)
+        for some in np.array_split(np.unique(validation.origins), _FOLDS)
     ]
     held = [*(each for each in held if len(each)), test]
     cutoffs = [int(each.origins.min(initial=test_origins[-1])) for each in held] + [panel.length - 1]
@@ -146,12 +148,14 @@ def search(panel: Panel, plan: Plan, clock: Clock) -> Searched:
     return Searched(blend, outcome, np.unique(validation.origins), scores, seconds, shown)
 
 
-def _sampled(panel: Panel, origins: Ints, plan: Plan) -> Windows:
-    """The windows that end in a value at these origins, in their order. Of very many series, a sample."""
+def _sampled(panel: Panel, origins: Ints, plan: Plan, share: float) -> Windows:
+    """The windows that end in a value at these origins, in their order. Of very many, a sample."""
     length = min(context_of(panel.calendar), panel.length)
-    most = max(
-        int(plan.effort * min(_WINDOWS, _CELLS / length, _ROWS / plan.horizon)) // max(len(origins), 1), 20
-    )
+    room = int(share * plan.effort * min(_CELLS / length, _ROWS / plan.horizon))
+    fewest = min(len(panel.y), _FEWEST_SERIES)
+    if len(origins) > (affordable := max(room // fewest, 3)):
+        origins = _spaced(origins[0], origins[-1], affordable)
+    most = max(room // max(len(origins), 1), fewest)
     seen = ~np.isnan(panel.y[:, origins])
     shuffled = np.random.default_rng(plan.seed).permutation(len(seen))
     some = np.sort(shuffled[seen[shuffled].sum(axis=1) > 0][:most])

@@ -83,7 +83,7 @@ def windows_of(
     dated, parts = panel.calendar.effects(periods, panel.country), panel.calendar.parts(periods)
     distinct, rows = np.unique(origins, return_inverse=True)
     shared = _shared_seasons(panel, distinct, length, horizon)
-    size = int(np.clip(_BLOCK_CELLS // length, 1, _BLOCK_ROWS))
+    size = int(np.clip(_BLOCK_CELLS // (length + horizon), 1, _BLOCK_ROWS))
 
     def block(first: int) -> Windows:
         some = np.s_[first : first + size]
