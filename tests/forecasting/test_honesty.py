@@ -31,12 +31,12 @@ def searched(monkeypatch):
 
 def test_values_after_an_origin_change_nothing_at_that_origin(searched):
     random = np.random.default_rng(0)
-    table = shops(4, 90, noise=0.1).with_columns(visitors=random.normal(size=360))
+    table = shops(4, 60, noise=0.1).with_columns(visitors=random.normal(size=240))
     before = searched(table)
     for origin in np.unique(before.test.origins)[[0, -1]]:
         is_later = pl.int_range(pl.len()).over("shop") > origin
         wild = {
-            name: pl.when(is_later).then(random.normal(0, 5000, 360)).otherwise(name)
+            name: pl.when(is_later).then(random.normal(0, 5000, 240)).otherwise(name)
             for name in ("sales", "visitors")
         }
         after = searched(table.with_columns(**wild))

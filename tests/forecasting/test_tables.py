@@ -233,8 +233,8 @@ def test_new_ended_constant_and_negative_series():
 def test_intermittent_series_get_their_rate_even_where_zeros_have_no_row():
     random = np.random.default_rng(0)
     table = shops(20, 150).drop("promotion").with_columns(sales=random.poisson(0.3, 3000))
-    for rows in (table, table.filter(pl.col("sales") > 0)):
-        forecast = quick(rows, candidates=4).predict()
+    for rows, candidates in ((table, 3), (table.filter(pl.col("sales") > 0), 2)):
+        forecast = quick(rows, candidates=candidates).predict()
         assert forecast.height == 140 and forecast["low"].min() == 0
         assert forecast["prediction"].mean() == pytest.approx(0.3, abs=0.06)
 

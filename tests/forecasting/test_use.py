@@ -54,7 +54,7 @@ def test_rows_keep_their_order_and_kind(run):
 
 
 def test_beyond_the_horizon(run):
-    with pytest.warns(tw.TabwrightWarning, match="42 rows are beyond the horizon of 7 days"):
+    with pytest.warns(tw.TabwrightWarning, match="42 rows beyond the horizon of 7 days"):
         made = run.predict(LATER).with_columns(truth=LATER["sales"])
     near, far = split(made, 14)
     assert near["notes"].is_null().all() and far["notes"].str.contains("beyond").all()

@@ -36,9 +36,8 @@ class Forecast(SavedRun["ForecastModel"]):
     @property
     def recipe(self) -> FittedRecipe:
         raise TabwrightError(
-            "A forecast makes its features from each series' history, so it has no recipe to "
-            "apply, export or "
-            "explain. Its report says what it uses."
+            "A forecast makes its features from each series' history, so it has no recipe to apply, export "
+            "or explain. Its report says what it uses."
         )
 
     def __repr__(self) -> str:

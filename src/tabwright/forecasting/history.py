@@ -23,9 +23,8 @@ def with_newer(
     reach = max(each.start + each.known.shape[2] for each in (kept, newer))
     if keys.height * (reach - start) > MOST_CELLS:
         raise TabwrightError(
-            f"The history runs from {layout.date(start)} to {layout.date(reach - 1)}, which is over "
-            "the limit of "
-            f"{MOST_CELLS:,} values. Check its dates."
+            f"The history runs from {layout.date(start)} to {layout.date(reach - 1)}, which is over the "
+            f"limit of {MOST_CELLS:,} values. Check its dates."
         )
 
     def merged(name: str, until: int) -> Any:

@@ -212,15 +212,11 @@ class SeriesLayout(Record, eq=False):
         whose = f" of {self.label(placed.keys, series[0])}" if self.series else ""
         others = f", and {len(shared) - 1:,} more periods have several" if len(shared) > 1 else ""
         raise TabwrightError(
-            f"{source} has {rows[shared[0]]} rows for "
-            f"{self.date(start + columns[0])}{whose}{others}. A forecast "
-            f"needs one value of {self.target!r} for each {self.calendar.period}. If the rows are "
-            "of different "
-            "series, name the columns that tell them apart with "
-            f"--series{_besides(self.series)}. To add them "
-            "up or average them, train with --combine sum or --combine mean, and --every for a "
-            "longer period. "
-            "If they are duplicates, remove them."
+            f"{source} has {rows[shared[0]]} rows for {self.date(start + columns[0])}{whose}{others}. A "
+            f"forecast needs one value of {self.target!r} for each {self.calendar.period}. If the rows are "
+            "of different series, name the columns that tell them apart with "
+            f"--series{_besides(self.series)}. To add them up or average them, train with --combine sum or "
+            "--combine mean, and --every for a longer period. If they are duplicates, remove them."
         )
 
 

@@ -1,15 +1,14 @@
 """A fitted forecast: all that `predict` needs. It keeps each series' recent history."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabwright.core.errors import UsageError, quoted
-from tabwright.core.findings import Finding, Tally
+from tabwright.core.findings import Finding
 from tabwright.core.frames import only
-from tabwright.core.schema import namer
 from tabwright.core.stats import Floats
 from tabwright.core.threads import cores
 from tabwright.engines.choose import is_spark_frame
@@ -18,6 +17,7 @@ from tabwright.forecasting.calendar import Ints
 from tabwright.forecasting.history import with_newer
 from tabwright.forecasting.layout import SeriesLayout, dated_rows, panel_of
 from tabwright.forecasting.panel import Panel, carried_forward, gathered, padded
+from tabwright.forecasting.requests import VALUES, Request
 from tabwright.forecasting.wide import lengthened
 from tabwright.options import NewRowOptions
 from tabwright.prediction.model import Model
@@ -25,21 +25,8 @@ from tabwright.recipe.new_rows import NewRows, take_in
 
 MOST_HORIZONS = 10
 """How many times its horizon a model will go ahead."""
-_DIGITS = 7
-
-
-@dataclass(frozen=True)
-class Asked:
-    """The rows to forecast."""
-
-    series: Ints
-    """-1 for a series that is unknown."""
-    periods: Ints
-    columns: list[pl.Series]
-    """What identifies each row in the result."""
-    refusals: list[tuple[np.ndarray, str]]
-    """Rows that can have no forecast, and why."""
-    remarks: list[pl.Series]
+_MOST_CAUGHT_UP = 400
+"""The periods by which it will first bring a series that has ended up to the origin."""
 
 
 class ForecastModel(Model, eq=False):
@@ -93,123 +80,58 @@ class ForecastModel(Model, eq=False):
             findings.append(Finding("history_gap", message, serious=True))
         if moved.origin < self.origin:
             message = (
-                f"The history ends on {self.layout.date(moved.origin)}, and the model learned "
-                "from rows up to "
-                f"{self.layout.date(self.origin)}. So this forecast is no fair test of it."
+                f"The history ends on {self.layout.date(moved.origin)}, and the model learned from rows "
+                f"up to {self.layout.date(self.origin)}. So this forecast is no fair test of it."
             )
             findings.append(Finding("earlier_origin", message, serious=True))
         return moved, findings
 
     def predict(
-        self, source: Any, options: NewRowOptions, *, typed_keys: bool = False, **_: Any
+        self, source: Any, options: NewRowOptions, *, typed_keys: bool = False, threads: int = 0, **_: Any
     ) -> tuple[pl.DataFrame, list[Finding]]:
         """For the series and dates of `source`, or with None, for the next periods of every live series."""
-        findings: list[Finding] = []
-        if source is None and options.keep:
-            raise UsageError(
-                "--keep takes columns from the table of rows to predict. Give one, or leave it out."
+        history, layout, horizon, new = self.history, self.layout, self.blend.horizon, None
+        if source is not None:
+            new = self._read(
+                source, options, *(each.name for each in layout.known), as_written=not typed_keys
             )
-        new = (
-            None
-            if source is None
-            else self._read(source, options, *(c.name for c in self.layout.known), as_written=not typed_keys)
+            request = Request.of_rows(new, layout, self.series)
+        elif options.keep:
+            raise UsageError("--keep takes columns from the rows to predict. Give those, or leave it out.")
+        else:
+            request = Request.next_periods(layout, self.series, history, horizon)
+        ends = np.where(request.series < 0, -1, history.ends[request.series])
+        steps, lateness = request.periods - history.start - ends, history.length - 1 - ends
+        request.refuse(ends < 0, "the series is unknown: give its values with --history")
+        request.refuse(steps < 1, "the date is not after the series' last value")
+        too_far = steps > MOST_HORIZONS * horizon + np.minimum(lateness, _MOST_CAUGHT_UP)
+        request.refuse(too_far, "the date is too far beyond the series' last value and the horizon")
+        beyond = f"beyond the horizon of {layout.calendar.counted(horizon)}"
+        rest = (
+            f" {beyond}, where the error was not measured. Give newer rows with --history, or train with "
+            "a longer --horizon."
         )
-        asked = self._next(findings) if new is None else self._asked(new, findings)
-        history, layout, horizon = self.history, self.layout, self.blend.horizon
-        ends = history.start + history.ends[asked.series]
-        steps, last = asked.periods - ends, self.origin + MOST_HORIZONS * horizon
-        refusals = [
-            *asked.refusals,
-            (
-                (asked.series < 0) | (history.ends[asked.series] < 0),
-                "the series is unknown: give its history with --history",
-            ),
-            (steps < 1, "the date is not after the series' last value"),
-            (
-                (asked.periods > last) | (steps > (MOST_HORIZONS + 1) * horizon + 100),
-                "the date is too far beyond the horizon: train with a longer --horizon",
-            ),
-        ]
-        remarks, answered = list(asked.remarks), np.ones(len(steps), bool)
-        for refused, why in refusals:
-            if count := int((refused := refused & answered).sum()):
-                findings.append(
-                    Finding.of(
-                        "no_forecast",
-                        "There is no forecast for ",
-                        Tally(count, "row"),
-                        f", since {why}.",
-                        serious=True,
-                    )
-                )
-                remarks.append(_where(refused, why))
-                answered &= ~refused
-
-        panel, assumed = self._with_plans(new, asked, answered)
-        made = np.full((3, len(steps)), np.nan)
-        made[:, answered] = self._forecast(panel, asked.series[answered], steps[answered])
-        beyond, stale = answered & (asked.periods > self.origin + horizon), answered & (ends < self.origin)
-        if count := int(beyond.sum()):
-            fact = (
-                Tally(count, "row is", "rows are"),
-                f" beyond the horizon of {layout.calendar.counted(horizon)}",
-            )
-            remedy = (
-                ", where the error was not measured. Give newer rows with --history, or train with a "
-                "longer --horizon."
-            )
-            findings.append(
-                Finding.of("beyond_horizon", *fact, remedy, serious=True, options=("horizon", "history"))
-            )
-        remarks.append(_where(beyond, f"beyond the horizon of {layout.calendar.counted(horizon)}"))
+        request.warn(
+            "beyond_horizon", "The forecast has ", request.note(steps - lateness > horizon, beyond), rest
+        )
+        stale = np.where(request.answered & (lateness > 0), ends, -1)
         dates = {
-            end: f"the series' last value is of {layout.date(end)}" for end in np.unique(ends[stale]).tolist()
+            int(end): f"the series' last value is of {layout.date(history.start + end)}"
+            for end in np.unique(stale[stale >= 0])
         }
-        remarks.append(
-            pl.Series(np.where(stale, ends, last)).replace_strict(dates, default=None, return_dtype=pl.String)
-        )
-        for name, lacking in assumed.items():
-            if count := int(lacking.sum()):
-                lack = (
-                    f"{name!r} is not given for ",
-                    Tally(count, "row"),
-                    ", so its usual recent value is assumed. ",
-                )
-                findings.append(
-                    Finding.of(
-                        "assumed",
-                        *lack,
-                        "Give predict a table of the series, the dates and its planned values.",
-                        columns=(name,),
-                        serious=True,
-                    )
-                )
-                remarks.append(_where(lacking, f"{name} is assumed"))
+        request.notes.append(pl.Series(stale).replace_strict(dates, default=None, return_dtype=pl.String))
 
-        # The digits that are kept reach well below the width of the interval, whatever the series' level.
-        widths = np.fmax(made[2] - made[1], 1e-9 * np.abs(made[0]) + 1e-200)
-        size = 10.0 ** (_DIGITS - 2 - np.floor(np.log10(np.nan_to_num(widths, nan=1.0))))
-        values = [
-            pl.Series(name, np.round(each * size) / size, nan_to_null=True).round_sig_figs(14)
-            for name, each in zip(("prediction", "low", "high"), made, strict=True)
-        ]
-        notes = pl.select(
-            pl.concat_str(map(pl.lit, remarks), separator="; ", ignore_nulls=True).replace("", None)
-        )
-        fresh = namer(["prediction", "low", "high", "notes"])
-        return pl.DataFrame(
-            [
-                *(each.alias(fresh(each.name)) for each in asked.columns),
-                *values,
-                notes.to_series().alias("notes"),
-            ]
-        ), findings
+        series, rows = np.unique(request.series[request.answered], return_inverse=True)
+        steps, reach = steps[request.answered], np.zeros(len(series), np.int64)
+        np.maximum.at(reach, rows, steps)
+        made = self.blend.forecast(self._with_plans(new, request), series, reach, threads or cores())
+        return request.result(made[:, rows, steps - 1]), request.findings
 
     def as_arrays(self, forecast: pl.DataFrame) -> tuple[Ints, Floats]:
         """The series in a result of `predict`, and their forecast, low and high by step from the origin."""
         keys = pl.DataFrame(dict(zip(self.keys, forecast, strict=False)))
         moments = self.layout.time.moments(keys)
-        made = only(forecast, ["prediction", "low", "high"]).to_numpy().T
+        made = only(forecast, VALUES).to_numpy().T
         steps = self.layout.periods(moments.fill_null(0).to_numpy())[0] - self.origin
         rows = self.layout.numbered(keys, self.series)
         usable = ~np.isnan(made[0]) & (steps > 0) & (rows >= 0)
@@ -231,82 +153,24 @@ class ForecastModel(Model, eq=False):
             keep=options.keep,
         )
 
-    def _next(self, findings: list[Finding]) -> Asked:
-        horizon = self.blend.horizon
-        live = self.history.live(horizon)
-        if ended := int((~live & (self.history.ends >= 0)).sum()):
-            fact = "Left out ", Tally(ended, "series that has", "series that have"), " ended. "
-            findings.append(
-                Finding.of("ended_series", *fact, "To forecast one, give predict a table of its dates.")
-            )
-        series, periods = (
-            np.repeat(np.flatnonzero(live), horizon),
-            np.tile(self.origin + 1 + np.arange(horizon), live.sum()),
-        )
-        times = self.layout.time.columns(self.layout.calendar.moments_of(periods))
-        exists = times[0].alias("").is_not_null().to_numpy()  # An hour is skipped when the clocks go forward.
-        keys = only(self.series, self.layout.series)[series] if self.layout.series else ()
-        return Asked(
-            series[exists],
-            periods[exists],
-            pl.DataFrame([*keys, *times]).filter(exists).get_columns(),
-            [],
-            [],
-        )
-
-    def _asked(self, new: NewRows, findings: list[Finding]) -> Asked:
-        layout, frame = self.layout, new.frame
-        findings += new.findings
-        given = layout.time.moments(frame)
-        moments = given.fill_null(layout.calendar.moments_of(np.array([self.origin]))[0]).to_numpy()
-        periods, exists = layout.periods(moments)
-        refusals = [
-            (new.bad_rows.to_numpy(), "the row is malformed"),
-            (given.is_null().to_numpy(), "the date is missing"),
-            (~exists, "the table never had a row on that day or at that hour"),
-        ]
-        columns = {name: frame.get_column(name) for name in self.keys} | new.kept
-        remarks = [new.notes]
-        if layout.calendar.unit == "second" or layout.is_coarser:
-            is_off = exists & (np.abs(layout.calendar.moments_of(periods) - moments) > 0)
-            remarks.append(_where(is_off, f"the forecast is for the whole {layout.calendar.period}"))
-        return Asked(
-            layout.numbered(frame, self.series),
-            periods,
-            [v.alias(n) for n, v in columns.items()],
-            refusals,
-            remarks,
-        )
-
-    def _with_plans(
-        self, new: NewRows | None, asked: Asked, answered: np.ndarray
-    ) -> tuple[Panel, dict[str, np.ndarray]]:
-        """The history with the known columns filled in ahead, and the rows for which each is assumed."""
-        history, assumed = self.history, {}
+    def _with_plans(self, new: NewRows | None, request: Request) -> Panel:
+        """The history with the known columns filled in ahead: as given, or else at their recent median."""
+        history, answered = self.history, request.answered
         if not self.layout.known:
-            return history, {}
-        rows, columns = asked.series[answered], asked.periods[answered] - history.start
+            return history
+        rows, columns = request.series[answered], request.periods[answered] - history.start
         known, first = padded(history.known, int(columns.max(initial=0)) + self.blend.horizon + 1), 0
         for covariate in self.layout.known:
             own, first = known[first : first + covariate.width], first + covariate.width
             for grid, values in zip(own, covariate.indicators(new.frame) if new else (), strict=False):
                 has = ~np.isnan(values[answered])
                 grid[rows[has], columns[has]] = values[answered][has]
-            assumed[covariate.name] = answered.copy()
-            assumed[covariate.name][answered] = np.isnan(own[0, rows, columns])
+            lacking = answered.copy()
+            lacking[answered] = np.isnan(own[0, rows, columns])
+            rest = ", so its usual recent value is assumed. Give predict a table of its planned values."
+            assumed = request.note(lacking, f"{covariate.name} is assumed")
+            request.warn("assumed", f"{covariate.name!r} is not given for ", assumed, rest)
         recent = gathered(history.known, np.arange(len(history.y)), history.ends[:, None] - np.arange(9))
         usual = np.median(carried_forward(recent), axis=2)[..., None]
-        is_ahead = np.arange(known.shape[2]) > history.ends[:, None]
-        return replace(
-            history, known=np.where(np.isnan(known) & is_ahead, usual, known).astype(np.float32)
-        ), assumed
-
-    def _forecast(self, panel: Panel, series: Ints, steps: Ints) -> Floats:
-        distinct, rows = np.unique(series, return_inverse=True)
-        reach = np.zeros(len(distinct), np.int64)
-        np.maximum.at(reach, rows, steps)
-        return self.blend.forecast(panel, distinct, reach, cores())[:, rows, steps - 1]
-
-
-def _where(rows: np.ndarray, text: str) -> pl.Series:
-    return pl.Series([None, text]).gather(rows.astype(np.uint32))
+        is_open = np.isnan(known) & (np.arange(known.shape[2]) > history.ends[:, None])
+        return replace(history, known=np.where(is_open, usual, known).astype(np.float32))

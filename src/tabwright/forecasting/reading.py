@@ -66,6 +66,10 @@ def _in_partitions(source: PartitionedSource, options: TrainOptions) -> DatedRow
 
 
 def _after_recipe(assembled: Assembled) -> DatedRows:
+    if assembled.gap:
+        raise UsageError(
+            "--horizon looks ahead by itself, so its recipe can have no FutureTarget. Leave one out."
+        )
     leading, rest = split_assembly(assembled.recipe.steps if assembled.recipe else ())
     assembly, frame, more = assembled.assembly, assembled.fitting.table.frame, leading[assembled.steps_done :]
     if more:

@@ -102,9 +102,8 @@ def _found(data: SeriesData) -> str:
     value = f"the {layout.combine} of the rows" if layout.combine else "a value"
     seasons = " and ".join(f"{each:.0f}" for each in calendar.seasons if each < panel.length)
     return (
-        f"Found {counted(len(panel.y), 'series', 'series')}{by}, with {value} for each "
-        f"{calendar.period} from "
-        f"{layout.date(panel.start)} to {layout.date(panel.start + panel.length - 1)}, and "
+        f"Found {counted(len(panel.y), 'series', 'series')}{by}, with {value} for each {calendar.period} "
+        f"from {layout.date(panel.start)} to {layout.date(panel.start + panel.length - 1)}, and "
         + (
             f"{'seasons' if ' ' in seasons else 'a season'} of {seasons} periods."
             if seasons

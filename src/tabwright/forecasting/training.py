@@ -32,8 +32,8 @@ _INSTEAD = {
 }
 _FULL_SECONDS = 20.0
 """The time left from which the largest samples are used."""
-_SECONDS_PER_VALUE = 1.5e-7
-"""For the work at the end: the forecast itself, and saving the history."""
+_SECONDS_PER_VALUE = 2.5e-7
+"""For the forecast at the end, on one core. Each step ahead costs as much as 100 values of history."""
 
 
 def check_options(options: TrainOptions) -> None:
@@ -68,9 +68,8 @@ def check_options(options: TrainOptions) -> None:
             public_holidays(options.holidays, range(2020, 2021))
         except NotImplementedError:
             raise UsageError(
-                f"There are no holidays for {options.holidays!r}. Give a country's two-letter "
-                "code, such as US "
-                "or DE, or with a part of it, such as DE-BY."
+                f"There are no holidays for {options.holidays!r}. Give a country's two-letter code, such as "
+                "US or DE, or with a part of it, such as DE-BY."
             ) from None
 
 
@@ -90,17 +89,16 @@ def train_forecast(
     clock.announce("Reading the table")
     data = read_series(table, options)
     layout, panel, context = data.layout, data.panel, context_of(data.layout.calendar)
-    closing = 1.0 + _SECONDS_PER_VALUE * len(panel.y) * (
-        min(context, panel.length) + 100 * (options.horizon or 0)
-    )
+    values = len(panel.y) * (min(context, panel.length) + 100 * (options.horizon or 0))
+    closing = 1.0 + _SECONDS_PER_VALUE * values * (0.2 + 1 / options.thread_count)
     search_clock = replace(clock, seconds=clock.seconds * 0.95 - closing)
     plan = _plan(data, options, search_clock)
     searched = search(panel, plan, search_clock)
     if not len(searched.test.truth):
         raise TabwrightError(
             f"No series of {data.source} has values both before and in its last "
-            f"{layout.calendar.counted(plan.horizon)}, "
-            "so a forecast cannot be tested. Add history, or choose a longer period with --every."
+            f"{layout.calendar.counted(plan.horizon)}, so a forecast cannot be tested. Add history, or "
+            "choose a longer period with --every."
         )
 
     clock.announce("Forecasting")
@@ -133,7 +131,7 @@ def train_forecast(
         level=plan.level,
         is_wide=data.is_wide,
     )
-    forecast = model.predict(None, NewRowOptions())[0]
+    forecast = model.predict(None, NewRowOptions(), threads=plan.threads)[0]
     summary = summary_of(data, model, plan, searched, forecast, clock)
     model, summary = rewritten(
         (model, summary),
