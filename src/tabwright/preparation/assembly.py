@@ -116,7 +116,8 @@ def assemble(source: Any, options: DataOptions) -> Assembled:
     leading = split_assembly(steps)[0]
     end, done = _run_leading(start, leading)
     for name in (*end.awaited, *options.drop, *options.keep):
-        if name not in end.schema and (name in end.awaited or name not in schema):
+        is_a_source = name in options.drop and _made_from(name, end.schema, schema)
+        if name not in end.schema and (name in end.awaited or name not in schema) and not is_a_source:
             hint = index_hint(source, name) or suggestion(name, end.schema.names)
             raise TabwrightError(f"{reading.name} has no column {name!r}. {hint}")
 
@@ -204,6 +205,8 @@ def _left_out(
             leave("identifier", column.name, "is an identifier")
     for name in options.drop:
         leave("dropped", name, "was dropped on request")
+        if made := _made_from(name, end.schema, reading.schema):
+            found |= dict.fromkeys(made, Finding("dropped", f"{name!r} was dropped on request.", made))
     for name in _leading_drops(rest, end.schema):
         leave("dropped", name, "is dropped by the recipe")
     for stage in end.stages:
@@ -214,6 +217,11 @@ def _left_out(
             for name in set(formula.columns) - {options.target, *options.keep}:
                 leave("leak", name, "is what the target was made from")
     return list(dict.fromkeys(found.values()))
+
+
+def _made_from(source: str, schema: Schema, own: Schema) -> tuple[str, ...]:
+    """The features from another table's column, which is named as `table.column`."""
+    return () if source in own else tuple(c.name for c in schema.features if source in c.sources[:1])
 
 
 def _leading_drops(steps: Sequence[Step[Any]], schema: Schema) -> list[str]:

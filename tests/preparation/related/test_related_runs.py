@@ -54,6 +54,31 @@ def test_the_model_learns_from_the_history_and_not_from_a_leak(trained):
     assert 0.5 < summary.test["r2"].value < 0.95
 
 
+def test_a_summary_that_is_filled_only_for_one_class_is_no_leak_if_it_is_of_the_past():
+    rows, tables = shop(people=100)
+    rows = rows.with_columns(y=(pl.col("customer_id") <= 20) | (pl.int_range(pl.len()) % 3 == 0))
+    orders = tables["orders"].filter(pl.col("customer_id") <= 20).select("customer_id", "placed_at", "total")
+    prepared = tw.prepare(rows, "y", time="date", related={"orders": orders})
+    assert not [found for found in prepared.findings if found.kind == "leak" and "orders" in found.message]
+
+
+def test_rows_that_are_among_the_tables_are_their_own_history_but_for_the_target(tmp_path):
+    _, tables = shop(people=20)
+    tables["orders"] = orders = tables["orders"].rename({"total": "y", "placed_at": "date"})
+    found = features((folder := written(tables, tmp_path / "tables")) / "orders.csv", folder)
+    previous = orders.select(pl.col("date").rank("min").over("customer_id") > 1).to_series()
+    assert found["orders_since_last"].is_not_null().to_list() == previous.to_list()
+    assert not [name for name in found.columns if name.startswith("orders_y")]
+
+
+def test_a_column_of_a_related_table_can_be_dropped():
+    rows, tables = shop(people=20)
+    prepared = tw.prepare(rows, "y", time="date", related=tables, drop="orders.total")
+    (dropped,) = [found for found in prepared.findings if "on request" in found.message]
+    assert {"orders_total_mean", "orders_total_last"} < {*dropped.columns}
+    assert not [name for name in prepared.train.columns if "total" in name]
+
+
 def test_only_the_features_that_the_model_uses_are_computed(trained):
     rows, tables, folder = trained
     model, without = tw.load(folder).model, {n: t for n, t in tables.items() if n != "ratings"}

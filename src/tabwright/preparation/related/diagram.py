@@ -59,7 +59,10 @@ def _drawn(branches: list[_Branch], margin: str) -> Iterator[str]:
 def about_unused(links: Links, used: list[str]) -> Iterator[Finding]:
     """Asks about each table that may have a link. Raises if no table has one."""
     reached = {MAIN, *used}
-    unused, asked = [name for name in links.tables if name not in reached], dict[str, tuple[Key, Key]]()
+    unused, asked = (
+        [n for n, t in links.tables.items() if n not in reached and not t.is_the_rows],
+        dict[str, tuple[Key, Key]](),
+    )
     for pair in sorted(links.doubtful, key=lambda pair: MAIN not in (pair[0].table, pair[1].table)):
         if len(outside := {key.table for key in pair} - reached) == 1:
             asked.setdefault(outside.pop(), pair)

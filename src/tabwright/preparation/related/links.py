@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,8 +58,12 @@ class Links:
         return f"--link {shlex.quote(f'{self.written(first)}={self.written(second)}')}"
 
 
-def find_links(tables: Mapping[str, Table], given: Sequence[str]) -> Links:
-    links, apart = Links(tables), []
+def find_links(every: Mapping[str, Table], given: Sequence[str]) -> Links:
+    links, apart, tables = (
+        Links(every),
+        [],
+        {name: each for name, each in every.items() if not each.is_the_rows},
+    )
     for text in given:
         first, second, is_link = _parsed(text, tables)
         links.join(first, second) if is_link else apart.append((first, second))
@@ -81,6 +85,11 @@ def find_links(tables: Mapping[str, Table], given: Sequence[str]) -> Links:
             links.doubtful.append((child, parent))
         elif _fits(links, child, parent, strength):
             links.join(child, parent)
+    for name, own in product(every.keys() - tables.keys(), links.keys_of(MAIN)):
+        if not tables[MAIN].is_unique(*own.columns) and all(
+            each in every[name].schema for each in own.columns
+        ):
+            links.join(own, Key(name, own.columns))
     return links
 
 

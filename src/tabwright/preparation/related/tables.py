@@ -17,6 +17,7 @@ from tabwright.core.schema import Schema, series
 from tabwright.io.catalog import TableSource, is_same_table, name_of, tables_in
 from tabwright.io.errors import EmptyTableError
 from tabwright.io.urls import is_url
+from tabwright.io.values.identifiers import words_of
 from tabwright.options import DataOptions
 from tabwright.recipe.stage import prefixed
 from tabwright.recipe.table_reading import TableRead, places_of, read_related_table
@@ -32,6 +33,8 @@ class Table:
     source: TableSource
     read: TableRead
     schema: Schema
+    is_the_rows: bool = False
+    """Whether it is the table of rows once more, as their history."""
     _distinct: dict[tuple[str, ...], int] = field(default_factory=dict)
 
     @property
@@ -85,7 +88,7 @@ def read_tables(
     )
     tables, findings = {MAIN: main}, []
     for name, table in offered.items():
-        if name == itself:
+        if name == itself and not _is_a_log(main):
             continue
         try:
             read = read_related_table(table.source, table.reading, options.engine, options.master)
@@ -100,13 +103,21 @@ def read_tables(
                 Finding("unread_table", f"Left out the related table {name!r}: {error}", serious=True)
             )
             continue
-        found = Table(name, table, read, Schema.of(read.frame))
-        if not _repeats_the_rows(found, main):
+        # An earlier row's target may not have been known yet, so it is no part of the rows' own history.
+        known = Schema.of(read.frame).without([options.target or ""] if name == itself else [])
+        found = Table(name, table, read, known, is_the_rows=name == itself)
+        if name == itself or not _repeats_the_rows(found, main):
             tables[name] = found
     if len(tables) == 1:
         why = " ".join(finding.message for finding in findings) or "They hold only the rows themselves."
         raise TabwrightError(f"No related table can be used. {why} Name other tables with --related.")
     return tables, findings
+
+
+def _is_a_log(main: Table) -> bool:
+    """Whether the rows are records of the business, as orders are, and were not made for training."""
+    is_made = not {"rows", "train", "training", "labels", "labelled", "data"}.isdisjoint(words_of(main.name))
+    return main.schema.with_role("time") is not None and main.frame.width > 3 and not is_made
 
 
 def _name_of(source: Any, reading: Mapping[str, Any]) -> str:

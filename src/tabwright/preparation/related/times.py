@@ -72,7 +72,9 @@ def _times_of(name: str, links: Links, given: Mapping[str, str | None]) -> Times
     repeated = {key for key in keys if not table.is_nearly_unique(*key)}
     is_log = bool(repeated & shared and shared <= repeated) or len(repeated) == len(keys)
     recorded, findings = given.get(name), list[Finding]()
-    if name not in given:
+    if name not in given and table.is_the_rows and clock:
+        recorded = clock.name
+    elif name not in given:
         # A year in a table of things, such as that of a car, is seldom when its record was made.
         numbers = [
             each
