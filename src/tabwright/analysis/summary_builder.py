@@ -120,6 +120,10 @@ class SummaryBuilder:
             if held_out.aside is not None
         ]
 
+        # A year that never changes is needed all the same, as part of a date.
+        left_out = [
+            each for each in left_out if each.kind != "unusable" or each.columns[0] not in model.inputs
+        ]
         findings = [*about_use(self.use), *map(with_remedy, left_out)]
         findings += [*disclosure.findings(self.findings, learners), *about_gain(gain, rule, scored)]
         findings += about_decisions(outcomes, labels)
