@@ -118,10 +118,16 @@ class Disclosure:
         # Planned steps learn no rare level, though one may equal another column's common level.
         own = self.stages if self.assembled.steps_to_do else []
         for stage in (each for each in own if getattr(each.step, "min_count", 0) < LEAST_ROWS):
-            if names := hidden.keys() & set(stage.before.sources_of(stage.columns)):
-                learned = set(_texts(stage.state)) - {getattr(stage.step, "label", None)}
-                for name in names:
-                    hidden[name] -= learned
+            # A level may be rare in one column and common in another, so each column's state is taken alone.
+            is_by_column = isinstance(stage.state, Mapping) and stage.state.keys() == set(stage.columns)
+            parts = (
+                [([c], stage.state[c]) for c in stage.columns]
+                if is_by_column
+                else [(stage.columns, stage.state)]
+            )
+            for columns, state in parts:
+                for name in hidden.keys() & set(stage.before.sources_of(columns)):
+                    hidden[name] -= set(_texts(state)) - {getattr(stage.step, "label", None)}
         return hidden
 
 
