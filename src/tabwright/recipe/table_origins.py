@@ -15,6 +15,7 @@ from tabwright.core.operations import Across, Block
 from tabwright.core.record import Record
 from tabwright.core.schema import Schema
 from tabwright.engines.local.table import LocalTable
+from tabwright.io.options import DEFAULTS
 from tabwright.io.table_format import TableFormat
 from tabwright.io.urls import is_url
 from tabwright.options import NewRowOptions
@@ -199,5 +200,9 @@ def _suffixes(places: Sequence[str]) -> set[str]:
 
 
 def about_table(name: str, findings: Sequence[Finding]) -> list[Finding]:
-    about = (finding.saying(f"Table {name!r}: ", finding) for finding in findings)
+    def where(finding: Finding) -> str:
+        is_of_reading = any(hasattr(DEFAULTS, option) for option in finding.options)
+        return " For this table, such an option goes in the recipe, beside its path." if is_of_reading else ""
+
+    about = (finding.saying(f"Table {name!r}: ", finding, where(finding)) for finding in findings)
     return [replace(f, columns=tuple(f"{name}.{c}" for c in f.columns), changed=False) for f in about]

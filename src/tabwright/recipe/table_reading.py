@@ -175,7 +175,7 @@ def _read_large(
 
 
 def _about_rows(reading: Reading) -> list[Finding]:
-    findings = [finding for finding in reading.findings if finding.serious]
+    findings = [finding for finding in reading.findings if finding.serious or finding.changed]
     if bad := int(reading.bad_rows.sum()):
         rows = Tally(bad, "ragged or shifted row")
         findings.append(Finding.of("bad_rows", "Left out ", rows, f" of {reading.name}."))

@@ -170,6 +170,14 @@ def test_a_date_of_the_customer_in_each_order_is_not_its_time():
     assert "dated by when" in said(assembled(rows, {"orders": orders}))["related"]
 
 
+def test_a_record_whose_time_cannot_be_read_is_noted():
+    rows, tables = shop()
+    times = tables["orders"]["placed_at"].dt.to_string("%F %T").scatter(3, "soon")
+    found = said(assembled(rows, {"orders": tables["orders"].with_columns(times)}))
+    assert "'soon'" in found["unreadable"]
+    assert "missing in 1 record" in found["undated_records"]
+
+
 def test_an_undated_child_is_warned_of():
     rows, tables = shop()
     result = assembled(rows, {"orders": tables["orders"].select("customer_id", "total")})

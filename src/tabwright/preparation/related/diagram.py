@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from tabwright.core.errors import UsageError, counted, quoted
-from tabwright.core.findings import Finding
+from tabwright.core.findings import Finding, Tally
 from tabwright.preparation.related.links import Key, Links
 from tabwright.preparation.related.paths import Path
 from tabwright.preparation.related.table_steps import TablePlan
@@ -104,6 +104,11 @@ def about_times(plan: TablePlan, reaches: Mapping[Path, Reach]) -> Iterator[Find
             f"guards against later ones. If a column says when each is from, pass {time_option(name, 'COL')}."
         )
         yield Finding("undated_table", message, serious=True, options=("related_time",))
+    for name in dict.fromkeys(path.table for path in plan.paths):
+        recorded, table = plan.times[name].recorded, plan.tables[name]
+        if recorded and not table.read.large and (lost := table.values(recorded).null_count()):
+            fact = f"{recorded!r} of the table {name!r} is missing in ", Tally(lost, "record")
+            yield Finding.of("undated_records", *fact, ", which no row sees. Fill it in to use those.")
     seen = {path.table for path, reach in reaches.items() if reach.seen}
     for name in sorted({path.table for path, reach in reaches.items() if reach.linked >= 0.5} - seen):
         if recorded := plan.times[name].recorded:
