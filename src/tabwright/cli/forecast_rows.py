@@ -6,6 +6,7 @@ from tabwright.api.forecast import Forecast
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import say, show, show_findings, show_json
 from tabwright.core.errors import UsageError, counted
+from tabwright.io.files.atomic import new_file
 from tabwright.options import NewRowOptions, PredictOptions
 
 
@@ -31,7 +32,8 @@ def predict_forecast(
         return
     from tabwright.report.forecast_page import outlook
 
-    outlook(model, predictions).save(out, overwrite=overwrite)
+    with new_file(Path(out), overwrite) as scratch:
+        scratch.write_text(outlook(model, predictions), "utf-8")
     say(f"Wrote the charts to {out}.")
 
 

@@ -38,6 +38,8 @@ class ForecastModel(Model, eq=False):
     metric: str
     level: float
     """The share of values that the intervals are meant to hold."""
+    correlation: float
+    """Between the errors of two series, for the interval of their total."""
     is_wide: bool = False
     """Whether the training table had a column for each period."""
 

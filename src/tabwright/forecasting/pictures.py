@@ -78,7 +78,9 @@ def pictures_of(
 
     if len(series) == 1:
         return (picture(model.layout.label(model.series, series[0]), "total", series, ahead[:, 0]),)
-    pictures = [picture(f"Total of {len(series):,} series", "total", series, _total(ahead, test))]
+    pictures = [
+        picture(f"Total of {len(series):,} series", "total", series, _total(ahead, model.correlation))
+    ]
     largest = series[np.argsort(-mean_of(np.abs(recent[series])), kind="stable")[:_EACH]].tolist()
     live = {row: place for place, row in enumerate(series.tolist())}
     for kind, rows in (("largest", largest), ("worst", [row for row in worst if row in live][:_EACH])):
@@ -89,16 +91,8 @@ def pictures_of(
     return tuple(pictures)
 
 
-def _total(ahead: Floats, test: Backtest | None) -> Floats:
-    """The series' errors partly cancel, as far as they did in the test. With no test, they all add up."""
-    together = 1.0
-    if test is not None and len(test.truth):
-        cells = np.unique(test.origins * (test.steps.max() + 1) + test.steps, return_inverse=True)[1]
-        errors = (test.truth - test.forecast) / np.where(test.high > test.low, test.high - test.low, np.inf)
-        errors = errors.clip(-1, 1)
-        sums, squares, counts = (np.bincount(cells, w) for w in (errors, errors**2, None))
-        if pairs := (squares * (counts - 1)).sum():
-            together = float(np.clip((sums**2 - squares).sum() / pairs, 0.05, 1))
+def _total(ahead: Floats, together: float) -> Floats:
+    """The series' errors cancel, but for the part that they have `together`."""
     widths = np.abs(ahead[1:] - ahead[0])
     below, above = np.sqrt(together * widths.sum(axis=1) ** 2 + (1 - together) * (widths**2).sum(axis=1))
     total = ahead[0].sum(axis=0)

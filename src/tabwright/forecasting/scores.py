@@ -58,6 +58,16 @@ class Backtest:
         slack = 1e-9 * np.abs(self.truth)
         return ((self.low - slack <= self.truth) & (self.truth <= self.high + slack)).astype(float)
 
+    @property
+    def correlation(self) -> float:
+        """How far the series err together in one forecast. It is kept above zero, to be safe."""
+        cells = np.unique(self.origins * (self.steps.max() + 1) + self.steps, return_inverse=True)[1]
+        widths = np.where(self.high > self.low, self.high - self.low, np.inf)
+        errors = ((self.truth - self.forecast) / widths).clip(-1, 1)
+        sums, squares, counts = (np.bincount(cells, each) for each in (errors, errors**2, None))
+        pairs = (squares * (counts - 1)).sum()
+        return float(np.clip((sums**2 - squares).sum() / pairs, 0.05, 1)) if pairs else 1.0
+
     def score(self, metric: str) -> float | None:
         """None where it is undefined, such as the MASE of series that never changed."""
         outcomes = self._outcomes(metric, np.zeros(len(self.truth), int))

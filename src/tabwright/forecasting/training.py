@@ -129,6 +129,7 @@ def train_forecast(
         blend=searched.blend,
         metric=plan.metric,
         level=plan.level,
+        correlation=searched.test.correlation,
         is_wide=data.is_wide,
     )
     forecast = model.predict(None, NewRowOptions(), threads=plan.threads)[0]

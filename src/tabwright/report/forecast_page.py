@@ -6,7 +6,6 @@ from itertools import groupby
 
 import numpy as np
 import polars as pl
-from markupsafe import Markup
 
 from tabwright.forecasting.calendar import DAY, HOUR
 from tabwright.forecasting.model import ForecastModel
@@ -57,13 +56,11 @@ def charts_of(summary: ForecastSummary) -> dict[str, Chart]:
     }
 
 
-def outlook(model: ForecastModel, forecast: pl.DataFrame) -> Chart:
-    """What `predict` gave, for the total and the largest series."""
-    layout = model.layout
+def outlook(model: ForecastModel, forecast: pl.DataFrame) -> str:
+    """A page of what `predict` gave, for the total and the largest series."""
+    layout, page = model.layout, templates().get_template("outlook.html")
     charts = _series_charts(pictures_of(model, forecast), layout.target, layout.time.is_dated, model.level)
-    return Chart(
-        f"Forecast of {layout.target} from {layout.date(model.origin)}", Markup().join(charts.values())
-    )
+    return page.render(target=layout.target, origin=layout.date(model.origin), charts=list(charts.values()))
 
 
 def _series_charts(
