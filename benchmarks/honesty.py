@@ -68,7 +68,8 @@ def trial(kind: str, seed: int, candidates: int) -> dict[str, object]:
     truth = run.evaluate(world.draw(FRESH_ROWS, fresh=True))
     reported, main = run.summary.test, run.summary.metric
     promised = ("rmse", "mae", "r2") if world.is_regression else ("log_loss", "accuracy", "roc_auc")
-    covers = {name: reported[name].low <= truth.test[name].value <= reported[name].high for name in promised}
+    known = [name for name in promised if name in reported and name in truth.test]  # One class has no AUC.
+    covers = {name: reported[name].low <= truth.test[name].value <= reported[name].high for name in known}
     return {
         "kind": kind,
         "main metric covered": float(covers[main]),
