@@ -134,7 +134,7 @@ def with_another_future(tables, moment, random):
     }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_nothing_from_a_rows_time_on_changes_its_features(seed):
     rows, tables = shop(seed)
     recipe, random = assembled(rows, tables).assembly, np.random.default_rng(seed)

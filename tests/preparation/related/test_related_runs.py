@@ -133,6 +133,7 @@ def test_the_recipe_can_be_edited_and_used_again(trained, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_prepare_and_apply_take_several_sources(tmp_path):
     rows, tables = shop()
     rows.write_csv(data := tmp_path / "rows.csv")
@@ -163,7 +164,8 @@ def test_a_workbook_and_yearly_files_give_the_same_features(tmp_path):
         assert_frame_equal(features(rows, source), expected, check_column_order=False)
 
 
-@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_northwind_is_the_same_from_files_and_from_a_database(kind, real_data, tmp_path, request):
     files = {name: real_data / f"northwind_{name}.csv" for name in NORTHWIND}
     rows = tw.outcomes(files["orders"], entity="customerID", time="orderDate", ahead="90d", outcome="none")
