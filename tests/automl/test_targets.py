@@ -125,7 +125,7 @@ def test_predictions_are_positive_and_add_up(kind, metric):
 def test_mae_on_an_amount_that_is_mostly_zero_is_no_worse_than_zero():
     run, new = tw.train(table("amount"), "y", metric="mae", **QUICK), table("amount", 5000, seed=1)
     scores = run.evaluate(new)
-    assert run.model.baseline.tolist() == [0]
+    assert run.model.best_constant == 0
     assert scores.test["mae"].value < new["y"].mean()
 
 
