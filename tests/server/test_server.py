@@ -173,7 +173,8 @@ def test_schemathesis_finds_no_fault(tmp_path):
         checks = (
             "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
         )
-        words = f"run http://127.0.0.1:{server.port}/openapi.json --checks {checks} --max-examples 15 --phases fuzzing --seed 1"
+        words = f"run http://127.0.0.1:{server.port}/openapi.json --checks {checks}"
+        words += " --max-examples 15 --phases fuzzing --seed 1"
         call = [Path(sys.executable).with_name("schemathesis"), *words.split()]
         done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
