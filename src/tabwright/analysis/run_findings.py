@@ -72,7 +72,8 @@ def about_gain(against_baseline: Comparison, rule: SimpleRule, scored: OutOfFold
     remedy = "It needs more rows, or better columns."
     if against_baseline.gain.low > 0:
         remedy = "Use that rule, or give the model a longer --budget or better columns."
-    message = f"On these rows the model does not beat {rule.comparison.other}. {remedy}"
+    verdict = rule.comparison.in_words if gain.value > 0 else f"does not beat {rule.comparison.other}"
+    message = f"On these rows the model {verdict}. {remedy}"
     return [*few, Finding("no_gain", message, serious=True)]
 
 

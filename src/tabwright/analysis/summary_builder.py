@@ -124,6 +124,8 @@ class SummaryBuilder:
         left_out = [
             each for each in left_out if each.kind != "unusable" or each.columns[0] not in model.inputs
         ]
+        read = {n for stage in lead.recipe.stages if stage.step.title == "Quantities" for n in stage.columns}
+        self.findings = [f for f in self.findings if f.kind != "mixed_units" or not read >= {*f.columns}]
         findings = [*about_use(self.use), *map(with_remedy, left_out)]
         findings += [*disclosure.findings(self.findings, learners), *about_gain(gain, rule, scored)]
         findings += about_decisions(outcomes, labels)

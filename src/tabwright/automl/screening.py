@@ -12,14 +12,8 @@ from tabwright.evaluation.dataset import Dataset
 from tabwright.evaluation.leaks import find_leaks
 from tabwright.models import Boosting, Learner
 from tabwright.preparation.assembly import Assembled
-from tabwright.preparation.planner import (
-    Choice,
-    Planner,
-    PreprocessingOptions,
-    many_levelled,
-    only_rare,
-    unusable,
-)
+from tabwright.preparation.planner import Choice, Planner, PreprocessingOptions
+from tabwright.preparation.unusable import many_levelled, only_rare, unusable
 from tabwright.recipe.order import check_order
 
 

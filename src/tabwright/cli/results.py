@@ -60,7 +60,7 @@ def show_evaluation(summary: Summary, result: Evaluation) -> None:
     show(result.verdict, "bold")
 
 
-def show_run(summary: Summary, folder: Path) -> None:
+def show_run(summary: Summary, folder: Path, *, has_related: bool = False) -> None:
     leaks = {name for finding in summary.findings for name in finding.columns if finding.kind == "leak"}
     findings = [each for each in summary.findings if each.serious or each.changed or each in summary.notes]
     findings.sort(key=lambda each: each.kind != "related")  # Other findings speak of what this one shows.
@@ -93,7 +93,8 @@ def show_run(summary: Summary, folder: Path) -> None:
     show_responsible_use(summary)
     show()
     show(f"Report: {folder / 'report.html'}")
-    show(f"Next:   tabwright predict {shlex.quote(str(folder))} NEW_ROWS.csv --out predictions.csv", "bold")
+    rows = "NEW_ROWS.csv" + " --related TABLES" * has_related
+    show(f"Next:   tabwright predict {shlex.quote(str(folder))} {rows} --out predictions.csv", "bold")
 
 
 def _show_leaderboard(summary: Summary) -> None:

@@ -40,7 +40,7 @@ def train(
 
         show_forecast(run.summary, out)
     else:
-        show_run(run.summary, out)
+        show_run(run.summary, out, has_related=run.model.assembly.has_related)
 
 
 def _new_run_folder(target: str) -> Path:

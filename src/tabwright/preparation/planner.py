@@ -10,17 +10,17 @@ import polars as pl
 
 from tabwright import steps
 from tabwright.core import selectors
-from tabwright.core.disclosure import FEW_LEVELS, LEAST_ROWS
+from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.errors import quoted
-from tabwright.core.findings import Finding
-from tabwright.core.formula import quote_name
 from tabwright.core.frames import as_numbers
-from tabwright.core.schema import UTC_OFFSET_SUFFIX, Column, Schema, kind_of, series
+from tabwright.core.schema import Column, Schema, kind_of, series
 from tabwright.engines.local.table import LocalTable
 from tabwright.io.values.identifiers import is_named_like_code
 from tabwright.preparation.cell_plan import CellPlan
 from tabwright.preparation.cell_plan import Choice as Choice
 from tabwright.preparation.evidence import evidence_of
+from tabwright.preparation.missing_plan import missing_indicators
+from tabwright.preparation.unusable import columns_of, many_levelled, unusable
 from tabwright.recipe.runner import Fitting
 from tabwright.steps.helpers.known_orders import recognise_order
 from tabwright.steps.helpers.spelling_rules import spelling_merges
@@ -51,52 +51,6 @@ class PreprocessingOptions:
     """Use whole numbers that behave like codes as categories too."""
     text: Literal["components", "scores", "both"] = "components"
     """Free text as a truncated SVD, or as what a sparse linear model of the target makes of it."""
-
-
-def unusable(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
-    findings = []
-    for column in schema.features:
-        # A date's parts are those of its local time, even where the offset never changes.
-        if column.name.endswith(UTC_OFFSET_SUFFIX) and column.name.removesuffix(UTC_OFFSET_SUFFIX) in schema:
-            continue
-        values = series(frame, column.name)
-        if column.kind == "other":
-            why = "holds nested or binary values"
-        elif not values.count():
-            why = "is empty in the training rows"
-        elif not values.has_nulls() and values.n_unique() == 1:
-            why = "has one value in all the training rows"
-        else:
-            continue
-        findings.append(Finding("unusable", f"{column.name!r} {why}.", (column.name,)))
-    return findings
-
-
-def many_levelled(frame: pl.DataFrame, schema: Schema) -> list[str]:
-    """The categories with so many levels that a rare one could be somebody's name."""
-    names = [c.name for c in schema.features if c.kind == "category" or c.measure == "nominal"]
-    return [name for name in names if series(frame, name).drop_nulls().n_unique() > FEW_LEVELS]
-
-
-def only_rare(frame: pl.DataFrame, schema: Schema) -> list[Finding]:
-    """The columns of which nothing would be left once rare levels are pooled."""
-    why = f"has no value in {LEAST_ROWS} rows or more, and a model holds no rarer one without --keep-rows"
-    rare = [
-        schema[name]
-        for name in many_levelled(frame, schema)
-        if series(frame, name).drop_nulls().unique_counts().to_numpy().max() < LEAST_ROWS
-    ]
-    evidence = evidence_of(frame, schema)
-    readable = {name for choice in CellPlan(frame, rare, evidence).choices() for name in _named(choice)}
-    return [
-        Finding("only_rare_levels", f"{name!r} {why}.", (name,), options=("keep_rows",))
-        for name in (column.name for column in rare)
-        if name not in readable
-    ]
-
-
-def _named(choice: Choice) -> Sequence[str]:
-    return choice.step.columns if isinstance(choice.step.columns, tuple) else ()
 
 
 class Planner:
@@ -153,7 +107,10 @@ class Planner:
         ]
         planner = self._planner_after(first) if first else self
         choices = planner._later(options, classes, self._cells.places * options.reads_cells)
-        choices = [*first, *(self._where_present(c) if planner._made & {*_named(c)} else c for c in choices)]
+        choices = [
+            *first,
+            *(self._where_present(c) if planner._made & {*columns_of(c)} else c for c in choices),
+        ]
         if self.after_steps:
             choices[:0] = [Choice(steps.Drop(finding.columns), finding.message) for finding in self.unusable]
             return list(map(self._where_present, choices))
@@ -190,7 +147,7 @@ class Planner:
                 by_time=self.by_time,
             )
             worded = (c for c in first if isinstance(c.step, steps.Keywords | steps.SplitList))
-            planner._made, planner._worded = made, labels | {name for c in worded for name in _named(c)}
+            planner._made, planner._worded = made, labels | {name for c in worded for name in columns_of(c)}
             planner.after_steps, planner.dates = self.after_steps, self.dates
         return self._after[key]
 
@@ -219,7 +176,7 @@ class Planner:
 
     def _where_present(self, choice: Choice) -> Choice:
         """A user's step, such as a selection, may leave other columns in each fold."""
-        step, names = choice.step, _named(choice)
+        step, names = choice.step, columns_of(choice)
         if not names or self.time in names:  # No selector matches the time.
             return choice
         return Choice(step.replace(columns=selectors.named(*names)), choice.reason)
@@ -305,58 +262,23 @@ class Planner:
             yield Choice(steps.MergeSpellings(list(self._merges)), "One value is written in several ways.")
 
     def _missing_indicators(self) -> Iterator[Choice]:
-        """Missing-value indicators, for the columns in which missing will not be a level of its own."""
-        candidates = [
-            c
+        """For the columns in which missing will not be a level of its own."""
+        names = [
+            c.name
             for c in self.features
             if c.kind != "text" and (c.name not in self.levels or c.name in self._orders)
         ]
-        patterns: dict[bytes, str] = {}
-        for column in candidates:
-            missing = series(self.frame, column.name).is_null().to_numpy()
-            if missing.sum() >= 3:  # Columns with the same missing rows share one indicator.
-                patterns.setdefault(np.packbits(missing).tobytes(), column.name)
-        # After a selection, a fold may lack the column that a cause would name.
-        causes = {n: None if self.after_steps else self._cause_of_missing(n) for n in patterns.values()}
-        for name, cause in causes.items():
-            if cause:
-                reason = (
-                    f"{name!r} is always empty where {cause[0]!r} is {cause[1]!r}: there it does not "
-                    "apply, which differs from being unknown."
-                )
-                yield Choice(
-                    steps.FlagMissing([name], applies_if=f"{quote_name(cause[0])} != {cause[1]!r}"), reason
-                )
-        if unknown := [name for name, cause in causes.items() if not cause]:
-            yield Choice(steps.FlagMissing(unknown), "That a value is missing may itself say something.")
-
-    @cached_property
-    def _absences(self) -> tuple[list[tuple[str, Any]], Any]:
-        """Values that can mean "has none", and a matrix of the rows that hold each."""
-        values: list[tuple[str, Any]] = [
+        absences: list[tuple[str, Any]] = [
             (c.name, 0) for c in self.numbers if c.name not in {*self.constrained, *self._made}
         ]
-        values += [
+        absences += [
             (name, level)
             for name, counts in self.levels.items()
             if len(counts) <= 8 and name not in {*self._merges, *self.high_cardinality, *self.constrained}
             for level in counts
         ]
-        rows = [
-            (series(self.frame, name).head(5000) == value).fill_null(False).to_numpy()
-            for name, value in values
-        ]
-        return values, np.array(rows, dtype=bool).reshape(len(values), min(self.frame.height, 5000))
-
-    def _cause_of_missing(self, name: str) -> tuple[str, Any] | None:
-        values, holds = self._absences
-        missing = series(self.frame, name).head(5000).is_null().to_numpy()
-        shared = holds[:, missing].sum(axis=1)
-        explains = (shared == holds.sum(axis=1)) & (shared >= max(5, missing.sum() / 2))
-        # A level can be the cause by luck if nearly every row is empty.
-        if not explains.any() or missing.mean() ** shared[best := int((shared * explains).argmax())] > 1e-6:
-            return None
-        return values[best]
+        # After a selection, a fold may lack the column that a cause would name.
+        return missing_indicators(self.frame, names, [] if self.after_steps else absences)
 
     def _ordered(self) -> Iterator[Choice]:
         alike: dict[tuple[Any, ...], list[str]] = {}
