@@ -51,13 +51,17 @@ def write_all() -> None:
     random = np.random.default_rng(0)
     size, kind = random.lognormal(size=90).round(2), random.choice(["red", "green", "blue"], 90)
     rows = pl.DataFrame({"id": range(90), "size": size + 9 * (kind == "red"), "kind": kind})
-    rows.head(12).write_csv(FOLDER / "rows.csv")
+    days = np.datetime64("2024-01-01") + np.arange(240)
+    rows.head(12).with_columns(day=days[174:186]).write_csv(FOLDER / "rows.csv")
+    dated = pl.DataFrame({"day": days[:180], "y": 50 + random.normal(size=180).cumsum()})
     price = size + random.random(90)
     saved = {
         "classes": tw.train(
             rows.with_columns(y=np.where(price > 1.5, "dear", "cheap")), "y", model="linear", candidates=1
         ),
         "amounts": tw.train(rows.with_columns(y=price), "y", model="linear", candidates=1),
+        "dated": tw.train(dated.with_columns(size=np.tile(size, 2)), "y", model="linear", candidates=1),
+        "forecast": tw.train(dated, "y", time="day", horizon=7),
         "clusters": tw.cluster(rows),
     }
     for name, model in saved.items():

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import tabwright as tw
 from tabwright import steps
-from tabwright.api import train as job
+from tabwright.api import training as job
 from tabwright.io.saved import archive
 from tabwright.preparation.holdout import holdout_fold
 from tabwright.preparation.problem import read_problem

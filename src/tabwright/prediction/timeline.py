@@ -10,7 +10,6 @@ from tabwright.core.record import Record
 from tabwright.core.schema import Column, series
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import LocalTable
-from tabwright.io.values.dates import MONTHS
 
 DAY = 86_400.0
 
@@ -48,6 +47,8 @@ class Timeline(Record):
 def part_numbers(values: pl.Series) -> Floats:
     """Numbers, or the names of months, or quarters written as `Q1`."""
     if not values.dtype.is_numeric():
+        from tabwright.io.values.dates import MONTHS  # Most models predict without the date parser.
+
         text = values.cast(pl.String).str.to_lowercase().str.strip_prefix("q")
         values = text.replace({name: str(month) for name, month in MONTHS.items()})
     return values.cast(pl.Float64, strict=False).to_numpy()

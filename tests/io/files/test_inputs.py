@@ -90,7 +90,7 @@ def everything():
     ],
 )
 def test_a_command_is_refused_before_it_works(capsys, monkeypatch, line, cause):
-    monkeypatch.setattr("tabwright.api.train.choose", lambda *_: pytest.fail("The search began."))
+    monkeypatch.setattr("tabwright.api.training.choose", lambda *_: pytest.fail("The search began."))
     before = everything()
     assert call(f"{line} --overwrite") == 2
     assert cause in capsys.readouterr().err and everything() == before

@@ -18,8 +18,10 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("name", ["classes", "amounts", "clusters"])
+@pytest.mark.parametrize("name", ["classes", "amounts", "clusters", "dated", "forecast"])
 def test_a_model(folder, name):
+    if folder.name == "version-1" and name in ("dated", "forecast"):
+        pytest.skip("version 1 had no such model")
     model = tw.load(folder / f"{name}.tabwright")
     assert_frame_equal(
         model.predict(folder / "rows.csv"), pl.read_parquet(folder / f"{name}.parquet"), rel_tol=1e-8
