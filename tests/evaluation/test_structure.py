@@ -104,6 +104,18 @@ def test_a_year_that_never_changes_is_part_of_the_date():
     assert "was tested up to" in run.predict({"x": 0.0, "year": 2022, "month": 1, "day": 1})["notes"]
 
 
+@pytest.mark.parametrize("rows", [80, 700])
+@pytest.mark.parametrize("first", [0.1, 0.38, 0.9])
+def test_few_uneven_and_missing_dates_still_give_a_model(rows, first):
+    random = np.random.default_rng(0)
+    month = random.choice(7, rows, p=[first, *[(1 - first) / 6] * 6])
+    day = pl.Series((np.datetime64("2024-01") + month).astype("datetime64[D]")).scatter([1, 2], None)
+    table = pl.DataFrame({"day": day, "x": random.normal(size=rows), "y": month + random.normal(size=rows)})
+    run = tw.train(table, "y", **QUICK)
+    assert ("by time" in run.summary.scored_on) == (first < 0.4)
+    assert run.predict(table)["low"].is_finite().all()
+
+
 def test_a_birthday_and_a_year_of_make_are_no_times():
     table = ALIKE.with_columns(birth_date=np.datetime64("1960-01-01") + 200 * LEVEL, year=1990 + LEVEL // 2)
     assert timelines_in(dataset(table)) == []

@@ -107,9 +107,8 @@ def try_stricter_splits(
         if matters and (own := [name for name in names_of(structure) if name in data.schema]):
             outcomes = min(outcomes, predicted(strict.without(own), folds), key=mean_loss)
             matters = _is_worse(outcomes, shuffled)
-        if (
-            not matters and strict.times is not None
-        ):  # Without the dates, what moves with time is in the errors.
+        if not matters and strict.times is not None:
+            # Without the dates, what moves with time is in the errors.
             undated = data.without(name for each in timelines for name in each.names if name in data.schema)
             periods = periods_of(strict.times, int(np.clip(len(data) // 40, 4, 10)))
             matters = _share_between(predicted(undated, mixed), periods) > _WANDERING

@@ -52,7 +52,11 @@ def timelines_in(data: Dataset) -> list[Timeline]:
     found = [Timeline((column,)) for column in columns if column.kind == "date"]
     found += _dates_in_parts(data.frame, columns)
     found = found or [Timeline((c,)) for c in columns if c.kind == "number" and _counts_time(c, data)]
-    return [each for each in found if len(np.unique(each.times(data.frame))) >= _LEAST_TIMES]
+    sizes = (np.unique(each.times(data.frame), return_counts=True)[1] for each in found)
+    # Where most rows have one date, such as that of an import, there are no periods to hold out.
+    return [
+        t for t, n in zip(found, sizes, strict=True) if len(n) >= _LEAST_TIMES and n.max() < 0.4 * len(data)
+    ]
 
 
 def _dates_in_parts(frame: pl.DataFrame, columns: list[Column]) -> Iterator[Timeline]:
