@@ -56,6 +56,7 @@ def test_a_small_difference_between_entities_changes_no_headline():
     assert not summary.findings
 
 
+@pytest.mark.slow
 def test_the_whole_ensemble_is_scored_on_entities_that_chose_nothing(monkeypatch):
     from tabwright.api import training as job
 
@@ -78,6 +79,7 @@ def test_the_whole_ensemble_is_scored_on_entities_that_chose_nothing(monkeypatch
     assert len(scored) > 90 and chose.isdisjoint(scored)
 
 
+@pytest.mark.slow
 def test_new_and_known_entities_each_get_the_ensemble_that_suits_them(tmp_path):
     rows = patients(100, 12)
     tw.train(rows[:1000], "ill", model="boosting", candidates=1).save(tmp_path / "run")
@@ -125,6 +127,7 @@ def test_a_birthday_and_a_year_of_make_are_no_times():
     )
 
 
+@pytest.mark.slow
 def test_a_random_walk_is_scored_by_time_with_intervals_that_hold():
     covered, inside = [], []
     for rows in map(walk, range(6)):
@@ -145,6 +148,7 @@ def test_intervals_widen_with_distance_and_a_far_row_gets_a_note(tmp_path):
     assert ["was tested up to" in (note or "") for note in made["notes"]] == [False] * 4 + [True]
 
 
+@pytest.mark.slow
 def test_rows_among_the_training_dates_lose_nothing_to_the_choice_by_time():
     rows = walk(2).sample(fraction=1, shuffle=True, seed=0)
     found, shuffled = (
@@ -154,6 +158,7 @@ def test_rows_among_the_training_dates_lose_nothing_to_the_choice_by_time():
     assert found.test["rmse"].value < 1.1 * shuffled.test["rmse"].value < rows["y"].std() / 2
 
 
+@pytest.mark.slow
 def test_a_leak_does_not_group_the_test(real_data):
     summary = tw.train(real_data / "bechdel_films.csv", "binary", candidates=2).summary
     assert "code" in summary.excluded and "unseen" not in summary.scored_on

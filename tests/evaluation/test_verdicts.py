@@ -18,6 +18,7 @@ def kinds(run):
     return {finding.kind: finding for finding in run.summary.findings}
 
 
+@pytest.mark.slow
 def test_store_sales_are_measured_against_last_year(real_data):
     run = tw.train(real_data / "walmart_store_sales.csv", "Weekly_Sales", **QUICK)
     sales = tw.read(real_data / "walmart_store_sales.csv").sort("Store", "Date")
@@ -53,6 +54,7 @@ def test_always_zero_is_the_rule_for_the_absolute_error_of_rare_amounts():
     assert run.evaluate(table[2000:]).state != "holds"
 
 
+@pytest.mark.slow
 def test_evaluate_ends_with_a_verdict(real_data, tmp_path):
     table = tw.read(real_data / "telco_churn.csv", types={"Churn": "category"})
     run, new = tw.train(table[:5000], "Churn", **QUICK), table[5000:]
@@ -143,6 +145,7 @@ def test_it_says_when_no_row_is_predicted_positive():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_clean_table_gives_no_note(seed):
     day = np.datetime64("2024-01-01") + np.random.default_rng(seed).integers(700, size=1500)
     for table, target in ((churn(1500, seed), "churned"), (spend(1500, seed), "spend")):
@@ -165,6 +168,7 @@ def test_an_amount_that_follows_from_the_target_is_asked_about():
     assert kinds(tw.train(table, "spend", **QUICK))["dominant_column"].columns == ("tip",)
 
 
+@pytest.mark.slow
 def test_the_terminal_shows_five_findings_with_the_gravest_first(tmp_path, capsys):
     table, random = churn(), np.random.default_rng(0)
     spellings = ["Low Fat", "low fat", "LF", "Regular", "reg"]

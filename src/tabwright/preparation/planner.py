@@ -354,7 +354,8 @@ class Planner:
     def _group_comparisons(self) -> Iterator[Choice]:
         free = [c.name for c in self.numbers if c.name not in self.constrained]
         measured = [name for name in free if series(self.frame, name).n_unique() > 20][:12]
-        for name in self.groupings if measured else ():
+        # After a selection, a fold may lack the column to group by.
+        for name in self.groupings if measured and not self.after_steps else ():
             reason = f"A value may matter by how it compares with others of its {name!r}."
             yield Choice(
                 steps.GroupStats(measured, by=[name], method=("difference", "mean"), min_count=5), reason
