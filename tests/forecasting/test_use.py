@@ -124,7 +124,7 @@ def test_the_command_line(call, run):
     code, out, err = call(
         "train sales.csv --target sales --time date --horizon 7 --candidates 3 --known promotion"
     )
-    assert (code, err) == (0, "")
+    assert (code, err.strip()) == (0, "")  # An older Rich prints a blank line.
     assert all(words in out for words in ("3 series by 'shop'", "each day", "MASE", "WAPE", "holds the last"))
     with open("runs/sales/summary.json", encoding="utf-8") as file:
         assert json.load(file)["test"].keys() >= {"mase", "wape"}

@@ -11,7 +11,7 @@ from tabwright.core.record import RECORD_CLASSES
 def own_modules() -> list[str]:
     """The user's modules that have defined a step or a record, which another process would need too."""
     modules = dict.fromkeys(cls.__module__ for cls in RECORD_CLASSES.values())
-    return [name for name in modules if not name.startswith("tabwright.")]
+    return [name for name in modules if name in sys.modules and not name.startswith("tabwright.")]
 
 
 def import_own(given: str) -> None:
