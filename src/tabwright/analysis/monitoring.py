@@ -8,7 +8,7 @@ import polars as pl
 
 from tabwright.analysis.new_rows_score import Evaluation, evaluation_of, labelled_rows, outcomes_on
 from tabwright.analysis.prediction_drift import NAME, as_column
-from tabwright.analysis.score_over_time import Period, has_worsened_lately, periods_of, times_of
+from tabwright.analysis.score_over_time import PeriodScore, has_worsened_lately, scores_by_period, times_of
 from tabwright.analysis.two_models import about_seen_rows
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.findings import Finding
@@ -65,7 +65,7 @@ class Checks(Result):
     expected: Estimate | None
     """The score in training."""
     time: str | None
-    periods: list[Period]
+    periods: list[PeriodScore]
     findings: list[Finding]
 
     @property
@@ -102,7 +102,7 @@ def checks_of(
         evaluation = evaluation_of(model, labelled, outcomes, [], expected)
         if (times := times_of(model, labelled, options.time, name)[1]) is not None:
             metric = metric_named(model.metric, outcomes.classes)
-            periods = periods_of(times, outcomes, metric)
+            periods = scores_by_period(times, outcomes, metric)
             lately = has_worsened_lately(periods, metric, expected)
     labels = _drift(by_name[target], None) if evaluation and target in by_name else None
     predictions = _predictions(model, frame, any(each.status != "steady" for each in columns))

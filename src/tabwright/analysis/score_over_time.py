@@ -23,7 +23,7 @@ _MATTERS, _MARGIN = 0.1, 1.5
 """The latest period is a second look at the same rows, so it takes more evidence than the first."""
 
 
-class Period(Result):
+class PeriodScore(Result):
     name: str
     rows: int
     score: Estimate | None
@@ -56,7 +56,7 @@ def times_of(
     return ", ".join(timeline.names), times
 
 
-def periods_of(times: pl.Series, outcomes: Outcomes, metric: Metric) -> list[Period]:
+def scores_by_period(times: pl.Series, outcomes: Outcomes, metric: Metric) -> list[PeriodScore]:
     """By the shortest calendar unit that gives few enough periods. Numbers are cut into equal shares."""
     most = min(_MOST_PERIODS, times.count() // _LEAST_ROWS)
     if most < 2:
@@ -78,11 +78,13 @@ def periods_of(times: pl.Series, outcomes: Outcomes, metric: Metric) -> list[Per
         # Within one period, blocks of time would leave too few units to resample.
         rows = replace(rows, units=np.arange(len(rows.truth))) if np.unique(rows.units).size < 10 else rows
         score = estimates([metric], rows).get(metric.name) if len(rows.truth) >= _LEAST_ROWS else None
-        periods.append(Period(name, len(rows.truth), score))
+        periods.append(PeriodScore(name, len(rows.truth), score))
     return periods if len(periods) > 1 else []
 
 
-def has_worsened_lately(periods: Sequence[Period], metric: Metric, expected: Estimate | None) -> str | None:
+def has_worsened_lately(
+    periods: Sequence[PeriodScore], metric: Metric, expected: Estimate | None
+) -> str | None:
     """A verdict, where good earlier periods would hide that the latest is clearly worse than training."""
     latest = next((each for each in reversed(periods) if each.score), None)
     if not (latest and latest.score and expected):

@@ -111,16 +111,17 @@ def try_stricter_splits(
             # Without the dates, what moves with time is in the errors.
             undated = data.without(name for each in timelines for name in each.names if name in data.schema)
             periods = periods_of(strict.times, int(np.clip(len(data) // 40, 4, 10)))
-            matters = _share_between(predicted(undated, mixed), periods) > _WANDERING
+            matters = _error_share_between(predicted(undated, mixed), periods) > _WANDERING
         elif not matters and mean_loss(outcomes) > _WORSE * mean_loss(shuffled):
-            matters = _share_between(outcomes, strict.units) > _ALIKE  # A better model would make more of it.
+            # A better model would make more of it.
+            matters = _error_share_between(outcomes, strict.units) > _ALIKE
         trials.append(SplitTrial(structure, shuffled, outcomes, matters, structure not in optional))
         if matters and trials[-1].is_binding:
             break
     return trials
 
 
-def _share_between(outcomes: Outcomes, groups: Positions) -> float:
+def _error_share_between(outcomes: Outcomes, groups: Positions) -> float:
     """The share of the errors' variance that lies between groups of rows, or 0 if chance could explain it."""
     truth = np.eye(outcomes.classes)[outcomes.truth] if outcomes.classes else outcomes.truth[:, None]
     errors = truth - outcomes.predicted
