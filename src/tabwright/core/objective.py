@@ -54,9 +54,15 @@ class Objective(Record):
             return float(np.expm1(np.average(np.log1p(np.maximum(y, 0)), weights=weight)))
         return float(np.quantile(y, self.level, weights=self.row_weights(y, weight), method="inverted_cdf"))
 
-    def row_weights(self, y: NDArray[Any], weight: Floats) -> Floats:
-        """A relative error is an absolute one in which small values count for more."""
+    def row_weights(self, y: NDArray[Any], weight: Floats, mean: float | None = None) -> Floats:
+        """A relative error is an absolute one in which small values count for more.
+
+        Parts of one table are weighed alike if they are given the same `mean`, from `mean_weight`.
+        """
         if self.kind != "relative":
             return weight
         relative = weight / np.where(y == 0, np.inf, np.abs(y))
-        return relative / relative.mean() if relative.any() else weight
+        return relative / (mean or relative.mean()) if relative.any() else weight
+
+    def mean_weight(self, y: NDArray[Any], weight: Floats) -> float:
+        return float(self.row_weights(y, weight, 1.0).mean())
