@@ -13,10 +13,12 @@ from tabwright.core.objective import Objective
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned, Worker
 from tabwright.models.losses import slopes
 
 _MOST_ROUNDS = 3000
+_MINUTES_TO_WAIT = 20
+"""For another worker, before the fit fails."""
 _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*")
 """Lines that are optional in LightGBM's format, and make up half of its size."""
 _RANGES, _RANGE = re.compile(r"\nfeature_infos=.*"), re.compile(r"\[\S*\]")
@@ -102,6 +104,10 @@ class Boosting(Learner):
     def takes_objective(self) -> bool:
         return self.loss is None
 
+    @property
+    def scales_by(self) -> Literal["together"] | None:
+        return None if self.linear_leaves else "together"  # LightGBM fits those on one machine only.
+
     def validate(self) -> None:
         if self.linear_leaves and self.loss == "absolute":
             raise UsageError("linear_leaves cannot be fitted by the absolute loss. Use loss='huber'.")
@@ -114,13 +120,28 @@ class Boosting(Learner):
         return Inputs(np.where(np.isnan(rows.x.sum(axis=0)), np.nan, typical), fills=True, factors=None)
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
-        import lightgbm
-
         settings = self._settings(rows, fit_options)
         categories = _categories(rows) if self.whole_categories and not self.linear_leaves else ()
         if any(rows.directions):  # LightGBM does not constrain the slopes of linear leaves.
             others = np.delete(rows.directions, [column for each in categories for column in each]).tolist()
             settings |= {"monotone_constraints": [0] * len(categories) + others, "linear_tree": False}
+        if not fit_options.all_rows:
+            return self._boost(rows, settings, categories, fit_options)
+        # With no clock and the same held-out rows, all workers stop at the same round.
+        alike = FitOptions(fit_options.seed, fit_options.validation)
+        return fit_options.all_rows.together(
+            lambda share, worker: self._boost(share, settings | _as_worker(worker), categories, alike)
+        )
+
+    def _boost(
+        self,
+        rows: Samples,
+        settings: dict[str, Any],
+        categories: tuple[tuple[int, ...], ...],
+        fit_options: FitOptions,
+    ) -> tuple[Predictor, Tuned]:
+        import lightgbm
+
         own_slopes = None
         # LightGBM sets a quantile's leaves after growing the tree, which breaks constraints and slopes.
         if settings["objective"] in ("quantile", "l1") and (self.linear_leaves or any(rows.directions)):
@@ -148,6 +169,8 @@ class Boosting(Learner):
                 best_loss, best = loss, done
             if done > best * 1.15 + 2 / self.learning_rate or fit_options.is_spent:
                 break
+        if "machines" in settings:
+            booster.free_network()
         # The text ends with tables of importance and settings, which prediction does not need.
         text = booster.model_to_string(num_iteration=best).partition("\nfeature_importances:")[0]
         text = _RANGES.sub(lambda ranges: _RANGE.sub("[0:1]", ranges[0]), _BOOKKEEPING.sub("", text))
@@ -185,6 +208,19 @@ class Boosting(Learner):
             "seed": fit_options.seed,
             "verbosity": -1,
         }
+
+
+def _as_worker(worker: Worker) -> dict[str, Any]:
+    """LightGBM's data-parallel learner adds up the workers' histograms, so all grow the same trees."""
+    network = {
+        "tree_learner": "data",
+        "pre_partition": True,
+        "machines": ",".join(worker.addresses),
+        "num_machines": len(worker.addresses),
+        "local_listen_port": worker.port,
+        "time_out": _MINUTES_TO_WAIT,
+    }
+    return {"num_threads": worker.threads} | (network if worker.addresses else {})
 
 
 def _regression_settings(objective: Objective, loss: str | None) -> dict[str, Any]:

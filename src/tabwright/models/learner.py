@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Event
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,6 +92,29 @@ class Samples:
         return float(np.average(-np.log(np.maximum(given, 1e-15)), weights=self.weight))
 
 
+class Worker(NamedTuple):
+    """One of the processes that fit a model together."""
+
+    threads: int
+    port: int
+    addresses: Sequence[str]
+    """Of all of them, as `host:port`. Empty for one that works alone."""
+
+
+class AllRows(Protocol):
+    """Training rows that stay in partitions. The functions that are given run where those lie."""
+
+    def mapped(self, change: Callable[[Samples], Samples]) -> "AllRows": ...
+
+    def total(self, summand: Callable[[Samples], Floats]) -> Floats:
+        """The sum of a vector over the partitions, in one pass."""
+        ...
+
+    def together(self, work: Callable[[Samples, Worker], Any]) -> Any:
+        """Workers run at once, each on an even share of the rows. The result is that of the first."""
+        ...
+
+
 class OutOfTime(Exception):
     """A fit was given up, with nothing usable."""
 
@@ -104,6 +127,14 @@ class FitOptions:
     deadline: float = math.inf
     """On the `time.monotonic` clock. Learners that improve gradually stop there."""
     stop: Event | None = None
+    all_rows: AllRows | None = None
+    """For a learner that `scales_by` some means. The rows in memory are then a sample of these, with every
+    class, and with two values of every column that varies."""
+
+    def on(self, change: Callable[[Samples], Samples]) -> "FitOptions":
+        """With the same change to all the rows that it holds."""
+        held, rows = self.validation, self.all_rows
+        return replace(self, validation=held and change(held), all_rows=rows and rows.mapped(change))
 
     @property
     def can_tune(self) -> bool:
@@ -224,6 +255,11 @@ class Learner(Options):
         """Whether `learn` follows `rows.directions`."""
         return False
 
+    @property
+    def scales_by(self) -> Literal["total", "together"] | None:
+        """The method of `AllRows` by which `learn` can use rows that are not in memory."""
+        return None
+
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
         """Fit on adapted rows: every class is present, and a numeric target is standardised.
 
@@ -256,17 +292,17 @@ class Learner(Options):
         if self.open_options() and not fit_options.can_tune:
             return self._tune_then_fit(rows, fit_options, type(self).fit)
         outer, adapt = (_adapter_for_classes if rows.classes else _adapter_for_values)(self, rows)
-        validation = fit_options.validation and adapt(fit_options.validation)
-        if validation and not len(validation.y):
-            validation = adapt(rows)  # It held only classes that training lacks.
-        inner, tuned = self.learn(adapt(rows), replace(fit_options, validation=validation))
+        own = fit_options.on(adapt)
+        if own.validation and not len(own.validation.y):
+            own = replace(own, validation=adapt(rows))  # It held only classes that training lacks.
+        inner, tuned = self.learn(adapt(rows), own)
         adapted = replace(outer, inner=inner)
         is_deviance = rows.objective.kind == "deviance"
         if is_deviance or (adapted.scale != "plain" and rows.objective.aims_at_mean):
             # Undoing a curved scale gives a middle value, which lies below the mean.
             some = rows if is_deviance else rows.at_most(1000, fit_options.seed)
-            actual = some.weight @ some.y
-            predicted = some.weight @ adapted.predict_at(some.x, some.index)[:, 0]
+            totals = partial(_actual_and_predicted, adapted)
+            actual, predicted = fit_options.all_rows.total(totals) if fit_options.all_rows else totals(some)
             adapted = replace(adapted, correction=float(actual / predicted) if predicted > 0 else 1.0)
         return adapted, tuned
 
@@ -296,8 +332,15 @@ class Baseline(Learner):
         return Constant(value / value.sum() if rows.classes else value), {}
 
 
+def _actual_and_predicted(predictor: Predictor, rows: Samples) -> Floats:
+    return np.array([rows.weight @ rows.y, rows.weight @ predictor.predict_at(rows.x, rows.index)[:, 0]])
+
+
 _Adapter = tuple[Adapted, Callable[[Samples], Samples]]
-"""An adapter that has no inner predictor yet, and the function that adapts rows for `learn`."""
+"""An adapter that has no inner predictor yet, and the function that adapts rows for `learn`.
+
+That function may be sent to other machines, so it holds no rows.
+"""
 
 
 def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
@@ -307,12 +350,14 @@ def _adapter_for_classes(learner: Learner, rows: Samples) -> _Adapter:
     position = np.full(rows.classes, -1)
     position[present] = range(len(present))
 
-    rows = replace(rows, directions=inputs.directions(rows.directions))
+    directions = inputs.directions(rows.directions)
 
     def adapt(some: Samples) -> Samples:
         some = some if (position[some.y] >= 0).all() else some.take(position[some.y] >= 0)
         x, y = inputs.apply(some.x), position[some.y]
-        return replace(rows, x=x, y=y, weight=some.weight * boost[y], classes=len(present), index=some.index)
+        return replace(
+            some, x=x, y=y, weight=some.weight * boost[y], classes=len(present), directions=directions
+        )
 
     spread = np.eye(rows.classes)[present] / boost[:, None]
     # A class that training lacks keeps the chance of half a row, and one with no votes a tenth of one.
@@ -341,12 +386,12 @@ def _adapter_for_values(learner: Learner, rows: Samples) -> _Adapter:
         centre, unit = 0.0, rows.constant()[0]
     elif inner.kind == "quantile":
         centre = inner.best_constant(y, outer.row_weights(rows.y, rows.weight))
-    rows = replace(rows, directions=inputs.directions(rows.directions))
+    directions, mean_weight = inputs.directions(rows.directions), outer.mean_weight(rows.y, rows.weight)
 
     def adapt(some: Samples) -> Samples:
         x, y = inputs.apply(some.x), (rescaled(some.y) - centre) / unit
-        weight = outer.row_weights(some.y, some.weight)
-        return replace(rows, x=x, y=y, weight=weight, index=some.index, objective=inner)
+        weight = outer.row_weights(some.y, some.weight, mean_weight)
+        return replace(some, x=x, y=y, weight=weight, objective=inner, directions=directions)
 
     limit = math.inf if scale == "plain" and not has_link else y.max()
     floor = rows.y.mean() * (1e-4 if has_link else 0.02) if outer.kind == "deviance" else -math.inf
