@@ -202,7 +202,7 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
                 note = f"{name}: '" + values + "' was rare or unseen in training"
             said = f"{name!r} has a category that {what} in ", _ROWS, ", such as "
             report("unseen_category", unseen, note, *said, *examples(values.filter(unseen)), ".")
-    if column.low is None or column.high is None:
+    if not (usual := usual_range(column)):
         return
     numbers = (values.dt.date() if column.kind == "date" else values).cast(pl.Float64)
     numbers = without(numbers, numbers.is_in(column.sentinels))
@@ -218,8 +218,7 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
         message = f"{name!r} is {change}. Check its unit and its decimal mark."
         report("scale_jump", numbers.is_not_null(), f"{name}: the column is {change}", message)
         return
-    margin = (column.high - column.low) or abs(column.high)
-    far = ~numbers.is_between(column.low - margin, column.high + margin).fill_null(True)
+    far = ~numbers.is_between(*usual).fill_null(True)
     if far.any():
         ends = pl.Series([column.low, column.high])
         low, high = (
@@ -229,6 +228,14 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
         outside, span = "is far outside the training range of ", Quote(f"{low} to {high}")
         note = f"{name}: " + as_text(values) + f" {outside}{span}"
         report("out_of_range", far, note, f"{name!r} {outside}", span, " in ", _ROWS, ".")
+
+
+def usual_range(column: ColumnFormat) -> tuple[float, float] | None:
+    """A number or a day outside it is far from those of training."""
+    if column.low is None or column.high is None:
+        return None
+    margin = (column.high - column.low) or abs(column.high)
+    return column.low - margin, column.high + margin
 
 
 def largest_fraction(column: ColumnFormat) -> float:
