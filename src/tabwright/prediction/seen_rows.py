@@ -16,8 +16,8 @@ from tabwright.core.frames import as_numbers
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, series
 
-_BITS_PER_ROW = 2
-_MOST_ALIKE = 0.3
+BITS_PER_ROW = 2
+MOST_ALIKE = 0.3
 _STANDARD_ERRORS = 3.0
 
 
@@ -30,18 +30,18 @@ class SeenRows(Record, eq=False):
     @classmethod
     def of(cls, frame: pl.DataFrame, columns: Sequence[Column]) -> Self | None:
         """None where rows are often alike, since new rows would then equal old ones by chance."""
-        hashes = _hashes(frame, columns)
+        hashes = hashes_of(frame, columns)
         alike = float(1 - (np.unique(hashes, return_counts=True)[1] == 1).sum() / frame.height)
-        if alike > _MOST_ALIKE:
+        if alike > MOST_ALIKE:
             return None
-        bits = np.zeros(8 * (_BITS_PER_ROW * frame.height // 8 + 1), bool)
+        bits = np.zeros(8 * (BITS_PER_ROW * frame.height // 8 + 1), bool)
         bits[hashes % np.uint64(len(bits))] = True
         return cls(tuple(columns), np.packbits(bits), alike)
 
     def suspects(self, frame: pl.DataFrame) -> tuple[NDArray[np.bool_], float]:
         """The rows that may have been in training, and about what share was. None, if chance explains it."""
         bits = np.unpackbits(self.bits).astype(bool)
-        distinct, position = np.unique(_hashes(frame, self.columns), return_inverse=True)
+        distinct, position = np.unique(hashes_of(frame, self.columns), return_inverse=True)
         matches = bits[distinct % np.uint64(len(bits))]
         chance = 1 - (1 - bits.mean()) * (1 - self.alike)
         excess = matches.sum() - chance * len(matches)
@@ -50,7 +50,7 @@ class SeenRows(Record, eq=False):
         return matches[position], float(excess / len(matches) / (1 - chance))
 
 
-def _hashes(frame: pl.DataFrame, columns: Sequence[Column]) -> NDArray[np.uint64]:
+def hashes_of(frame: pl.DataFrame, columns: Sequence[Column]) -> NDArray[np.uint64]:
     """Polars' own hashes change between its versions. These also survive a trip through 32-bit floats."""
     hashes = np.zeros(frame.height, np.uint64)
     for column in columns:
