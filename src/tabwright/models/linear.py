@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -11,8 +12,9 @@ from tabwright.core.options import Positive, Share
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.linear_solver import loss_and_gradient, minimised, minimised_on_all
 from tabwright.models.link import fit_link, softmax
-from tabwright.models.losses import losses, mean_of, slopes
+from tabwright.models.losses import mean_of
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
 
@@ -53,8 +55,20 @@ class Linear(SplineLearner):
     flexibility = ("strength", (1000.0, 100.0, 10.0, 1.0, 0.1))
     search_space: ClassVar[SearchSpace] = {"knots": (0, 2, 5, 10, 20)}
     takes_objective = can_be_monotone = True
+    scales_by = "total"
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
+        fitted, tuned = self._learn_in_memory(rows, fit_options)
+        if not fit_options.all_rows:
+            return fitted, tuned
+        start, strength = (
+            np.vstack([fitted.coefficients, fitted.intercept]),
+            self.strength or tuned["strength"],
+        )
+        weights = minimised_on_all(fit_options.all_rows, start, rows, strength, self.penalty == "l1")
+        return _as_predictor(weights, rows), tuned
+
+    def _learn_in_memory(self, rows: Samples, fit_options: FitOptions) -> tuple[WeightedSum, Tuned]:
         if self.strength is not None:
             return next(self._path(rows, [self.strength], fit_options.seed)), {}
         assert fit_options.validation
@@ -102,33 +116,15 @@ class Linear(SplineLearner):
 
 
 def _bounded_path(rows: Samples, strengths: list[float], is_lasso: bool) -> Iterator[WeightedSum]:
-    """For any objective or two classes, and with the coefficients' signs set by `rows.directions`.
-
-    Each coefficient is a positive part less a negative one, which makes the lasso smooth and signs bounds.
-    """
-    from scipy.optimize import minimize
-
-    width, objective = rows.x.shape[1], rows.objective
-    signs = np.array(rows.directions or [0] * width)
-    bounds = [(0, None if allowed else 0) for allowed in (*(signs >= 0), *(signs <= 0))] + [(None, None)]
-
-    def cost(values: Floats, strength: float) -> tuple[float, Floats]:
-        parts, coefficients = values[:-1], values[:width] - values[width:-1]
-        scores = rows.x @ coefficients + values[-1]
-        if rows.classes:
-            each, slope = np.logaddexp(0, scores) - rows.y * scores, softmax(scores[:, None])[:, 1] - rows.y
-        else:
-            each, slope = losses(objective, rows.y, scores), slopes(objective, rows.y, scores)
-        pull = (slope := slope * rows.weight) @ rows.x
-        penalty, push = (parts.sum(), 1.0) if is_lasso else (parts @ parts / 2, parts)
-        gradient = np.append(np.concatenate([pull, -pull]) + strength * push, slope.sum())
-        return (rows.weight @ each + strength * penalty) / len(scores), gradient / len(scores)
-
-    values, limits = np.zeros(2 * width + 1), {"maxiter": 150, "ftol": 1e-8}
+    """For any objective or two classes, and with the coefficients' signs set by `rows.directions`."""
+    weights = np.zeros((rows.x.shape[1] + 1, 1))
     for strength in strengths:
-        values = minimize(cost, values, (strength,), "L-BFGS-B", True, bounds=bounds, options=limits).x
-        coefficients = (values[:width] - values[width:-1])[:, None]
-        yield WeightedSum(coefficients, values[-1:], bool(rows.classes), objective.kind == "deviance")
+        weights = minimised(partial(loss_and_gradient, rows), weights, rows, strength, is_lasso)
+        yield _as_predictor(weights, rows)
+
+
+def _as_predictor(weights: Floats, rows: Samples) -> WeightedSum:
+    return WeightedSum(weights[:-1], weights[-1], bool(rows.classes), rows.objective.kind == "deviance")
 
 
 class Discriminant(SplineLearner):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Ordered(Learner):
     def can_be_monotone(self) -> bool:
         return bool(self.regressor.can_be_monotone)
 
+    @property
+    def scales_by(self) -> Literal["total", "together"] | None:
+        return self.regressor.scales_by
+
     def settled(self, tuned: Sequence[Tuned], growth: float = 1.0) -> Self:
         own = [{name: v for name, v in each.items() if name in self.tunable} for each in tuned]
         others = [{name: v for name, v in each.items() if name not in self.tunable} for each in tuned]
@@ -63,9 +67,7 @@ class Ordered(Learner):
             return replace(some, y=np.array(self.ranks, float)[some.y], classes=0)
 
         held = fit_options.validation
-        score, tuned = self.regressor.fit(
-            ranked(rows), replace(fit_options, validation=held and ranked(held))
-        )
+        score, tuned = self.regressor.fit(ranked(rows), fit_options.on(ranked))
         some = rows.at_most(_MOST_ROWS, fit_options.seed)
         # Half a row of each class keeps a chance for those that training lacks.
         shares = (rows.constant() + 0.5 / len(rows.y))[np.argsort(self.ranks)]
