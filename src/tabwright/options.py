@@ -56,7 +56,15 @@ _Master = Annotated[str | None, Flag("URL", "Engine")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProfileOptions(ReadOptions):
+class TableOptions(ReadOptions):
+    engine: _Engine = None
+    """`local`, `streaming` or `spark`. By default, the table is read into memory."""
+    master: _Master = None
+    """The URL of Spark's master."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileOptions(TableOptions):
     target: Annotated[str | None, Flag("COL")] = field(default=None, kw_only=False)
     """The column that a model would predict. Its values are never changed on a guess."""
     task: _Task = None

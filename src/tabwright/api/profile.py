@@ -1,9 +1,11 @@
 """`tw.profile`."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tabwright.api.read_partitioned import read_partitioned
 from tabwright.core.errors import TabwrightError, suggestion
 from tabwright.core.findings import warn_of
 from tabwright.core.formatting import as_json
@@ -54,8 +56,9 @@ def profile(source: Any, options: ProfileOptions) -> ProfileReport:
     'Impute'
     """
     target, task = options.target, options.task
-    reading = read_table(source, options, target=target)
-    warn_of(reading.findings)
+    large = read_partitioned(source, options, target)
+    reading = large.sample if large else read_table(source, options, target=target)
+    warn_of(findings := large.findings if large else reading.findings)
     if target is not None and target not in reading.schema:
         raise TabwrightError(
             f"{reading.name} has no column {target!r}. {suggestion(target, reading.schema.names)}"
@@ -67,5 +70,9 @@ def profile(source: Any, options: ProfileOptions) -> ProfileReport:
         Fitting(LocalTable.of(frame), schema, task=task).target().classes
     )
     found = profile_of(frame, schema, reading.name, has_classes=has_classes, cells=_CELLS)
-    noticed = [f for f in reading.findings if (f.kind, f.columns) != ("identifier", (target,))]
+    if large:
+        rows, missing = large.counts()
+        columns = tuple(replace(column, missing=missing[column.name]) for column in found.columns)
+        found = replace(found, rows=rows, columns=columns)
+    noticed = [f for f in findings if (f.kind, f.columns) != ("identifier", (target,))]
     return ProfileReport(**vars(advised(found, noticed)))
