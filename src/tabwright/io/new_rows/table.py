@@ -196,10 +196,8 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
     if column.categories:
         unseen = sound & ~values.is_in(column.categories).fill_null(True)
         if unseen.any():
-            what, note = "training did not have", f"{name}: unseen category '" + values + "'"
-            if column.pooled:
-                what = "was rare or unseen in training"
-                note = f"{name}: '" + values + "' was rare or unseen in training"
+            what = "was rare or unseen in training" if column.pooled else "training did not have"
+            note = unseen_note(column, values)
             said = f"{name!r} has a category that {what} in ", _ROWS, ", such as "
             report("unseen_category", unseen, note, *said, *examples(values.filter(unseen)), ".")
     if not (usual := usual_range(column)):
@@ -228,6 +226,13 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
         outside, span = "is far outside the training range of ", Quote(f"{low} to {high}")
         note = f"{name}: " + as_text(values) + f" {outside}{span}"
         report("out_of_range", far, note, f"{name!r} {outside}", span, " in ", _ROWS, ".")
+
+
+def unseen_note(column: ColumnFormat, value: Any) -> Any:
+    """For one text, or a series of them."""
+    if column.pooled:
+        return f"{column.name}: '" + value + "' was rare or unseen in training"
+    return f"{column.name}: unseen category '" + value + "'"
 
 
 def usual_range(column: ColumnFormat) -> tuple[float, float] | None:

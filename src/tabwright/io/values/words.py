@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -95,7 +96,7 @@ def nearest_known(words: Iterable[str], known: Sequence[str], rule: CaseRule = "
     >>> nearest_known(["BASIC", "501.0", "gold", "mW", "ab-12"], ["basic", "00501", "MW", "AB-12"])
     {'BASIC': 'basic', '501.0': '00501'}
     """
-    by_spelling, by_meaning = _grouped(known, _folded), _grouped(known, _meaning)
+    by_spelling, by_meaning = _known_by(tuple(known))
     matches = {}
     for word in words:
         same = by_meaning.get(meaning, []) if (meaning := _meaning(word)) is not None else []
@@ -104,6 +105,12 @@ def nearest_known(words: Iterable[str], known: Sequence[str], rule: CaseRule = "
         if len(same) == 1:
             matches[word] = same[0]
     return matches
+
+
+@lru_cache(256)
+def _known_by(known: tuple[str, ...]) -> tuple[dict[Any, list[str]], dict[Any, list[str]]]:
+    """By spelling and by meaning. Kept, since each record or partition asks again."""
+    return _grouped(known, _folded), _grouped(known, _meaning)
 
 
 def _spelt_like(word: str, known: dict[str, list[str]], rule: CaseRule) -> list[str]:
