@@ -1,7 +1,7 @@
 """Reading the table, and running the steps that come before any split."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -56,6 +56,8 @@ class Assembled:
     """The columns that tell which row a prediction is for."""
     numbered: bool
     """Whether the table has no key, so that only its position tells which row is which."""
+    level_counts: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)
+    """The rows of each level in the whole table, where a model learned from more than this sample."""
 
     @property
     def format(self) -> TableFormat:

@@ -106,6 +106,7 @@ class Disclosure:
         for schema, frame in ((fitting.schema, fitting.table.frame), (reading.schema, reading.frame)):
             for column in (c for c in schema if c.kind == "category" and c.name in self.read):
                 counts = dict(series(frame, column.name).drop_nulls().alias("").value_counts().iter_rows())
+                counts |= self.assembled.level_counts.get(column.name, {})
                 if len(counts) > FEW_LEVELS and column.name not in targets:
                     rare[column.name] = {n for n in (*counts, *column.order) if counts.get(n, 0) < LEAST_ROWS}
         return rare

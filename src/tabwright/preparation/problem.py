@@ -1,7 +1,7 @@
 """From a raw table and the data options to labelled rows. Nothing here learns from the values."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,9 @@ from tabwright.io.values.context import KEPT_AS_TEXT
 from tabwright.options import DataOptions, ModelOptions
 from tabwright.preparation.assembly import Assembled, assemble
 from tabwright.preparation.objectives import aimed_target
+
+if TYPE_CHECKING:
+    from tabwright.preparation.whole_table import Origin
 
 LEAST_ROWS = 10
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE, _MOST_UNLABELLED = 50, 0.25, 20_000
@@ -40,6 +43,8 @@ class Problem:
     findings: list[Finding]
     row_numbers: pl.Series
     """Which data row of the file each row of `data` is, from 1. Missing if the recipe made other rows."""
+    whole: "Origin | None" = None
+    """Where the rest of the table lies, if that is on Spark."""
 
 
 def read_problem(source: Any, options: DataOptions) -> Problem:

@@ -1,4 +1,4 @@
-"""The rows that `train` learns from, when the table is too large for its budget or lies on Spark."""
+"""The rows that `train` searches on, when the table is too large for its budget or lies on Spark."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from tabwright.core.findings import Finding
 from tabwright.core.frames import only, row_hashes
 from tabwright.core.operations import Across
 from tabwright.core.schema import Column
-from tabwright.engines.choose import is_spark_frame, open_partitioned
+from tabwright.engines.choose import is_spark_frame, open_partitioned, spark_engine
 from tabwright.engines.partitioned.source import Chooser, PartitionedSource, at_random
 from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.dataset import Dataset, numbers_in
@@ -22,6 +22,7 @@ from tabwright.io.options import read_options
 from tabwright.options import TrainOptions
 from tabwright.preparation.assembly import Assembled, assemble
 from tabwright.preparation.problem import Problem, read_problem
+from tabwright.preparation.whole_table import Origin, places_of
 
 _CELLS_PER_CORE_SECOND = 120_000
 _LEAST_WIDTH = 20
@@ -68,8 +69,8 @@ def affordable_problem(table: Any, options: TrainOptions) -> Problem:
         )
         findings.append(Finding("sampled", message, options=("budget",)))
     if options.engine == "spark" or is_spark_frame(table):
-        message = f"Spark read the table, and the learners ran on the driver, on {len(numbers):,} rows."
-        findings.append(Finding("engine", message))
+        places = places_of(cells).gather(problem.row_numbers - 1)
+        problem = replace(problem, whole=Origin(spark_engine(table), source, places))
     return replace(
         problem,
         rows=problem.rows | {"read": total},

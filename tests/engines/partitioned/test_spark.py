@@ -186,7 +186,7 @@ def test_a_table_trains_and_predicts(engine, real_data, tmp_path):
             main(arguments)
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert summary["test"]["roc_auc"]["value"] > 0.8
-    assert any("on the driver" in finding["message"] for finding in summary["findings"])
+    assert summary["rows"]["used"] == summary["rows"]["read"] == 7043
     found, expected = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("spark", "local"))
     assert_same(found, expected, "predictions", 1e-9)
 

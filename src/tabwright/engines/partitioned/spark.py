@@ -4,15 +4,13 @@ Each of our partitions is one row of a Spark frame, as Arrow bytes, cached on th
 name and any Polars type survives, and Spark's planner meets the same few columns however wide the table is.
 """
 
-import json
 import os
-import re
 import sys
 import tempfile
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -42,18 +40,23 @@ from tabwright.engines.partitioned.partitions import (
     packed,
     stacked,
 )
+from tabwright.engines.partitioned.spark_errors import explained, sending_errors
+from tabwright.engines.partitioned.spark_workers import Job, is_local, run_together, worker_count
 from tabwright.engines.table import View
 
 _PARTITIONS = pa.schema(
     {"number": pa.int64(), "height": pa.int64(), "label": pa.binary(), "rows": pa.binary()}
 )
 _BUCKETED = pa.schema({"bucket": pa.int64(), "start": pa.int64(), "rows": pa.binary()})
-_SENT_ERROR = re.compile(r"tabwright-error:([0-9a-f]+)")
 _MOST_OUTPUT_PARTITIONS = 10_000
 _PARTITIONS_PER_TASK = 16
 _NUMBERS_PER_TASK = 1 << 32
 _PROBED_FROM, _PROBED_EVERY, _PROBES = 946_684_800, 7 * 86_400, 1900
 """Each week from 2000 to 2036."""
+_NO_CACHE = (
+    "The Spark engine keeps its partitions in Spark's cache, which this session refused. Use a cluster that "
+    "allows `persist`, or write the table as Parquet and use --engine streaming. The cause"
+)
 _LOOPBACK = "127.0.0.1"
 _SETTINGS = {
     "spark.log.level": "OFF",
@@ -77,6 +80,16 @@ _SPARK_TYPES: dict[Any, Any] = {
 class Spark:
     session: SparkSession
     partition_cells: int = 1_000_000
+
+    @property
+    def why_not_together(self) -> str | None:
+        """What keeps this session from running workers in barrier mode."""
+        if type(self.session).__module__.startswith("pyspark.sql.connect"):
+            return "a Spark Connect session does not tell how many tasks can run at once"
+        is_dynamic = str(self.session.conf.get("spark.dynamicAllocation.enabled", "false")).lower() == "true"
+        if is_dynamic and not is_local(self.session):
+            return "Spark refuses barrier mode while spark.dynamicAllocation.enabled is true"
+        return None
 
     def gather(self, makers: Sequence[Callable[[], Made]]) -> Partitions:
         def make(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -134,10 +147,11 @@ class SparkPartitions(Partitions):
 
     def __init__(self, engine: Spark, rows: DataFrame) -> None:
         # Spark finds a cache by its plan. With an equal plan, it would give the rows that a file once held.
-        self.rows = rows.withColumn("unique", sql.lit(uuid4().hex)).persist(StorageLevel.DISK_ONLY)
+        with explained(_NO_CACHE):
+            self.rows = rows.withColumn("unique", sql.lit(uuid4().hex)).persist(StorageLevel.DISK_ONLY)
         self._release = weakref.finalize(self, _forget, self.rows)
         self._release.atexit = False
-        with _explained():
+        with explained():
             labels = self.rows.select("number", "label").collect()
         super().__init__(engine, {number: cloudpickle.loads(label) for number, label in labels})
 
@@ -176,23 +190,39 @@ class SparkPartitions(Partitions):
 
         def whole(group: pa.Table) -> pa.Table:
             bucket, pieces = group["bucket"][0].as_py(), group.sort_by("start")["rows"]
-            with _sending_errors():
+            with sending_errors():
                 made = work(stacked(piece.as_py() for piece in pieces), bucket)
             return pa.Table.from_batches([_as_row(bucket, made)])
 
         groups = self._each(bucketed, _BUCKETED).repartition(len(self.labels), "bucket").groupBy("bucket")
         return SparkPartitions(self.engine, groups.applyInArrow(whole, from_arrow_schema(_PARTITIONS)))
 
+    def together(self, job: Job) -> Any:
+        """Workers run the job at once, each on an even share of every partition. Gives the first's result."""
+        session = self.engine.session
+
+        def dealt() -> tuple[DataFrame, int]:
+            count = min(worker_count(session), len(self.labels))
+
+            def deal(_: int, frame: pl.DataFrame, start: int) -> Iterator[pa.RecordBatch]:
+                for worker in range(count):
+                    share = packed(frame.gather_every(count, (worker - start) % count))
+                    yield pa.record_batch([[worker], [start], [share]], schema=_BUCKETED)
+
+            return self._each(deal, _BUCKETED).repartitionById(count, sql.col("bucket").cast("int")), count
+
+        return run_together(session, dealt, job)
+
     def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
         schema = _arrow(pl.DataFrame(schema=AGGREGATE_SCHEMA)).schema
         cells = self._each(lambda _, frame, start: _arrow(view(frame, start)).to_batches(), schema, names)
         aggregates = (getattr(sql, how)(name).alias(name) for name, how in AGGREGATE_FUNCTIONS.items())
-        with _explained():
+        with explained():
             return pl.DataFrame(cells.groupBy(*AGGREGATE_KEYS).agg(*aggregates).toArrow())
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
         made = self._worked(lambda frame, start: (view(frame, start), ()), names)
-        with _explained():
+        with explained():
             pieces = made.select("number", "rows").toArrow().sort_by("number")["rows"]
         return stacked(piece.as_py() for piece in pieces)
 
@@ -209,7 +239,7 @@ class SparkPartitions(Partitions):
                 (folder / str(number)).write_bytes(packed(frame))
                 return []
 
-            with _explained():
+            with explained():
                 self._each(write, _BUCKETED).collect()
             for number, label in self.labels.items():
                 yield self.layout.opened(folder / str(number), None, label.height)
@@ -244,7 +274,7 @@ def session_for(master: str | None) -> SparkSession:
         builder = builder.config("spark.driver.bindAddress", _LOOPBACK).config("spark.driver.host", _LOOPBACK)
         os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    with _explained("Spark did not start. Check --master, and that Java 17 or newer is installed"):
+    with explained("Spark did not start. Check --master, and that Java 17 or newer is installed"):
         return builder.getOrCreate()
 
 
@@ -255,7 +285,7 @@ def _session_zone(session: SparkSession) -> str:
         return "UTC" if given == "Etc/UTC" else given
     seconds = sql.col("id") * _PROBED_EVERY + _PROBED_FROM
     clock = sql.timestamp_seconds(seconds).cast("timestamp_ntz")
-    with _explained():
+    with explained():
         probes = pl.DataFrame(
             session.range(_PROBES).select(seconds.alias("at"), clock.alias("clock")).toArrow()
         )
@@ -281,7 +311,7 @@ def _as_row(number: int, made: Made) -> pa.RecordBatch:
 
 def _mapped(frame: DataFrame, function: Any, schema: pa.Schema) -> DataFrame:
     def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        with _sending_errors():
+        with sending_errors():
             yield from function(batches)
 
     return frame.mapInArrow(on_executor, from_arrow_schema(schema, prefer_timestamp_ntz=True))
@@ -305,27 +335,3 @@ def _for_spark(frame: pl.DataFrame) -> pa.Table:
 def _forget(rows: DataFrame) -> None:
     with suppress(Py4JError, PySparkException, OSError):  # The session may have ended first.
         rows.unpersist()
-
-
-@contextmanager
-def _sending_errors() -> Iterator[None]:
-    """Spark brings an executor's error back only as text, so ours carries its fields in a line of its own."""
-    try:
-        yield
-    except TabwrightError as error:
-        fields = json.dumps({"is_usage": isinstance(error, UsageError), "message": str(error)})
-        error.add_note(f"tabwright-error:{fields.encode().hex()}")
-        raise
-
-
-@contextmanager
-def _explained(what: str = "A Spark job failed") -> Iterator[None]:
-    """Raise an error of ours from an executor again as it was, and give the cause of any other."""
-    try:
-        yield
-    except (PySparkException, Py4JError) as error:
-        if sent := _SENT_ERROR.findall(str(error)):
-            fields = json.loads(bytes.fromhex(sent[-1]))
-            raise (UsageError if fields["is_usage"] else TabwrightError)(fields["message"]) from None
-        causes = re.findall(r"^(?:Caused by: |: )?[\w.]+(?:Error|Exception): .*", str(error), re.MULTILINE)
-        raise TabwrightError(f"{what}: {(causes[-1] if causes else str(error))[:500]}") from error
