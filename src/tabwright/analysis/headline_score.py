@@ -19,6 +19,7 @@ from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.options import TrainOptions
 from tabwright.prediction.decision import Decision
+from tabwright.prediction.ensemble import Ensemble
 from tabwright.prediction.intervals import PredictionIntervals, floor_of
 from tabwright.prediction.timeline import Period
 from tabwright.preparation.problem import Problem
@@ -27,10 +28,18 @@ OUTER_FOLDS = 5
 
 
 def score_test_set(
-    selection: Selection, data: Dataset, fold: Fold, options: TrainOptions, clock: Clock
+    selection: Selection,
+    data: Dataset,
+    fold: Fold,
+    options: TrainOptions,
+    clock: Clock,
+    ensemble: Ensemble | None = None,
 ) -> OutOfFold:
+    """Of the `ensemble` that was fitted without the test rows, or by default of the selection's own."""
     cv = CrossValidation(data, [fold], options.seed, options.thread_count)
-    scored = cv.predict(partial(_predict_held_out, selection, clock), selection.held_out.decision)
+    scored = cv.predict(
+        partial(_predict_held_out, selection, clock, ensemble=ensemble), selection.held_out.decision
+    )
     origin = "of the test file" if options.test is not None else f"held out before training{how_split(data)}"
     return replace(scored, method=f"{counted(len(cv.rows), 'row')} {origin}")
 
@@ -90,9 +99,13 @@ def period_of(learned: Dataset, selection: Selection, scored: OutOfFold) -> Peri
     return Period(timeline, float(np.nanmin(times)), float(np.nanmax(times)), float(origins.ahead.max()))
 
 
-def _predict_held_out(selection: Selection, clock: Clock, cache: FoldCache) -> tuple[Floats, Decision]:
+def _predict_held_out(
+    selection: Selection, clock: Clock, cache: FoldCache, ensemble: Ensemble | None = None
+) -> tuple[Floats, Decision]:
     # By time, the folds' models have not seen the latest training rows, which matter most.
-    ensemble = selection.bagged() if cache.data.times is None else selection.refit(cache.training, clock)[0]
+    ensemble = ensemble or (
+        selection.bagged() if cache.data.times is None else selection.refit(cache.training, clock)[0]
+    )
     predicted = ensemble.predict(cache.held_out.frame, selection.cv.threads)
     return _floored(predicted, cache), selection.held_out.decision
 

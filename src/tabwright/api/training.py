@@ -25,6 +25,7 @@ from tabwright.analysis.prediction_drift import reference_of
 from tabwright.analysis.run_findings import about_search, about_steps
 from tabwright.analysis.summary import Summary
 from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuilder
+from tabwright.api.all_rows import on_all_rows
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
 from tabwright.automl.design import Design
@@ -76,7 +77,9 @@ def train_model(table: Any, options: TrainOptions, replay: Replay | None = None)
     use = None if options.use is None else intended_use(options.use, compares_groups=bool(options.sensitive))
     problem = (replay.read if replay else affordable_problem)(table, options)
     summary = SummaryBuilder(table, problem, options, use)
-    clock = Clock(math.inf if options.candidates or replay else options.budget, started, announce=announce)
+    # Starting Spark and reading a large table there could take all of the search's time.
+    seconds = options.budget + (monotonic() - started if problem.whole else 0)
+    clock = Clock(math.inf if options.candidates or replay else seconds, started, announce=announce)
     # Folds run side by side, which is quicker than spreading each matrix product over the cores.
     with threadpool_limits(1), clock.stopping_on_interrupt():
         return _train(problem, options, clock, summary, replay)
@@ -118,7 +121,14 @@ def _train(
     summary.findings += about_self_training(labelled, selection.trials, selection.weights)
 
     clock.announce("Fitting the final model")
-    ensemble, late = selection.refit(labelled, clock.with_grace())
+    on_all = on_all_rows(
+        plan, given, labelled, selection, (within, others), clock, summary, is_refit=bool(replay)
+    )
+    if on_all:  # On Spark, of which the search saw a sample.
+        problem, clock, (within, others) = on_all.problem, on_all.clock, on_all.within
+        selection, ensemble, late = on_all.refitted.selection, on_all.refitted.shipped, list[str]()
+    else:
+        ensemble, late = selection.refit(labelled, clock.with_grace())
 
     clock.announce("Scoring")
     if replay:
@@ -126,7 +136,8 @@ def _train(
     elif test is None:
         scored = score_nested(problem, data, selection, options, clock.part(search_share))
     else:
-        scored = score_test_set(selection, data, test, options, clock.with_grace())
+        fitted_on_all = on_all.refitted.scored if on_all else None
+        scored = score_test_set(selection, data, test, options, clock.with_grace(), fitted_on_all)
     wrong_labels, about_labels = found_in_training(problem, selection, scored)
     intervals, coverage = checked_intervals(selection, scored, options.level)
 
@@ -185,5 +196,6 @@ def _train(
         disclosure=disclosure,
         clock=clock,
     )
+    model, built = on_all.recorded(model, built, scored) if on_all else (model, built)
     built = replace(built, design=Design.of(problem, options, screened.left_out, selection, *others))
     return *disclosure.applied_to((model, built), built.public), recipe.to_toml(), wrong_labels
