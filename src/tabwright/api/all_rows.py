@@ -1,7 +1,6 @@
 """The part of `train` that runs on Spark: whether all rows can be used, and what the run then says."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic
 
@@ -81,8 +80,10 @@ def on_all_rows(
     try:
         if is_refit:
             raise SampleIsKept("refit does not use all the rows. Train anew for that")
-        if options.split is not None or plan.test is None:
-            raise SampleIsKept("its folds cannot be carried over to the other rows")
+        if options.split is not None:
+            raise SampleIsKept("the folds of your own split cannot be carried over to the other rows")
+        if plan.test is None:
+            raise SampleIsKept("the sample is too small for a test set. A longer --budget takes more")
         if not scalable(selection, means, options):
             raise SampleIsKept(refusal or "only boosted and linear models can learn from all the rows")
         clock.announce("Reading all the rows")
@@ -93,8 +94,11 @@ def on_all_rows(
         message = f"The model learned from the sample alone, on the driver: {reason}."
         summary.findings.append(Finding("engine", message, serious=True))
         return None
-    with suppress(SampleIsKept):
+    try:
         within = _for_familiar_rows(fit, within, given)
+    except SampleIsKept as reason:
+        message = f"The second ensemble, for familiar rows, learned from the sample alone: {reason}."
+        summary.findings.append(Finding("engine", message))
 
     recounted = {*_SET_ASIDE, "sampled", *(each.kind for each in whole.findings)}
     summary.findings[:] = [
@@ -127,7 +131,7 @@ def _about(refitted: Refitted, sampled: int, total: int) -> Finding:
     weights = refitted.selection.weights
     message = (
         f"Spark fitted {names(refitted.on_all)} on {refitted.rows:,} rows, of a table of {total:,}. "
-        f"The search and the profile are from a sample of {sampled:,}"
+        f"The search, the profile and the notes on columns are from a sample of {sampled:,}"
     )
     if rest := [trial for trial in weights if trial not in refitted.on_all]:
         share = sum(weights[trial] for trial in rest)

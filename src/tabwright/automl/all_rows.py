@@ -85,14 +85,14 @@ class AllRowsFit:
             raise SampleIsKept("no model that was fitted on all the rows added to those of the sample")
         if compare(metric_named(None, data.classes), validated, of_search, "").gain.high < 0:
             raise SampleIsKept("the model that was fitted on all the rows did worse on held-out ones")
-        for trial in on_all:
-            trial.candidate = candidates[trial]
         held_out = replace(selection.held_out, decision=validated.decision)
         chosen = replace(selection, members=members, blend=blend, held_out=held_out)
 
         def again(fits: PartitionedFits, sample: Dataset) -> Ensemble:
             growth = fits.table.height / first.table.height
-            models = {t: self._fit(fits, _settled(t.candidate, found[t][1], growth), None)[0] for t in on_all}
+            models = {
+                t: self._fit(fits, _settled(candidates[t], found[t][1], growth), None)[0] for t in on_all
+            }
             return _joined(chosen, models, sample)
 
         fits = first
@@ -100,10 +100,13 @@ class AllRowsFit:
         if by_time and test:  # The latest training rows matter most.
             fits = self._fits(of_test, cv.data)
             scored = again(fits, data.take(searched))
-        if fits.table.height >= (1 if by_time else 1 - _MOST_HELD_BACK) * whole.rows.height:
-            return Refitted(chosen, validated, scored, scored, fits.table.height, on_all)
-        shipped = again(self._fits([], cv.data), self.labelled)
-        return Refitted(chosen, validated, scored, shipped, whole.rows.height, on_all)
+        shipped = scored
+        if fits.table.height < (1 if by_time else 1 - _MOST_HELD_BACK) * whole.rows.height:
+            fits = self._fits([], cv.data)
+            shipped = again(fits, self.labelled)
+        for trial in on_all:
+            trial.candidate = candidates[trial]
+        return Refitted(chosen, validated, scored, shipped, fits.table.height, on_all)
 
     def _validating_folds(self, selection: Selection) -> int:
         """A fold of groups or of times stands for as large a share of the whole table as of the sample."""
