@@ -258,7 +258,9 @@ def test_the_shortened_model_text_predicts_as_lightgbm_did(classes, options, mon
     )
     trees = models.Boosting(rounds=10, **options).learn(rows, FitOptions())[0]
     expected = boosters[0].predict(np.column_stack([level + 1, others]) if trees.categories else rows.x)
-    np.testing.assert_array_equal(trees.predict(rows.x)[:, -1], expected.reshape(len(X), -1)[:, -1])
+    np.testing.assert_allclose(
+        trees.predict(rows.x)[:, -1], expected.reshape(len(X), -1)[:, -1], rtol=0, atol=1e-14
+    )
 
 
 def test_lightgbm_knows_every_setting_by_its_main_name():

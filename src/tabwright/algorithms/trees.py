@@ -10,7 +10,7 @@ from tabwright.core.record import Record
 from tabwright.core.stats import Floats
 from tabwright.core.threads import parallel_map
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS, _FEW_ROWS = 4096, 8
 _WALKS = 32_768
 """Pairs of a row and a tree that descend together: few enough to stay in the cache."""
 
@@ -70,6 +70,10 @@ class Trees(Record, eq=False):
 
     def _sum(self, matrix: NDArray[Any]) -> Floats:
         block = _as_float32(matrix)
+        if len(block) <= _FEW_ROWS:
+            return self.values.take(self._leaves(block, self.roots), axis=0).cumsum(axis=0, dtype=np.float64)[
+                -1
+            ]
         total = np.zeros((len(block), self.values.shape[1]))
         at_once = _WALKS // max(len(block), 1)
         for start in range(0, len(self.roots), at_once):

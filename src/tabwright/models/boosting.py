@@ -1,19 +1,22 @@
 """Gradient-boosted trees, from LightGBM."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from tabwright.algorithms.leaf_tables import LeafTables
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.objective import Objective
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
 from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned, Worker
+from tabwright.models.link import softmax
 from tabwright.models.losses import slopes
 
 _MOST_ROUNDS = 3000
@@ -32,6 +35,8 @@ class BoostedTrees(Predictor, eq=False):
     categories: tuple[tuple[int, ...], ...] = ()
     """Each set of one-hot columns that is read as one category."""
 
+    rows_at_once = 4096
+
     @cached_property
     def _booster(self) -> Any:
         import lightgbm
@@ -43,10 +48,23 @@ class BoostedTrees(Predictor, eq=False):
                 "The model's trees are damaged or were edited. Restore it from a copy, or train again."
             ) from error
 
+    @cached_property
+    def _tables(self) -> LeafTables | None:
+        with suppress(ValueError, IndexError):  # LightGBM then says that the text is damaged.
+            return LeafTables.of(self.text) if self.text.rstrip().endswith("end of trees") else None
+        return None
+
+    @cached_property
+    def _has_log_link(self) -> bool:
+        return "\nobjective=tweedie" in self.text
+
     def predict(self, x: Floats) -> Floats:
-        x, threads = _rejoined(x, self.categories), 0 if len(x) > 15_000 else 1  # 0 is every core.
-        predicted = self._booster.predict(x, num_threads=threads).reshape(len(x), -1)
-        return np.hstack([1 - predicted, predicted]) if self.classes == 2 else predicted
+        x = _rejoined(x, self.categories)
+        if self._tables:
+            scores = self._tables.sums(x, self.classes if self.classes > 2 else 1)
+        else:
+            scores = self._booster.predict(x, raw_score=True, num_threads=1).reshape(len(x), -1)
+        return softmax(scores) if self.classes else np.exp(scores) if self._has_log_link else scores
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(replace(self)))
@@ -250,5 +268,14 @@ def _rejoined(x: Floats, categories: tuple[tuple[int, ...], ...]) -> Floats:
     """A code for each category, and then the other columns. An unseen level has the code 0."""
     if not categories:
         return x
-    codes = [x[:, indicators] @ np.arange(1.0, len(indicators) + 1) for indicators in categories]
-    return np.column_stack([*codes, np.delete(x, np.concatenate(categories), axis=1)])
+    indicators, codes, others = _rejoining(categories, x.shape[1])
+    return np.concatenate([x.take(indicators, axis=1) @ codes, x.take(others, axis=1)], axis=1)
+
+
+@lru_cache(256)
+def _rejoining(categories: tuple[tuple[int, ...], ...], width: int) -> tuple[Any, Floats, Any]:
+    """The indicator columns, the matrix that takes them to codes, and the other columns."""
+    indicators, sizes = np.concatenate(categories), [*map(len, categories)]
+    levels = np.concatenate([np.arange(size) + 1.0 for size in sizes])
+    codes = np.eye(len(sizes)).repeat(sizes, axis=0) * levels[:, None]
+    return indicators, codes, np.delete(np.arange(width), indicators)

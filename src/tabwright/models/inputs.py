@@ -1,5 +1,6 @@
 """A learner's own last preprocessing: filling missing values, scaling, and linear splines."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,18 +36,22 @@ class Inputs(Record, eq=False):
         return (*given, *(given[column] for column in (self.ramps.columns if self.ramps and given else ())))
 
     def apply(self, x: Floats) -> Floats:
-        if self.fills and np.isnan(x.sum()):
+        if self.fills and math.isnan(x.sum()):
             x = np.where(np.isnan(x), self.means, x)
         z = x
         if self.factors is not None:
             z = x - self.means
             z *= self.factors
         if self.squashes:  # Nearly straight within two deviations, and never beyond four.
-            z = 4 * np.tanh(z / 4)
+            z = np.tanh(z * 0.25)
+            z *= 4
         if self.ramps is None:
             return z
-        rises = (x[:, self.ramps.columns] - self.ramps.starts) * self.ramps.slopes
-        return np.hstack([z, np.clip(rises, 0, 1) - 0.5])
+        rises = x.take(self.ramps.columns, axis=1) - self.ramps.starts
+        rises *= self.ramps.slopes
+        np.minimum(np.maximum(rises, 0.0, out=rises), 1.0, out=rises)
+        rises -= 0.5
+        return np.concatenate([z, rises], axis=1)
 
 
 class ColumnStats(NamedTuple):

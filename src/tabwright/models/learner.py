@@ -17,10 +17,10 @@ from tabwright.core.options import Options
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import ColumnStats, Inputs, column_stats, learn_inputs
+from tabwright.models.link import normalised
 
 TargetScale = Literal["plain", "log", "sqrt"]
 SearchSpace = Mapping[str, Sequence[Any]]
-_PREDICTED_AT_ONCE = 20_000
 NOT_MONOTONE = "cannot keep to --increasing or --decreasing. Choose linear, boosting or a forest."
 
 
@@ -148,6 +148,9 @@ class FitOptions:
 class Predictor(Record, eq=False):
     """What a learner learned, as plain data."""
 
+    rows_at_once: ClassVar[int] = 20_000
+    """The most that it is given to predict. Fewer stay in the cache, where a call costs little."""
+
     def predict(self, x: Floats) -> Floats:
         """A column of values, or a column of probabilities for each class."""
         raise NotImplementedError
@@ -192,15 +195,26 @@ class Adapted(Predictor, eq=False):
     floor: float = -math.inf
     """Under a deviance, a small part of the mean: a prediction of zero could be infinitely wrong."""
 
+    @cached_property
+    def _factors(self) -> Floats | None:
+        """The diagonal, if that is all of `spread`. With many classes, a product of matrices is costly."""
+        factors = self.spread.diagonal()
+        return factors if np.array_equal(np.diag(factors), self.spread) else None
+
     def predict(self, x: Floats) -> Floats:
         return self.predict_at(x, RowIndex())
 
     def predict_at(self, x: Floats, index: RowIndex) -> Floats:
-        batches = (slice(start, start + _PREDICTED_AT_ONCE) for start in range(0, len(x), _PREDICTED_AT_ONCE))
-        blocks = [self.inner.predict_at(self.inputs.apply(x[rows]), index[rows]) for rows in batches]
-        result = np.concatenate(blocks or [np.empty((0, len(self.spread)))]) @ self.spread + self.shift
+        size = self.inner.rows_at_once
+        if 0 < len(x) <= size:
+            result = self.inner.predict_at(self.inputs.apply(x), index)
+        else:
+            result = np.empty((len(x), len(self.spread)))
+            for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+                result[rows] = self.inner.predict_at(self.inputs.apply(x[rows]), index[rows])
+        result = (result @ self.spread if self._factors is None else result * self._factors) + self.shift
         if result.shape[1] > 1:
-            return result / result.sum(axis=1, keepdims=True)
+            return normalised(result)
         result = np.minimum(result, self.limit)
         if self.scale != "plain":
             result = np.expm1(result) if self.scale == "log" else np.maximum(result, 0) ** 2

@@ -11,9 +11,16 @@ from tabwright.core.stats import Floats
 def softmax(scores: NDArray[Any]) -> Floats:
     """One column of scores stands for the second of two classes."""
     if scores.shape[1] == 1:
-        scores = np.hstack([np.zeros_like(scores), scores])
-    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return raised / raised.sum(axis=1, keepdims=True)
+        scores = np.concatenate([np.zeros(scores.shape, scores.dtype), scores], axis=1)
+    # NumPy reduces along short rows slowly, so two classes are taken as columns.
+    top = np.maximum(scores[:, :1], scores[:, 1:]) if scores.shape[1] == 2 else scores.max(1, keepdims=True)
+    return normalised(np.exp(scores - top))
+
+
+def normalised(shares: NDArray[Any]) -> Floats:
+    """Divided in place, so that each row adds up to 1."""
+    shares /= shares[:, :1] + shares[:, 1:] if shares.shape[1] == 2 else shares.sum(axis=1, keepdims=True)
+    return shares
 
 
 def fit_link(

@@ -1,6 +1,7 @@
 """A small neural network."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
@@ -17,6 +18,8 @@ from tabwright.models.link import softmax
 from tabwright.models.losses import mean_of, slopes
 
 Singles = NDArray[np.float32]
+Weights = tuple[NDArray[Any], list[tuple[NDArray[Any], NDArray[Any]]]]
+"""The gates, and each layer's weights and biases."""
 _MOST_EPOCHS = 500
 _GATE_SPEED, _GATE_DECAY = 4, 0.5
 _PATIENCE = 300
@@ -30,13 +33,27 @@ class Layers(Predictor, eq=False):
     classifies: bool
     has_log_link: bool = False
 
+    rows_at_once = 384
+
+    @cached_property
+    def _widened(self) -> Weights:
+        return self._halved(self.values.astype(np.float64))
+
+    def _halved(self, values: NDArray[Any]) -> Weights:
+        """SiLU of 2h is h (1 + tanh h), so halving the hidden layers' weights spares two passes."""
+        gates, layers = _unpack(values, self.sizes)
+        return gates, [*((weights / 2, bias / 2) for weights, bias in layers[:-1]), layers[-1]]
+
     def predict(self, x: NDArray[Any]) -> Floats:
-        gates, layers = _unpack(self.values, self.sizes)
+        gates, layers = self._halved(self.values) if x.dtype == np.float32 else self._widened
         signal = x * gates
         for weights, bias in layers[:-1]:
-            signal = signal @ weights + bias
-            signal *= _sigmoid(signal)
-        scores = (signal @ layers[-1][0] + layers[-1][1]).astype(np.float64)
+            half = signal @ weights
+            half += bias
+            signal = np.tanh(half)
+            signal += 1
+            signal *= half
+        scores = (signal @ layers[-1][0] + layers[-1][1]).astype(np.float64, copy=False)
         return softmax(scores) if self.classifies else mean_of(scores) if self.has_log_link else scores
 
 
@@ -147,7 +164,7 @@ class Training:
         error.sum(axis=0, out=self.slopes[0])
 
 
-def _unpack(values: Singles, sizes: tuple[int, ...]) -> tuple[Singles, list[tuple[Singles, Singles]]]:
+def _unpack(values: NDArray[Any], sizes: tuple[int, ...]) -> Weights:
     layers, start = [], sizes[0]
     for inputs, outputs in pairwise(sizes):
         block = values[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)

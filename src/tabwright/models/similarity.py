@@ -1,5 +1,6 @@
 """Kernels, and predicting by similarity to stored rows."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -26,15 +27,21 @@ def similarity(a: NDArray[Any], b: NDArray[Any], shape: Shape) -> NDArray[Any]:
     result = np.empty((len(a), len(b)), a.dtype)
     size = max(100_000 // max(len(b), 1), 16)  # Blocks that stay in the cache.
     for start in range(0, len(a), size):
-        distances, out = squared_distances(a[start : start + size], b), result[start : start + size]
-        if shape != "gaussian":
-            distances += ROUNDING
-            np.sqrt(distances, out=distances)
-        np.exp(np.negative(distances, out=out), out=out)
-        if shape == "smooth":
-            distances += 1
-            out *= distances
+        _kernel(squared_distances(a[start : start + size], b), shape, result[start : start + size])
     return result
+
+
+def _kernel(squares: NDArray[Any], shape: Shape, out: NDArray[Any]) -> NDArray[Any]:
+    """From squared distances, which it overwrites."""
+    distances = squares
+    if shape != "gaussian":
+        distances += ROUNDING
+        np.sqrt(distances, out=distances)
+    np.exp(np.negative(distances, out=out), out=out)
+    if shape == "smooth":
+        distances += 1
+        out *= distances
+    return out
 
 
 class SimilarityMachine(Predictor, eq=False):
@@ -46,12 +53,23 @@ class SimilarityMachine(Predictor, eq=False):
     shape: Shape
     classifies: bool
 
+    rows_at_once = 256
+
+    @cached_property
+    def _centres(self) -> Floats:
+        """As columns, whose product with a point, its squared length and 1 gives squared distances."""
+        centres = self.centres.astype(np.float64).T
+        return np.vstack([-2 * centres, np.ones(centres.shape[1]), (centres * centres).sum(axis=0)])
+
     def predict(self, x: Floats) -> Floats:
-        points, centres = project(x, self.projection), self.centres.astype(np.float64)
-        blocks = [points[start : start + 256] for start in range(0, len(x), 256)]
-        scores = np.concatenate(
-            [similarity(block, centres, self.shape) @ self.coefficients for block in blocks]
-        )
+        points, size = project(x, self.projection), max(50_000 // len(self.centres), 16)
+        scores = np.empty((len(x), self.coefficients.shape[1]))
+        for start in range(0, len(x), size):
+            block = points[start : start + size]
+            ends = (block * block).sum(axis=1, keepdims=True), np.ones((len(block), 1))
+            squares = np.concatenate([block, *ends], axis=1) @ self._centres
+            near = _kernel(np.maximum(squares, 0, out=squares), self.shape, np.empty_like(squares))
+            scores[start : start + size] = near @ self.coefficients
         return softmax(scores + self.intercept) if self.classifies else scores + self.intercept
 
 
