@@ -11,6 +11,7 @@ from tabwright.core.stats import Floats
 from tabwright.evaluation.metrics import Metric, reported_metrics
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.scorers import Scorer
+from tabwright.evaluation.weightings import MANY_ROWS, Weightings
 
 _CELLS = 600_000
 """Resamples times rows that are worth the time. Large tables need few, since their error is bell-shaped."""
@@ -114,12 +115,15 @@ def scores_beside_baseline(
 
 class _Resamples:
     def __init__(self, outcomes: Outcomes) -> None:
-        distinct, self.unit = np.unique(outcomes.units, return_inverse=True)
-        self.row_weight, self.count = outcomes.weight, len(distinct)
+        self.unit = (np.cumsum(np.bincount(outcomes.units) > 0) - 1).take(outcomes.units)
+        self.row_weight, self.count = outcomes.weight, int(self.unit.max()) + 1
+        random = np.random.default_rng(0)
+        if self.count > MANY_ROWS:  # Random groups of independent units are independent too.
+            self.unit, self.count = (random.permutation(self.count) % MANY_ROWS).take(self.unit), MANY_ROWS
         draws = int(np.clip(_CELLS // (len(self.unit) * max(outcomes.classes // 3, 1)), 80, 1000))
-        picks = np.random.default_rng(0).integers(self.count, size=(draws, self.count))
+        picks = random.integers(self.count, size=(draws, self.count))
         self.times = np.stack([np.bincount(pick, minlength=self.count) for pick in picks]).astype(np.float64)
-        self.weights = self.times.take(self.unit, axis=1) * self.row_weight
+        self.weights = Weightings(self.row_weight, self.unit, self.times)
         self.quantile = float(
             stdtrit(max(self.count - 1, 1), 0.975) * (self.count / max(self.count - 1, 1)) ** 0.5
         )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tabwright.core.result import Result
-from tabwright.evaluation.metrics import confusion, ranked_totals
+from tabwright.core.stats import Floats
+from tabwright.evaluation.metrics import confusion
 from tabwright.evaluation.outcomes import Outcomes
 
 _POINTS = 200
@@ -56,8 +57,17 @@ def curves_of(outcomes: Outcomes) -> Curves:
     return Curves(matrix, _operating_points(outcomes, positive), calibration, _deciles(outcomes, positive))
 
 
+def _ranked_totals(outcomes: Outcomes, positive: int) -> tuple[Floats, Floats, Floats]:
+    """Each distinct probability from high to low, with the weight of true and false positives down to it."""
+    scores = outcomes.ranking(positive)
+    order = np.argsort(-scores, kind="stable")
+    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+    weight, is_positive = outcomes.weight[order], outcomes.truth[order] == positive
+    return scores[order][ends], (weight * is_positive).cumsum()[ends], (weight * ~is_positive).cumsum()[ends]
+
+
 def _deciles(outcomes: Outcomes, positive: int) -> tuple[Decile, ...]:
-    _, (hits,), (alarms,) = ranked_totals(outcomes, outcomes.weight[None], positive)
+    _, hits, alarms = _ranked_totals(outcomes, positive)
     if not hits[-1]:
         return ()
     called = np.append(0, hits + alarms)
@@ -66,7 +76,7 @@ def _deciles(outcomes: Outcomes, positive: int) -> tuple[Decile, ...]:
 
 
 def _operating_points(outcomes: Outcomes, positive: int) -> tuple[OperatingPoint, ...]:
-    scores, (hits,), (alarms,) = ranked_totals(outcomes, outcomes.weight[None], positive)
+    scores, hits, alarms = _ranked_totals(outcomes, positive)
     spread = scores[np.linspace(0, len(scores) - 1, min(_POINTS, len(scores))).astype(int)].round(4)
     thresholds = np.unique([*spread, *np.arange(101) / 100, outcomes.decision.threshold])
     called = np.searchsorted(-scores, -thresholds, side="right")

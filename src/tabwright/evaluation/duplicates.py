@@ -7,42 +7,47 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.core.frames import level_numbers, only
+from tabwright.core.stats import Floats
+from tabwright.engines.gather import AnyRows, gathered
 from tabwright.evaluation.dataset import Positions
 
 
-def duplicate_units(frame: pl.DataFrame, compared: Sequence[str], y: NDArray[Any]) -> Positions:
+def duplicate_units(rows: AnyRows, compared: Sequence[str], y: NDArray[Any]) -> Positions:
     """For each row, the position of the first row that it duplicates, or else its own."""
     if not compared:
-        return np.arange(frame.height)
-    features = only(frame, compared)
-    alike = _first_copies(features, y)
-    if alike is None:
-        return np.arange(frame.height)
+        return np.arange(rows.height)
+    hashes = gathered(rows, compared, lambda frame: frame.hash_rows().to_frame("features"))
+    if hashes.to_series().n_unique() == rows.height:
+        return np.arange(rows.height)
+    # How many other rows would match each row by chance, were the columns unrelated.
+    expected = np.full(rows.height, np.log(rows.height))
+    for name in compared:
+        expected += _log_shares(gathered(rows, [name]).to_series())
+    alike = _first_copies(hashes.to_series(), expected, y)
     # Where few patterns of features are possible, an equal target is what tells a copy from a coincidence.
-    equal = _first_copies(features.with_columns(pl.Series("\x1ftarget", y)), y)
-    return alike if equal is None else np.minimum(alike, equal)
+    expected += _log_shares(target := pl.Series("target", y))
+    return np.minimum(alike, _first_copies(hashes.with_columns(target).hash_rows(), expected, y))
 
 
-def _first_copies(features: pl.DataFrame, y: NDArray[Any]) -> Positions | None:
-    """None if no two rows are equal."""
-    rows = features.height
-    hashes = features.hash_rows().to_numpy()
-    _, first, pattern, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
-    if len(first) == rows:
-        return None
-    # How many other rows would match each pattern by chance, were the columns unrelated.
-    expected = np.full(len(first), np.log(rows))
-    for values in features.iter_columns():
-        codes = level_numbers(values) if not values.dtype.is_nested() else np.zeros(rows, np.intp)
-        expected += np.log(np.bincount(codes)[codes[first]] / rows)
+def _log_shares(values: pl.Series) -> Floats | float:
+    """For each row, of the rows that have its value."""
+    if values.dtype.is_nested():
+        return 0.0
+    counts = values.alias("value").to_frame().select(pl.len().over("value")).to_series()
+    return np.log(counts.to_numpy() / len(values))
+
+
+def _first_copies(hashes: pl.Series, expected: Floats, y: NDArray[Any]) -> Positions:
+    rows, numbered = len(hashes), hashes.to_frame("hash").with_row_index("row")
+    first = numbered.select(pl.col("row").first().over("hash")).to_series().to_numpy().astype(np.intp)
+    sizes = np.bincount(first).take(first)
     by_chance = -np.expm1(-np.exp(expected))
-    chance_share, repeated_share = by_chance[pattern].mean(), (sizes[pattern] > 1).mean()
+    chance_share, repeated_share = by_chance.mean(), (sizes > 1).mean()
     surplus = (repeated_share - chance_share) / max(1 - chance_share, 1e-9)
     # Many equal rows with unequal targets are a cell of related categories, however unlikely they look.
-    agree = np.bincount(pattern, y != y[first][pattern]) == 0
+    agree = (np.bincount(first, y != y[first]) == 0).take(first)
     is_duplicated = (sizes > 1) & (by_chance < min(max(surplus, 1e-3), 0.6)) & (agree | (sizes <= 3))
-    return np.where(is_duplicated[pattern], first[pattern], np.arange(rows))
+    return np.where(is_duplicated, first, np.arange(rows))
 
 
 def joined(units: Positions, groups: Positions) -> Positions:

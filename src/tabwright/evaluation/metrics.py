@@ -11,8 +11,10 @@ import numpy as np
 from tabwright.core.errors import UsageError, suggestion
 from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
+from tabwright.evaluation.areas import Curve
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.scorers import OWN, SAME_AS, Scorer
+from tabwright.evaluation.weightings import MANY_ROWS, Weightings
 
 Scope = Literal["classification", "binary", "regression"]
 
@@ -23,8 +25,8 @@ class Metric:
     label: str
     scope: Scope
     higher_is_better: bool
-    weighted: Callable[[Outcomes, Floats], Floats] | None = None
-    """From weights, as (weightings, rows), to a value for each weighting."""
+    weighted: Callable[[Outcomes, Weightings], Floats] | None = None
+    """Gives a value for each weighting."""
     losses: Callable[[Outcomes], Floats] | None = None
     """In place of `weighted`, for a metric that is a mean over the rows."""
     finish: Callable[[Floats], Floats] = np.asarray
@@ -45,16 +47,16 @@ class Metric:
         """For regression: the one prediction that scores best on these rows, such as their median."""
         return self.objective.best_constant(values, weight)
 
-    def under(self, outcomes: Outcomes, weights: Floats) -> Floats:
+    def under(self, outcomes: Outcomes, weights: Weightings) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
             if self.losses:
-                return self.finish(weights @ self.losses(outcomes) / weights.sum(axis=1))
+                return self.finish(weights.totals(self.losses(outcomes)) / weights.totals())
             assert self.weighted
             return self.weighted(outcomes, weights)
 
     def __call__(self, outcomes: Outcomes) -> float:
         """NaN where it is undefined, such as the AUC of one class."""
-        return float(self.under(outcomes, outcomes.weight[None])[0])
+        return float(self.under(outcomes, Weightings(outcomes.weight))[0])
 
     def badness(self, value: float) -> float:
         """Lower is better, and an undefined value is worst."""
@@ -72,11 +74,12 @@ def confusion(outcomes: Outcomes) -> Floats:
 
 
 def _log_losses(outcomes: Outcomes) -> Floats:
-    return -np.log(np.maximum(outcomes.predicted[np.arange(len(outcomes.truth)), outcomes.truth], 1e-15))
+    return -np.log(np.maximum(outcomes.chance_of_truth, 1e-15))
 
 
 def _brier_losses(outcomes: Outcomes) -> Floats:
-    squares = ((outcomes.predicted - np.eye(outcomes.classes)[outcomes.truth]) ** 2).sum(axis=1)
+    own = outcomes.chance_of_truth
+    squares = np.einsum("ij,ij->i", outcomes.predicted, outcomes.predicted) - own**2 + (1 - own) ** 2
     return squares / 2 if outcomes.classes == 2 else squares
 
 
@@ -90,65 +93,51 @@ def _costs(outcomes: Outcomes) -> Floats:
     return price * (outcomes.decided != outcomes.truth)
 
 
-def _r2(outcomes: Outcomes, weights: Floats) -> Floats:
+def _r2(outcomes: Outcomes, weights: Weightings) -> Floats:
     centred = outcomes.truth - outcomes.truth.mean()
-    spread = weights @ centred**2 - (weights @ centred) ** 2 / weights.sum(axis=1)
-    return np.where(spread > 0, 1 - weights @ outcomes.errors**2 / spread, np.nan)
+    spread = weights.totals(centred**2) - weights.totals(centred) ** 2 / weights.totals()
+    return np.where(spread > 0, 1 - weights.totals(outcomes.errors**2) / spread, np.nan)
 
 
-def _sought(outcomes: Outcomes) -> list[int]:
-    """The positive class, or else every class that occurs, to be averaged."""
-    positive = outcomes.decision.positive
-    return np.unique(outcomes.truth).tolist() if positive is None else [positive]
+def _by_class(outcomes: Outcomes, weights: Weightings) -> tuple[Floats, Floats, Floats]:
+    """The weight of each class's rows, of those taken for it, and of those rightly taken for it."""
+    truth, decided, classes = outcomes.truth, outcomes.decided, outcomes.classes
+    both = weights.totals_by(2 * truth + (truth == decided), 2 * classes)
+    return both[:, ::2] + both[:, 1::2], weights.totals_by(decided, classes), both[:, 1::2]
 
 
-def _f_score(beta: float, outcomes: Outcomes, weights: Floats, every_class: bool = False) -> Floats:
+def _f_score(beta: float, outcomes: Outcomes, weights: Weightings, every_class: bool = False) -> Floats:
     """Precision at beta 0, and recall at infinity."""
-    classes = np.unique(outcomes.truth) if every_class else np.array(_sought(outcomes))
+    classes = np.flatnonzero(np.bincount(outcomes.truth)) if every_class else outcomes.sought
     if outcomes.decision.positive is None and not every_class:
-        classes = np.union1d(classes, outcomes.decided)
-    actual, claimed = outcomes.truth[:, None] == classes, outcomes.decided[:, None] == classes
+        classes = np.union1d(classes, np.flatnonzero(np.bincount(outcomes.decided)))
+    actual, claimed, right = (each[:, classes] for each in _by_class(outcomes, weights))
     towards_claimed = 1 / (1 + beta**2)
-    whole = weights @ (towards_claimed * claimed + (1 - towards_claimed) * actual)
-    return np.where(whole > 0, weights @ (actual & claimed) / whole, 0.0).mean(axis=1)
+    whole = towards_claimed * claimed + (1 - towards_claimed) * actual
+    return np.where(whole > 0, right / whole, 0.0).mean(axis=1)
 
 
-def _mcc(outcomes: Outcomes, weights: Floats) -> Floats:
-    actual, claimed = (
-        weights @ np.eye(outcomes.classes)[each] for each in (outcomes.truth, outcomes.decided)
-    )
-    total = weights.sum(axis=1)
-    agreement = weights @ _hits(outcomes) * total - (actual * claimed).sum(axis=1)
+def _mcc(outcomes: Outcomes, weights: Weightings) -> Floats:
+    actual, claimed, right = _by_class(outcomes, weights)
+    total = actual.sum(axis=1)
+    agreement = right.sum(axis=1) * total - (actual * claimed).sum(axis=1)
     spread = (total**2 - (actual**2).sum(axis=1)) * (total**2 - (claimed**2).sum(axis=1))
     return np.where(spread > 1e-12 * total**4, agreement / np.sqrt(spread), 0.0)
 
 
-def ranked_totals(outcomes: Outcomes, weights: Floats, positive: int) -> tuple[Floats, Floats, Floats]:
-    """Each distinct probability from high to low, with the weight of true and false positives down to it."""
-    scores = outcomes.ranking(positive)
-    order = np.argsort(-scores, kind="stable")
-    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-    ordered, is_positive = weights.take(order, axis=1), outcomes.truth[order] == positive
-    hits = (ordered * is_positive).cumsum(axis=1).take(ends, axis=1)
-    return scores[order][ends], hits, (ordered * ~is_positive).cumsum(axis=1).take(ends, axis=1)
-
-
-def _area(curve: Literal["roc", "precision"], outcomes: Outcomes, weights: Floats) -> Floats:
-    areas = []
-    for positive in _sought(outcomes):
-        _, hits, alarms = ranked_totals(outcomes, weights, positive)
-        gained = np.diff(hits, axis=1, prepend=0)
-        if curve == "roc":
-            heights = 1 - (alarms - np.diff(alarms, axis=1, prepend=0) / 2) / alarms[:, -1:]
-        else:
-            heights = np.where(gained > 0, hits / (hits + alarms), 0)
-        areas.append((gained * heights).sum(axis=1) / hits[:, -1])
-    return np.clip(np.mean(areas, axis=0), 0, 1)
+def _area(curve: Curve, outcomes: Outcomes, weights: Weightings) -> Floats:
+    if len(outcomes.truth) <= MANY_ROWS:
+        areas = np.mean([ranking.area(curve) for ranking in outcomes.rankings(weights)], axis=0)
+    else:  # A resample moves the area so little that its slopes give it. They sum to zero over the rows.
+        area, slopes = outcomes.areas[curve]
+        areas = area + weights.totals(slopes) if len(weights) > 1 else np.array([area])
+    return np.clip(areas, 0, 1)
 
 
 def _trials_by_class(outcomes: Outcomes) -> float:
     """For a mean over the classes, in which the rarest weigh most."""
-    counts = np.unique(outcomes.truth, return_counts=True)[1]
+    counts = np.bincount(outcomes.truth)
+    counts = counts[counts > 0]
     return float(len(counts) ** 2 / (1 / counts).sum())
 
 

@@ -1,14 +1,17 @@
 """Predictions beside the truth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
+from tabwright.evaluation.areas import Curve, Ranking
+from tabwright.evaluation.weightings import Weightings
 from tabwright.evaluation.widening import widening_intervals
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.intervals import COVERAGE, PredictionIntervals
@@ -39,23 +42,53 @@ class Outcomes:
 
     @cached_property
     def decided(self) -> NDArray[np.intp]:
-        return self.decision.classes_of(self.predicted) if self.made is None else self.made
+        if self.made is not None:
+            return self.made
+        if not self.predicted.strides[0]:  # One constant that stands for every row, and need not be copied.
+            return self.decision.classes_of(self.predicted[:1]).repeat(len(self.truth))
+        return self.decision.classes_of(self.predicted)
 
     @property
     def errors(self) -> Floats:
         return self.predicted[:, 0] - self.truth
 
+    @property
+    def chance_of_truth(self) -> Floats:
+        return self.predicted[np.arange(len(self.truth)), self.truth]
+
+    @property
+    def sought(self) -> NDArray[np.intp]:
+        """The positive class, or else every class that occurs, to be averaged."""
+        positive = self.decision.positive
+        return np.flatnonzero(np.bincount(self.truth)) if positive is None else np.array([positive])
+
     def ranking(self, of_class: int) -> Floats:
         """What orders the rows. A constant orders none, though each fold has its own."""
         chances = self.predicted[:, of_class]
-        if self.folds is None:
+        if self.folds is None or np.ptp(chances - chances[self._first_of_fold]) >= 1e-12:
             return chances
+        return np.full(len(chances), chances.mean())
+
+    @cached_property
+    def _first_of_fold(self) -> NDArray[np.intp]:
+        assert self.folds is not None
         _, first, fold = np.unique(self.folds, return_index=True, return_inverse=True)
-        return (
-            np.full(len(chances), chances.mean())
-            if np.ptp(chances - chances[first][fold]) < 1e-12
-            else chances
-        )
+        return first[fold]
+
+    def rankings(self, weights: Weightings) -> Iterator[Ranking]:
+        return (Ranking(self.ranking(each), self.truth == each, weights) for each in self.sought)
+
+    @cached_property
+    def areas(self) -> dict[Curve, tuple[float, Floats]]:
+        """The mean area under each curve, and how it changes with each row's weight."""
+        curves, count = get_args(Curve), len(self.sought)
+        areas, slopes = np.zeros(len(curves)), np.zeros((len(curves), len(self.truth)))
+        for ranking in self.rankings(Weightings(self.weight)):
+            for place, curve in enumerate(curves):
+                areas[place] += ranking.area(curve)[0]
+                slopes[place] += ranking.slopes(curve)
+        slopes /= count
+        return {curve: (areas[place] / count, slopes[place]) for place, curve in enumerate(curves)}
 
     def prediction_intervals(
         self, level: float = COVERAGE, *, monotone: bool = False

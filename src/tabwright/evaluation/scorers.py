@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.stats import Floats
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.weightings import Weightings
 
 SAME_AS = {
     "neg_log_loss": "log_loss",
@@ -55,9 +57,9 @@ class Scorer(str):
     def needs_decision(self) -> bool:
         return "predict_proba" not in repr(self.scorer)
 
-    def weighted(self, outcomes: Outcomes, weights: Floats) -> Floats:
+    def weighted(self, outcomes: Outcomes, weights: Weightings) -> Floats:
         scores = np.full(len(weights), np.nan)
-        for place, weight in enumerate(weights[:_MOST_RESAMPLES]):
+        for place, weight in enumerate(islice(weights, _MOST_RESAMPLES)):
             try:
                 scores[place] = self._score(outcomes, weight)
             except Exception as error:  # The user's code may raise anything.
