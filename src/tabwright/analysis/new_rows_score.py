@@ -1,27 +1,32 @@
 """The score of a saved model on new labelled rows."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from tabwright.core.errors import TabwrightError, UsageError, counted
+from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, Tally, warn_of
 from tabwright.core.formatting import figure
 from tabwright.core.frames import level_numbers
 from tabwright.core.result import Result
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
-from tabwright.engines.choose import is_spark_frame
+from tabwright.engines.choose import open_partitioned
+from tabwright.engines.gather import AnyRows, gathered, names_in
 from tabwright.engines.local.table import LocalTable
+from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.confidence_intervals import Estimate, compare, first_scores, scores_beside_baseline
 from tabwright.evaluation.dataset import resampled_units
 from tabwright.evaluation.duplicates import duplicate_units, joined
 from tabwright.evaluation.metrics import Metric, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.options import NewRowOptions
+from tabwright.prediction.drift import MOST_COMPARED
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import unknown_classes
+from tabwright.recipe.new_rows import NewRows
 
 State = Literal["holds", "unclear", "worse", "broken"]
 _MATTERS = 0.05
@@ -50,81 +55,111 @@ def evaluate(
     model: SupervisedModel, table: Any, options: NewRowOptions, expected: Estimate | None = None
 ) -> Evaluation:
     """`expected` is the model's score in training, by its own metric."""
-    frame, name, findings = labelled_rows(model, table, options)
-    findings += model.drift(frame, model.target.name)
-    outcomes = outcomes_on(model, frame, name, findings)
-    result = evaluation_of(model, frame, outcomes, findings, expected)
+    source = open_partitioned(table, options, options.engine, options.master, model.assembly.format)
+    rows, name, findings = labelled_rows(model, source or table, options)
+    sample = rows if isinstance(rows, pl.DataFrame) else PartitionedTable(rows).sample(MOST_COMPARED)
+    findings += model.drift(sample, model.target.name)
+    outcomes = outcomes_on(model, rows, name, findings)
+    result = evaluation_of(model, rows, outcomes, findings, expected)
     warn_of([*findings, *([] if result.holds else [Finding("verdict", result.verdict, serious=True)])])
     return result
 
 
 def labelled_rows(
     model: SupervisedModel, table: Any, options: NewRowOptions
-) -> tuple[pl.DataFrame, str, list[Finding]]:
-    """The assembled rows that can be scored, the table's name, and what was noticed."""
-    if is_spark_frame(table):
-        raise UsageError("evaluate scores rows in memory. Pass it a sample, such as frame.toArrow().")
-    new = model.read(table, options, model.target.name)
-    sound = ~new.bad_rows if options.without_history else ~(new.bad_rows | new.lacks_history)
-    frame, findings = new.frame.filter(sound), new.findings
-    if early := int((~new.bad_rows & ~sound).sum()):
-        findings.append(
-            Finding.of("no_history", "Set aside ", Tally(early, "row"), " whose earlier rows are absent.")
-        )
-    unlabelled = series(frame, model.target.name).null_count()
-    frame = frame.filter(LocalTable(frame).values(model.target.as_number()).is_not_null())
-    if unlabelled:
-        lack = f" with no {model.target.name!r}."
-        findings.append(Finding.of("unlabelled", "Set aside ", Tally(unlabelled, "row"), lack))
-    if unknown := int(sound.sum()) - unlabelled - frame.height:
-        findings.append(unknown_classes(unknown, new.name))
-    if not frame.height:
+) -> tuple[Any, str, list[Finding]]:
+    """The assembled rows that can be scored, the table's name, and what was noticed.
+
+    The rows are a frame, or `Partitions` if the table is in partitions.
+    """
+    new, target, without_history = (
+        model.read(table, options, model.target.name),
+        model.target,
+        options.without_history,
+    )
+
+    def stages(rows: NewRows) -> pl.DataFrame:
+        """Which rows pass each test, and those before it."""
+        sound = ~rows.bad_rows
+        timely = sound if without_history else sound & ~rows.lacks_history
+        labelled = timely & series(rows.frame, target.name).is_not_null()
+        known = labelled & LocalTable(rows.frame).values(target.as_number()).is_not_null()
+        return pl.DataFrame({"sound": sound, "timely": timely, "labelled": labelled, "known": known})
+
+    kept, findings = new.each(lambda rows: rows.frame.filter(stages(rows)["known"])), new.findings
+    if kept.height < new.table.height:
+        counts = new.each(lambda rows: stages(rows).sum())
+        sound, timely, labelled, known = gathered(counts, names_in(counts)).sum().row(0)
+        if early := sound - timely:
+            absent = " whose earlier rows are absent."
+            findings.append(Finding.of("no_history", "Set aside ", Tally(early, "row"), absent))
+        if unlabelled := timely - labelled:
+            lack = f" with no {target.name!r}."
+            findings.append(Finding.of("unlabelled", "Set aside ", Tally(unlabelled, "row"), lack))
+        if unknown := labelled - known:
+            findings.append(unknown_classes(unknown, new.name))
+    if not kept.height:
         raise TabwrightError(
-            f"No row of {new.name} has a value of {model.target.name!r} that the model knows, so there is "
+            f"No row of {new.name} has a value of {target.name!r} that the model knows, so there is "
             "nothing to score. Fill that column in, or use predict."
         )
-    return frame, new.name, findings
+    return kept, new.name, findings
 
 
-def outcomes_on(model: SupervisedModel, frame: pl.DataFrame, name: str, findings: list[Finding]) -> Outcomes:
+def outcomes_on(model: SupervisedModel, rows: AnyRows, name: str, findings: list[Finding]) -> Outcomes:
     """Weighted and resampled as in training, where the new rows have those columns."""
-    truth = LocalTable(frame).values(model.target.as_number()).to_numpy()
-    truth = truth.astype(np.intp) if model.target.classes else truth
-    schema, weight = model.assembly.outputs, np.ones(frame.height)
+    target, present = model.target, names_in(rows)
+    truth = gathered(
+        rows, [target.name], lambda frame: LocalTable(frame).values(target.as_number()).to_frame()
+    )
+    y = truth.to_series().to_numpy().astype(np.intp if target.classes else np.float64)
+    schema, weight = model.assembly.outputs, np.ones(rows.height)
     if column := schema.with_role("weight"):
-        weight = _weights(frame, column.name, name, findings)
-    units = duplicate_units(frame, [each for each in model.inputs if each in frame], truth)
+        weight = _weights(_those_present(rows, [column.name]), column.name, name, findings)
+    units = duplicate_units(rows, [each for each in model.inputs if each in present], y)
     group = column.name if (column := schema.with_role("group")) else model.entity
-    if group is not None and group in frame:
-        units = joined(units, level_numbers(series(frame, group)))
+    if group is not None and group in present:
+        units = joined(units, level_numbers(gathered(rows, [group]).to_series()))
     elif group is not None:
         message = f"{name} lacks the group {group!r}, so the score's interval may be too narrow."
         findings.append(Finding("ungrouped", message, (group,)))
     elif model.period:
-        units = resampled_units(units, model.period.timeline.times(frame))
-    objective = model.target.objective
-    return Outcomes(truth, model.predicted(frame), weight, units, model.decision, objective=objective)
+        timeline = model.period.timeline
+        units = resampled_units(units, timeline.times(_those_present(rows, timeline.names)))
+    return Outcomes(y, _predicted(model, rows), weight, units, model.decision, objective=target.objective)
+
+
+def _predicted(model: SupervisedModel, rows: AnyRows) -> Floats:
+    if isinstance(rows, pl.DataFrame):
+        return model.predicted(rows)
+    made = rows.collect(lambda frame, _: pl.Series(model.predicted(frame).ravel()).to_frame())
+    return made.to_series().to_numpy().reshape(rows.height, -1)
+
+
+def _those_present(rows: AnyRows, names: Sequence[str]) -> pl.DataFrame:
+    present = [name for name in names_in(rows) if name in names]
+    return gathered(rows, present) if present else pl.DataFrame(height=rows.height)
 
 
 def evaluation_of(
     model: SupervisedModel,
-    frame: pl.DataFrame,
+    rows: AnyRows,
     outcomes: Outcomes,
     findings: list[Finding],
     expected: Estimate | None,
 ) -> Evaluation:
     def always(constant: Floats | float) -> Outcomes:
-        return outcomes.with_predictions(np.tile(constant, (frame.height, 1)))
+        return outcomes.with_predictions(np.broadcast_to(constant, outcomes.predicted.shape))
 
     metric, coverage = metric_named(model.metric, outcomes.classes), None
     test, theirs, gain = scores_beside_baseline(metric, outcomes, always(model.baseline))
     if model.best_constant is not None:
         gain = compare(metric, outcomes, always(model.best_constant), "")
     if model.intervals:
-        low, high = model.bounds(frame, outcomes.predicted)
+        low, high = model.bounds(_those_present(rows, model.placing), outcomes.predicted)
         coverage = outcomes.share_between(low, high)
     verdict = _verdict(metric, test.get(metric.name), expected, gain.gain)
-    return Evaluation(frame.height, test, theirs, coverage, findings, *verdict)
+    return Evaluation(rows.height, test, theirs, coverage, findings, *verdict)
 
 
 def _verdict(

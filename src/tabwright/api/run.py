@@ -5,11 +5,13 @@ Predicting needs the model alone, so the code of the summary and the report is i
 
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import replace
+from datetime import date, datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from types import NoneType
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -37,7 +39,7 @@ from tabwright.core.frames import only
 from tabwright.core.signatures import method_taking
 from tabwright.core.stats import Floats
 from tabwright.io.files.inputs import one_job, remembers_inputs
-from tabwright.io.frames import like_input, unnamed_columns
+from tabwright.io.frames import is_frame, like_input, unnamed_columns
 from tabwright.io.new_rows.record import as_row
 from tabwright.io.saved import archive
 from tabwright.io.table_format import ColumnFormat
@@ -60,6 +62,8 @@ S = TypeVar("S")
 P = ParamSpec("P")
 Predicted: TypeAlias = tuple[Any, list[Finding], pl.Series | None]
 """A frame or `Partitions`, what was noticed, and where each row was if they have been ranked."""
+_DEFAULTS = NewRowOptions(), PredictOptions()
+_SCALARS = frozenset({str, int, float, bool, date, datetime, NoneType})
 
 
 class _Predict(Protocol[P]):
@@ -78,7 +82,13 @@ def _like_its_input(method: Callable[Concatenate[Any, Any, P], Any]) -> _Predict
 
 
 def _is_record(rows: Any) -> bool:
-    return isinstance(rows, Mapping) and not any(np.ndim(value) for value in rows.values())
+    if not isinstance(rows, Mapping):
+        return False
+    return _SCALARS.issuperset(map(type, rows.values())) or not any(map(np.ndim, rows.values()))
+
+
+def _as_table(rows: Any) -> Any:
+    return as_row(rows) if _is_record(rows) else rows
 
 
 def _like(table: Any, rows: Any, origins: pl.Series | None = None) -> Any:
@@ -138,12 +148,25 @@ class SavedRun(Generic[M]):
         """
         if isinstance(rows, list | tuple) and not rows:
             return []
+        if (one := self.predict_one(rows, options)) is not None:
+            if isinstance(rows, Mapping | list | tuple):
+                return one if isinstance(rows, Mapping) else [one]
+            assert self.model.for_records
+            return like_input(self.model.for_records.as_frame(one), rows)
         # A file's keys come back as `tw.read` gives them, which is what they will be joined to.
         is_path = isinstance(rows, str | PathLike)
-        source = as_row(rows) if _is_record(rows) else rows
-        predictions, findings, origins = self.predict_table(source, options, typed_keys=is_path)
+        predictions, findings, origins = self.predict_table(_as_table(rows), options, typed_keys=is_path)
         warn_of(findings)
         return _like(predictions, rows, origins)
+
+    def predict_one(self, rows: Any, options: NewRowOptions) -> dict[str, Any] | None:
+        """The prediction, if `rows` is just one that has no need of `predict_table`, which is slower."""
+        is_one = _is_record(rows) or (isinstance(rows, Sized) and len(rows) == 1 and is_frame(rows))
+        # Tables are looked at first, as a frame cannot be compared with None.
+        is_plain = options.related is None and options.tables is None and options in _DEFAULTS
+        return (
+            self.model.for_records.predict(rows) if is_one and is_plain and self.model.for_records else None
+        )
 
     def predict_table(self, source: Any, options: PredictOptions, **manner: Any) -> Predicted:
         """What `predict`, its command and the server share. `manner` is as for `Model.predict`."""
@@ -198,7 +221,7 @@ class Run(SavedRun[SupervisedModel]):
         return f"Run({summary.task} model of {summary.target!r}{score})"
 
     @fork_safe
-    @method_taking(NewRowOptions, without=("keep", *ENGINE))
+    @method_taking(NewRowOptions, without=("keep",))
     def evaluate(self, rows: Any, options: NewRowOptions) -> "Evaluation":
         """Score the model on new labelled rows."""
         from tabwright.analysis.new_rows_score import evaluate
@@ -244,9 +267,11 @@ class Run(SavedRun[SupervisedModel]):
             )
         if isinstance(rows, list | tuple) and not rows:
             return np.empty((0, len(self.model.labels)))
-        table, findings = self.model.predict(as_row(rows) if _is_record(rows) else rows, options)
-        warn_of(findings)
         names = [f"probability_{label}" for label in self.model.labels]
+        if (one := self.predict_one(rows, options)) is not None:
+            return np.array([[one[name] for name in names]])
+        table, findings = self.model.predict(_as_table(rows), options)
+        warn_of(findings)
         whole = table if isinstance(table, pl.DataFrame) else table.collect(lambda part, _: part, names)
         return only(whole, names).to_numpy(writable=True)
 
@@ -266,9 +291,7 @@ class Run(SavedRun[SupervisedModel]):
             found, unpredicted = self._explainer.contributions(new.frame), made["prediction"].is_null()
             return pl.DataFrame({name: without(v, unpredicted) for name, v in unnamed_columns(found).items()})
 
-        table, findings = self.model.predict(
-            as_row(rows) if _is_record(rows) else rows, options, finish=explain
-        )
+        table, findings = self.model.predict(_as_table(rows), options, finish=explain)
         warn_of(findings)
         return _like(table, rows)
 

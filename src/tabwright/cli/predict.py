@@ -5,7 +5,7 @@ from tabwright.cli.flags import with_flags
 from tabwright.cli.output import Output
 from tabwright.cli.terminal import show_findings, show_json
 from tabwright.core.errors import UsageError
-from tabwright.options import ENGINE, NewRowOptions, PredictOptions
+from tabwright.options import NewRowOptions, PredictOptions
 
 
 @with_flags(PredictOptions)
@@ -41,7 +41,7 @@ def predict(
     output.write(predictions)
 
 
-@with_flags(NewRowOptions, without=("keep", *ENGINE))
+@with_flags(NewRowOptions, without=("keep",))
 def evaluate(saved: Saved, data: Data, options: NewRowOptions, as_json: AsJson = False) -> None:
     """Score a saved model on new labelled rows."""
     from tabwright.analysis.new_rows_score import evaluate

@@ -73,6 +73,9 @@ class Block(_Framed):
 
     function: Callable[[pl.DataFrame], pl.DataFrame]
     """From the columns of `reads` to those of `outputs`, in order."""
+    for_cell: Callable[[str, Any], Sequence[Any]] | None = None
+    """A quicker way for one row, where each output has one source: from a column's name and its value, to
+    the outputs that are made from it."""
 
 
 @dataclass(frozen=True)

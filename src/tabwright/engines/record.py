@@ -5,10 +5,10 @@ import operator
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import EARLIEST_SECOND, LARGEST_WHOLE, LATEST_SECOND, Expr, wall_clock
-from tabwright.core.operations import Across, ColumnOperation, Compute
+from tabwright.core.operations import Across, Block, ColumnOperation, Compute
 from tabwright.engines.local.expressions import DTYPES
 from tabwright.engines.local.table import LocalTable
 
@@ -42,21 +42,62 @@ def compile_operation(operation: ColumnOperation, context: Context) -> Callable[
 
         return compute
 
-    if isinstance(operation, Across) and not (operation.keeps_rows and operation.together in ((), [])):
+    if isinstance(operation, Block):
+        parts, drop = block_parts(operation, context), operation.drop
+
+        def block(record: Fields) -> Fields:
+            made: Fields = {}
+            for reads, writes, function in parts:
+                made.update(zip(writes, function(*map(record.__getitem__, reads)), strict=True))
+            for name in drop:
+                record.pop(name, None)
+            record.update(made)
+            return record
+
+        return block
+
+    if not (operation.keeps_rows and operation.together in ((), [])):
         raise TabwrightError(
             f"{context.title} reads other rows, so one record is not enough. "
             f"Use transform with {operation.history or 'all the rows that belong together'}."
         )
+    return _through_frame(operation, context)
+
+
+def block_parts(
+    block: Block, context: Context
+) -> list[tuple[Sequence[str], Sequence[str], Callable[..., Any]]]:
+    """Parts that can run apart: what each reads and writes, and the function between those values."""
+    if not (for_cell := block.for_cell):
+        run = _through_frame(block, context)
+
+        def whole(*values: Any) -> list[Any]:
+            return [*map(run(dict(zip(block.reads, values, strict=True))).__getitem__, block.writes)]
+
+        return [(block.reads, block.writes, whole)]
+
+    @lru_cache(len(block.reads))  # Several features of one record may ask.
+    def made_from(name: str, cell: Any) -> list[Any]:
+        return [None if type(v) is float and not math.isfinite(v) else v for v in for_cell(name, cell)]
+
+    return [
+        ([name], [c.name for c in block.outputs if c.sources == (name,)], partial(made_from, name))
+        for name in block.reads
+    ]
+
+
+def _through_frame(operation: Block | Across, context: Context) -> Callable[[Fields], Fields]:
     empty = {c.name: DTYPES["text" if c.kind == "category" else c.kind] for c in context.schema}
 
-    def through_frame(record: Fields) -> Fields:
+    def run(record: Fields) -> Fields:
         row = [
             pl.Series(name, [v], dtype=empty.get(name) if v is None else None) for name, v in record.items()
         ]
         fresh = replace(context, findings=[])  # Or the notes on every record would pile up.
-        return LocalTable(pl.DataFrame(row)).run(operation, fresh).frame.row(0, named=True)
+        made = LocalTable(pl.DataFrame(row or None, height=1)).run(operation, fresh).frame
+        return made.row(0, named=True) if made.width else {}
 
-    return through_frame
+    return run
 
 
 def as_output(expr: Expr) -> Compiled:

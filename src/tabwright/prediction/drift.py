@@ -23,7 +23,7 @@ from tabwright.engines.local.table import on_entry
 if TYPE_CHECKING:
     from tabwright.profiling.columns import ColumnProfile
 
-LEAST_ROWS = 30
+LEAST_ROWS, MOST_COMPARED = 30, 5000
 _FALSE_ALARMS = 0.001
 """The chance that a batch drawn like the training rows has any column named."""
 _LEAST_CHANGE = 0.05
@@ -142,7 +142,10 @@ class _Shares:
 
 def shifts(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Shift]:
     """For each column that was described in training, and that the new rows have."""
-    sample, known = sample_of(frame, 200_000, 500, 5000), {column.name: column for column in reference}
+    sample, known = (
+        sample_of(frame, 200_000, 500, MOST_COMPARED),
+        {column.name: column for column in reference},
+    )
     compared = [_Shares.of(known[v.name], v) for v in sample.iter_columns() if v.name in known]
     shares = sum(len(each.labels) for each in compared)
     # By Chernoff's bound, a surprise above s has a chance of about 2 exp(-s) at most.

@@ -1,7 +1,9 @@
 """A fitted recipe with a fitted learner, and an ensemble that combines and calibrates those."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -13,14 +15,19 @@ from tabwright.core.frames import as_labels, only
 from tabwright.core.record import Record
 from tabwright.core.schema import Column, Schema, series
 from tabwright.core.stats import Floats
-from tabwright.core.threads import parallel_map
+from tabwright.core.threads import cores, parallel_map
 from tabwright.engines.local.table import LocalTable
 from tabwright.models.learner import Predictor, RowIndex
 from tabwright.models.link import softmax
+from tabwright.prediction.record_matrices import RecordMatrices, Records
 from tabwright.prediction.shared_steps import Starts, shared_starts
 from tabwright.recipe.fitted import FittedRecipe
+from tabwright.recipe.one_record import stands_alone
 
 _CELLS_AT_ONCE = 1_000_000
+_LEAST_ROWS_PER_THREAD = 4000
+_FEW_ROWS = 8
+"""Up to this many, recipes run sooner on each row than on a frame."""
 
 
 class Blend(Record, eq=False):
@@ -95,16 +102,49 @@ class Ensemble(Record, eq=False):
     def _starts(self) -> Starts:
         return shared_starts(model.recipe for model in self.models)
 
-    def predict(self, frame: pl.DataFrame, threads: int | None = None) -> Floats:
-        size = max(_CELLS_AT_ONCE // max(frame.width, 20), 1000)
-        starts = range(0, max(frame.height, 1), size)
-        return np.concatenate([self._predict(frame.slice(start, size), threads) for start in starts])
-
-    def _predict(self, frame: pl.DataFrame, threads: int | None) -> Floats:
+    @cached_property
+    def _sharing(self) -> dict[FittedRecipe, list[Pipeline]]:
         sharing: dict[FittedRecipe, list[Pipeline]] = {}
         for model in self.models:
             sharing.setdefault(model.recipe, []).append(model)
+        return sharing
 
+    @cached_property
+    def takes_records(self) -> bool:
+        return all(stands_alone(model.recipe) and not model.index_columns for model in self.models)
+
+    @cached_property
+    def _record_matrices(self) -> RecordMatrices:
+        return RecordMatrices(self._sharing)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(replace(self)))  # Without what was compiled, which cannot be copied to workers.
+
+    def predict(self, frame: pl.DataFrame, threads: int | None = None) -> Floats:
+        if 0 < frame.height <= _FEW_ROWS and self.takes_records:
+            return self.predict_records(frame.to_dicts())
+        if frame.height < 2 * _LEAST_ROWS_PER_THREAD:
+            return self._in_slices(frame, 1, threads)
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):  # The slices take the cores.
+            return self._in_slices(
+                frame, min(threads or cores(), frame.height // _LEAST_ROWS_PER_THREAD), threads
+            )
+
+    def _in_slices(self, frame: pl.DataFrame, workers: int, threads: int | None) -> Floats:
+        """As many slices for each worker, of a size that bounds the memory."""
+        most = max(_CELLS_AT_ONCE // max(frame.width, len(self.blend.average_bias), 20), 1000)
+        size = math.ceil(frame.height / workers / max(math.ceil(frame.height / workers / most), 1))
+        slices = (frame.slice(start, size) for start in range(0, max(frame.height, 1), max(size, 1)))
+        return np.concatenate(parallel_map(lambda rows: self._predict(rows, threads), slices, workers))
+
+    def predict_records(self, records: Records) -> Floats:
+        """For a few assembled rows as dicts."""
+        matrices, index = self._record_matrices.of(records), RowIndex()
+        return self._combined(lambda model: model.predict_matrix(matrices[model.recipe], index))
+
+    def _predict(self, frame: pl.DataFrame, threads: int | None) -> Floats:
         started = {
             start: start.apply(frame, {})[0] for start in {s for s, _ in self._starts.values()} if start
         }
@@ -114,11 +154,11 @@ class Ensemble(Record, eq=False):
             x = matrix_of(rest.apply(started[start] if start else frame, {})[0], rest.outputs)
             return {model: model.predict_matrix(x, index_of(frame, model.index_columns)) for model in models}
 
-        parts = parallel_map(through_one_recipe, sharing.values(), threads if frame.height > 200 else 1)
-        predicted = {model: values for part in parts for model, values in part.items()}
-        return self.blend.combine(
-            [np.mean([predicted[model] for model in each], axis=0) for each in self.members]
-        )
+        parts = parallel_map(through_one_recipe, self._sharing.values(), threads if frame.height > 200 else 1)
+        return self._combined({model: values for part in parts for model, values in part.items()}.__getitem__)
+
+    def _combined(self, predicted: Callable[[Pipeline], Floats]) -> Floats:
+        return self.blend.combine([reduce(np.add, map(predicted, own)) / len(own) for own in self.members])
 
 
 def index_of(frame: pl.DataFrame, columns: tuple[Column, ...]) -> RowIndex:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from tabwright.core.record import Record
 from tabwright.core.stats import Floats
 
 COVERAGE = 0.9
+_MOST_POWER = 308
+_POWERS = np.array([float(f"1e{power}") for power in range(-_MOST_POWER, _MOST_POWER + 1)])
 
 
 def floor_of(values: Floats) -> float:
@@ -77,8 +78,12 @@ class PredictionIntervals(Record):
         offset = np.log10(np.abs(values).max() / spread) if spread else 0
         return replace(self, floor=floor_of(values), digits=max(12, int(offset) + 8))
 
-    def rounded(self, values: Floats) -> pl.Series:
-        return pl.Series(values).round_sig_figs(self.digits) if self.digits < 16 else pl.Series(values)
+    def rounded(self, values: Floats) -> Floats:
+        if self.digits >= 16:
+            return values
+        sizes = np.searchsorted(_POWERS, np.abs(values), side="right") - 1 - _MOST_POWER
+        scale = _POWERS.take(_MOST_POWER + self.digits - 1 - sizes, mode="clip")
+        return np.rint(values * scale) / scale
 
     def around(self, predicted: Floats, ahead: Floats | None = None) -> tuple[Floats, Floats]:
         scale = np.interp(predicted, self.predictions, self.scales)

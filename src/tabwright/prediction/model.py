@@ -1,6 +1,8 @@
 """A fitted model: all that `predict` needs, and nothing of its report. These records are the saved format."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +31,7 @@ from tabwright.recipe.new_rows import NewRows, take_in
 
 if TYPE_CHECKING:
     from tabwright.engines.partitioned.partitions import Partitions
+    from tabwright.prediction.one_record import RecordPredictor
 
 
 class Model(Record, eq=False):
@@ -53,6 +56,14 @@ class Model(Record, eq=False):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({counted(len(self.inputs), 'input column')})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(replace(self)))  # Without what was compiled, which cannot be copied to workers.
+
+    @property
+    def for_records(self) -> "RecordPredictor | None":
+        """A quicker `predict` for one row, with the default options."""
+        return None
+
     def predictions(self, rows: NewRows) -> pl.DataFrame:
         """Its own columns for assembled rows, ending in `notes`."""
         raise NotImplementedError
@@ -71,7 +82,8 @@ class Model(Record, eq=False):
         )
 
     def drift(self, frame: pl.DataFrame, *also: str) -> list[Finding]:
-        names = {*self.inputs, *also}
+        # Counts and ages of related records grow as a matter of course. Their tables have other checks.
+        names = {*self.inputs, *also} - self.assembly.related_features
         return drift_findings((column for column in self.reference if column.name in names), frame)
 
     def predict(
@@ -167,25 +179,32 @@ class SupervisedModel(Model, eq=False):
     level: float = COVERAGE
     """For ordered classes: the probability that `low` to `high` hold."""
 
+    @property
+    def placing(self) -> tuple[str, ...]:
+        """The columns that pick a row's ensemble and widen its interval."""
+        return self.period.timeline.names if self.period else (self.entity,) if self.entity else ()
+
     def parts(
         self, frame: pl.DataFrame
     ) -> list[tuple[NDArray[np.intp], Ensemble, PredictionIntervals | None]]:
         """The positions of the rows that each ensemble predicts, with its intervals."""
         if not (self.within and frame.height):
-            return [(np.arange(frame.height), self.ensemble, self.intervals)]
+            return [(np.arange(frame.height), *self.side(True))]
+        are_new = self.are_new(frame)
+        sides = ((np.flatnonzero(are_new == is_new), *self.side(is_new)) for is_new in (True, False))
+        return [side for side in sides if len(side[0])]
+
+    def are_new(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
+        """Which rows are dated outside the training period, or are of an unknown entity."""
         if self.period:
-            is_new = self.period.distances(frame) > 0
-        else:
-            assert self.entity and self.within.known is not None
-            known = as_labels(series(frame, self.entity)).is_in(self.within.known.to_series().implode())
-            is_new = ~known.fill_null(False).to_numpy()
-        sides = (
-            (is_new, self.ensemble, self.intervals),
-            (~is_new, self.within.ensemble, self.within.intervals),
-        )
-        return [
-            (np.flatnonzero(rows), ensemble, intervals) for rows, ensemble, intervals in sides if rows.any()
-        ]
+            return self.period.distances(frame) > 0
+        assert self.entity and self.within and self.within.known is not None
+        known = as_labels(series(frame, self.entity)).is_in(self.within.known.to_series().implode())
+        return ~known.fill_null(False).to_numpy()
+
+    def side(self, is_new: bool) -> tuple[Ensemble, PredictionIntervals | None]:
+        own = self if is_new or not self.within else self.within
+        return own.ensemble, own.intervals
 
     def bounds(self, frame: pl.DataFrame, predicted: Floats) -> Floats:
         """The low and the high end of each row's prediction interval."""
@@ -195,32 +214,45 @@ class SupervisedModel(Model, eq=False):
             ends[:, rows] = intervals.around(predicted[rows, 0], None if ahead is None else ahead[rows])
         return ends
 
+    @cached_property
+    def for_records(self) -> "RecordPredictor | None":
+        from tabwright.prediction.one_record import RecordPredictor
+
+        return RecordPredictor.of(self)
+
     def predictions(self, rows: NewRows) -> pl.DataFrame:
         predicted = self.predicted(rows.frame)
-        if self.intervals:
-            values = (predicted[:, 0], *self.bounds(rows.frame, predicted))
-            made = [
-                self.intervals.rounded(v).alias(n)
-                for n, v in zip(("prediction", "low", "high"), values, strict=True)
-            ]
-        else:
-            classes, decided = self.classes.to_series(), self.decision.classes_of(predicted)
-            made = [classes.gather(decided).alias("prediction")]
-            made += [
-                pl.Series(f"probability_{label}", predicted[:, i]) for i, label in enumerate(self.labels)
-            ]
-            if self.target.ranks:
-                low, high = class_range(predicted, decided, self.target.ranks, self.level)
-                made += [classes.gather(low).alias("low"), classes.gather(high).alias("high")]
+        bounds = tuple(self.bounds(rows.frame, predicted)) if self.intervals else ()
+        made = [
+            self.classes.to_series().gather(v).alias(name) if v.dtype.kind == "i" else pl.Series(name, v)
+            for name, v in self.columns(predicted, bounds).items()
+        ]
         notes = self.period.noted(rows.frame, rows.notes) if self.period else rows.notes
         return pl.DataFrame([*made, notes.alias("notes")])
 
+    def columns(self, predicted: Floats, bounds: Sequence[Floats]) -> dict[str, NDArray[Any]]:
+        """Its own columns but the notes. A class is given as its position, the only whole number here."""
+        if self.intervals:
+            values = self.intervals.rounded(np.array([predicted[:, 0], *bounds]))
+            return dict(zip(("prediction", "low", "high"), values, strict=True))
+        made: dict[str, NDArray[Any]] = {"prediction": (decided := self.decision.classes_of(predicted))}
+        made |= {f"probability_{label}": v for label, v in zip(self.labels, predicted.T, strict=True)}
+        if self.target.ranks:
+            made["low"], made["high"] = class_range(predicted, decided, self.target.ranks, self.level)
+        return made
+
     def predicted(self, frame: pl.DataFrame) -> Floats:
         """Values or probabilities for assembled rows."""
+        if len(parts := self.parts(frame)) == 1:
+            return self.tidied(parts[0][1].predict(frame))
         predicted = np.empty((frame.height, len(self.labels) or 1))
-        for rows, ensemble, _ in self.parts(frame):
-            predicted[rows] = ensemble.predict(frame if len(rows) == frame.height else frame[rows])
+        for rows, ensemble, _ in parts:
+            predicted[rows] = ensemble.predict(frame[rows])
+        return self.tidied(predicted)
+
+    def tidied(self, predicted: Floats) -> Floats:
+        """An ensemble's predictions, changed in place to what the model gives."""
         if self.intervals:
-            return np.maximum(predicted, self.intervals.floor)
+            return np.maximum(predicted, self.intervals.floor, out=predicted)
         # Matrix products differ in their last bits with the size of the batch. Rounding hides that.
-        return np.maximum(predicted.round(10), 1e-10)
+        return np.maximum(predicted.round(10, out=predicted), 1e-10, out=predicted)

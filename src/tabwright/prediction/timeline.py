@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabwright.core.errors import counted, quoted
 from tabwright.core.expr import col
@@ -64,17 +65,25 @@ class Period(Record):
     """The farthest ahead that any scored row lay."""
 
     def distances(self, frame: pl.DataFrame) -> Floats:
+        return self.beyond(self.timeline.times(frame))
+
+    def beyond(self, times: Floats) -> Floats:
         """0 inside the period. A row with no time is taken to be a usual later one."""
-        times = self.timeline.times(frame)
         beyond = np.maximum(np.maximum(times - self.last, self.first - times), 0)
         return np.where(np.isnan(beyond), self.tested / 2, beyond)
 
     def noted(self, frame: pl.DataFrame, notes: pl.Series) -> pl.Series:
         """`notes`, with one for each row that is dated far beyond the period."""
-        if not (is_far := self.distances(frame) > 2 * self.tested).any():
+        if not (is_far := self.is_far(self.distances(frame))).any():
             return notes
+        return (notes + f"; {self.note}").fill_null(self.note).zip_with(pl.Series(is_far), notes)
+
+    def is_far(self, distances: Floats) -> NDArray[np.bool_]:
+        return distances > 2 * self.tested
+
+    @property
+    def note(self) -> str:
         tested = (
             counted(int(np.ceil(self.tested / DAY)), "day") if self.timeline.has_dates else f"{self.tested:g}"
         )
-        note = f"{self.timeline} is far from the training rows: the model was tested up to {tested} ahead"
-        return (notes + f"; {note}").fill_null(note).zip_with(pl.Series(is_far), notes)
+        return f"{self.timeline} is far from the training rows: the model was tested up to {tested} ahead"

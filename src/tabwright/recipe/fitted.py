@@ -74,6 +74,8 @@ class FittedRecipe(Record, eq=False):
         self, given: Mapping[str, Any] | None = None, options: NewRowOptions | None = None
     ) -> tuple[dict[str, pl.DataFrame], list[Finding]]:
         """The other tables for new rows: each as given, or else from its file, or else from its snapshot."""
+        if isinstance(given, OpenTables):  # From an earlier call.
+            return given, []
         self._check_table_names(given)
         if options and options.related is not None and not self.has_related:
             raise UsageError("This was trained with no related tables. Leave out --related.")
@@ -158,9 +160,20 @@ class FittedRecipe(Record, eq=False):
 
     def for_outputs(self, names: Collection[str]) -> "FittedRecipe":
         """The same recipe, needing only the input columns behind these outputs."""
-        outputs = self.outputs.without(related_features(self.stages, self.origins, self.outputs) - {*names})
-        roles = (replace(c, role="feature" if c.name in names else "identifier") for c in outputs)
-        return replace(self, outputs=Schema(tuple(roles)))
+        if (wanted := frozenset(names)) not in self._narrowed:
+            outputs = self.outputs.without(self.related_features - wanted)
+            roles = (replace(c, role="feature" if c.name in wanted else "identifier") for c in outputs)
+            self._narrowed[wanted] = replace(self, outputs=Schema(tuple(roles)))
+        return self._narrowed[wanted]
+
+    @cached_property
+    def _narrowed(self) -> dict[frozenset[str], "FittedRecipe"]:
+        """Kept, since each works out its plan once and may then serve many calls."""
+        return {}
+
+    @cached_property
+    def related_features(self) -> set[str]:
+        return related_features(self.stages, self.origins, self.outputs)
 
     def followed_by(self, later: "FittedRecipe") -> "FittedRecipe":
         """One recipe from two, of which the later was fitted on some of this one's outputs."""

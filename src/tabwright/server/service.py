@@ -15,6 +15,7 @@ from tabwright.io.frames import as_polars
 from tabwright.io.new_rows.table import trained_names
 from tabwright.io.table_format import TableFormat
 from tabwright.options import PredictOptions, ServeOptions
+from tabwright.server.tables import KeptTables
 
 MOST_REASONS = 20
 
@@ -34,11 +35,14 @@ class Service:
         self.run, self.limits, self.format = run, limits, run.model.assembly.format or TableFormat(())
         self.required = run.needed_columns
         self.optional = [c for c in self.format.only(run.model.keys).columns if c not in self.required]
-        self.options = PredictOptions(
-            tables=limits.tables, related=limits.related, without_history=limits.without_history
-        )
+        self.options = PredictOptions(without_history=limits.without_history)
+        given = replace(self.options, tables=limits.tables, related=limits.related)
+        self.tables = KeptTables(run.model, given)
         # A first prediction shows the answer's columns, and fails now if another table cannot be read.
-        self.example = run.empty_prediction(self.options)
+        self.example = run.empty_prediction(self._options(0))
+
+    def _options(self, reasons: int) -> PredictOptions:
+        return replace(self.options, reasons=reasons, tables=self.tables.current() or None)
 
     def answer(self, body: bytes, reasons: str) -> bytes:
         if not (
@@ -84,9 +88,10 @@ class Service:
 
     def _predicted(self, records: list[dict[str, Any]], reasons: int) -> list[dict[str, Any]]:
         try:
-            table, findings, _ = self.run.predict_table(
-                as_polars(records), replace(self.options, reasons=reasons)
-            )
+            options = self._options(reasons)
+            if (one := self.run.predict_one(records, options)) is not None:
+                return [one]
+            table, findings, _ = self.run.predict_table(as_polars(records), options)
         except TabwrightError as error:
             raise Refusal(422, str(error)) from None
         # A file goes on past an unreadable cell. A program that sends one has a fault, and should hear of it.

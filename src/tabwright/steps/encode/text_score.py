@@ -89,7 +89,8 @@ class TextScore(SupervisedBlockStep[dict[str, TermWeights]]):
         for name, own in state.items():
             suffixes = own.outcomes if len(own.outcomes) > 1 else ["score"]
             outputs += [Column(fresh(f"{name}_{self.unit}_{s}"), "number", sources=(name,)) for s in suffixes]
-        return Block(list(state), outputs, (), partial(self._scores, state, None))
+        for_cell = partial(_scores_of_one, self._terms, state)
+        return Block(list(state), outputs, (), partial(self._scores, state, None), for_cell)
 
     def _scores(
         self, state: dict[str, TermWeights], by_fold: dict[str, Any] | None, frame: pl.DataFrame
@@ -116,6 +117,11 @@ class TextScore(SupervisedBlockStep[dict[str, TermWeights]]):
                     {"column": name, "outcome": outcome, "raise it": terms[:-9:-1], "lower it": terms[:8]}
                 )
         return rows
+
+
+def _scores_of_one(terms: TfIdf, state: dict[str, TermWeights], name: str, text: str | None) -> list[float]:
+    model = state[name].coefficients
+    return (terms.weights_of_one(text, state[name].vocabulary) @ model[:-1] + model[-1])[0].tolist()
 
 
 def _ridge(x: Any, y: Floats, used: NDArray[np.bool_], strength: float) -> Floats:

@@ -1,5 +1,7 @@
 """Free text as the weights of its terms."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -41,6 +43,10 @@ class Vocabulary(Record, eq=False):
     @cached_property
     def projection(self) -> Floats | None:
         return None if self.loadings is None else np.ascontiguousarray(self.loadings, dtype=np.float64)
+
+    def columns(self, weights: Any) -> Floats:
+        """From a sparse matrix of texts by terms, a column for each suffix."""
+        return weights.toarray() if self.projection is None else weights @ self.projection
 
     @property
     def suffixes(self) -> Sequence[str]:
@@ -102,6 +108,21 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         """A sparse matrix of texts by terms."""
         return self._weights(self._counts(texts, vocabulary.positions), vocabulary.idf)
 
+    def weights_of_one(self, text: str | None, vocabulary: Vocabulary) -> Any:
+        """`weights_of` for one text."""
+        from scipy.sparse import csr_array
+
+        tokens = self._tokens_of_one(text or "")
+        terms = [term for token in tokens for term in self._terms_in(token)]
+        counts = Counter(map(vocabulary.positions.get, terms))
+        found = sorted(position for position in counts if position is not None)
+        parts = (
+            np.array([counts[i] for i in found], float),
+            np.array(found, np.int32),
+            np.array([0, len(found)], np.int32),
+        )
+        return self._weights(csr_array(parts, (1, len(vocabulary.terms))), vocabulary.idf)
+
     def vocabulary_of(self, texts: pl.Series) -> tuple[Vocabulary, Any]:
         """The terms of these texts, and their weights."""
         positions: dict[str, int] = {}
@@ -129,7 +150,7 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         indices: list[int] = []
         ends = [0]
         for token in tokens.to_list():
-            terms = [token] if self.unit == "words" else self._character_ngrams(f" {token} ")
+            terms = self._terms_in(token)
             if grow:
                 indices += [positions.setdefault(term, len(positions)) for term in terms]
             else:
@@ -140,9 +161,9 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
 
     def _tokens(self, texts: pl.Series) -> pl.DataFrame:
         """Each row's words, or runs of words."""
-        pattern = r"\S+" if self.unit == "characters" else r"\w+|[^\w\s]" if self.punctuation else r"\w\w+"
-        split = safe_name(texts).str.to_lowercase().str.extract_all(pattern)
-        words = pl.DataFrame({"token": split}).with_row_index("row").explode("token").drop_nulls()
+        words = (
+            pl.DataFrame({"token": self._words(texts)}).with_row_index("row").explode("token").drop_nulls()
+        )
         if self.unit == "characters" or self.ngrams is None:
             return words
         row, token = pl.col("row"), pl.col("token")
@@ -153,8 +174,27 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
             for size in range(self.ngrams[0], self.ngrams[1] + 1)
         )
 
-    def _character_ngrams(self, word: str) -> list[str]:
-        low, high = self.ngrams or (2, 4)
+    def _tokens_of_one(self, text: str) -> list[str]:
+        # Beyond ASCII, Python and Polars differ on what a letter is.
+        words = (
+            re.findall(self._pattern, text.lower(), re.ASCII)
+            if text.isascii()
+            else self._words(pl.Series([text])).to_list()[0]
+        )
+        low, high = (self.unit == "words" and self.ngrams) or (1, 1)
+        return [" ".join(words[i : i + n]) for n in range(low, high + 1) for i in range(len(words) - n + 1)]
+
+    def _words(self, texts: pl.Series) -> pl.Series:
+        return safe_name(texts).str.to_lowercase().str.extract_all(self._pattern)
+
+    @property
+    def _pattern(self) -> str:
+        return r"\S+" if self.unit == "characters" else r"\w+|[^\w\s]" if self.punctuation else r"\w\w+"
+
+    def _terms_in(self, token: str) -> list[str]:
+        if self.unit == "words":
+            return [token]
+        word, (low, high) = f" {token} ", self.ngrams or (2, 4)
         runs = [word[i : i + size] for size in range(low, high + 1) for i in range(len(word) - size + 1)]
         return runs or [word]
 
@@ -173,13 +213,17 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
             for suffix in state[column.name].suffixes
         ]
         drop = [column.name for column in columns if column.role == "feature"]
-        return Block([column.name for column in columns], outputs, drop, partial(self._encode, state))
+        names = [column.name for column in columns]
+        return Block(names, outputs, drop, partial(self._encode, state), partial(self._encode_one, state))
+
+    def _encode_one(self, state: dict[str, Vocabulary], name: str, text: str | None) -> list[float]:
+        return state[name].columns(self.weights_of_one(text, state[name]))[0].tolist()
 
     def _encode(self, state: dict[str, Vocabulary], frame: pl.DataFrame) -> pl.DataFrame:
         made: list[Floats] = []
         for texts in frame.iter_columns():
             vocabulary = state[texts.name]
-            width, projection = len(vocabulary.suffixes), vocabulary.projection
+            width = len(vocabulary.suffixes)
             if len(texts) * width > MOST_CELLS:
                 raise TabwrightError(
                     f"{width:,} columns from {texts.name!r} for {len(texts):,} rows would be over "
@@ -188,8 +232,7 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
             result = np.empty((width, len(texts)))
             for start in range(0, len(texts) if width else 0, TEXTS_AT_ONCE):
                 rows = slice(start, start + TEXTS_AT_ONCE)
-                weights = self.weights_of(texts[rows], vocabulary)
-                result[:, rows] = (weights.toarray() if projection is None else weights @ projection).T
+                result[:, rows] = vocabulary.columns(self.weights_of(texts[rows], vocabulary)).T
             made += list(result)
         return pl.DataFrame({str(position): values for position, values in enumerate(made)})
 

@@ -48,7 +48,13 @@ class CellStep(BlockStep[dict[str, S]]):
             for name in names
             for suffix in self.suffixes(state[name])
         ]
-        return Block(names, outputs, (), partial(self._read_all, state))
+        return Block(names, outputs, (), partial(self._read_all, state), partial(self._read_one, state))
+
+    def _read_one(self, state: dict[str, S], name: str, cell: str | None) -> Sequence[Any]:
+        if cell is None:
+            return [None] * len(self.suffixes(state[name]))
+        values = self.read(cell, state[name])
+        return [v if v is None else float(v) for v in values] if self.makes == "number" else values
 
     def _read_all(self, state: dict[str, S], frame: pl.DataFrame) -> pl.DataFrame:
         made: list[pl.Series] = []
