@@ -34,6 +34,15 @@ def about_guards(counts: Counter[str]) -> list[Finding]:
     return [Finding.of("guarded_cells", *parts, columns=columns, serious=True)]
 
 
+def unguarded_cells(frame: pl.DataFrame, written: bytes) -> pl.DataFrame:
+    """The names and cells of a table that was `written` so."""
+    if b"'" not in written and (b"=" not in written or b'"' not in written):
+        return frame
+    names = unguarded(pl.Series(frame.columns, dtype=pl.String))
+    names = names if names.n_unique() == len(names) else pl.Series(frame.columns)
+    return pl.DataFrame({name: unguarded(each.alias("")) for name, each in zip(names, frame, strict=True)})
+
+
 def unguarded(text: pl.Series) -> pl.Series:
     """Also unwraps `="007"`, with which exports keep a spreadsheet from dropping zeros."""
     if text.str.starts_with('="').any():

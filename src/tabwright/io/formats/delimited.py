@@ -25,6 +25,8 @@ _DECLARED = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+(]?[$€£]? ?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)? ?[%)€]?")
 BLOCK_BYTES = 1 << 23
 """Below the limit on a cell's length, which therefore needs no check here."""
+_LEAST_CHUNK_ROWS = 5000
+"""The blocks of a wide table have fewer rows. Left apart, they would slow all work on its columns."""
 _QUOTE, _LF, _CR = b'"\n\r'
 
 
@@ -40,7 +42,8 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
         if aligned := split_aligned(name, data, SAMPLE_BYTES):
             return aligned
     separator = separator or _find_separator(name, data, likely)
-    data = _with_double_quotes(data, separator)
+    if has_single_quotes(data, separator):
+        data = _single_quoted(separator).sub(_requoted, data)
     parts: list[CellGrid] = []
     width = fields = height = widest = 0
     while start < len(data):
@@ -56,9 +59,12 @@ def split(name: str, data: bytes, separator: str | None = None, likely: str = ",
         errors.check_empty_cells(name, height * widest - fields)
     if not parts:
         return CellGrid(name, pl.DataFrame(), np.array([], dtype=int), np.array([], dtype=int), separator)
+    frames = [part.cells for part in parts]
+    is_even = all(frame.width == widest for frame in frames)
+    cells = pl.concat(frames, how="vertical" if is_even else "diagonal", rechunk=False)
     return CellGrid(
         name,
-        pl.concat([part.cells for part in parts], how="diagonal", rechunk=False),
+        cells.rechunk() if height < _LEAST_CHUNK_ROWS * len(parts) else cells,
         np.concatenate([part.positions for part in parts]),
         np.concatenate([part.widths for part in parts if part.widths is not None]),
         separator,
@@ -216,9 +222,9 @@ def _split_irregular(
         raise errors.cell_too_long(name, f"line {positions[index]}")
     flat = flat.set(flat.str.strip_chars() == "", None)
     starts = np.cumsum(widths) - widths
-    cells = {
-        f"column_{i}": flat.gather(np.where(i < widths, starts + i, len(flat) - 1)) for i in range(widest)
-    }
+    places = np.arange(widest)[:, None]
+    by_column = flat.gather(np.where(places < widths, starts + places, len(flat) - 1).ravel())
+    cells = {f"column_{i}": by_column.slice(i * len(rows), len(rows)) for i in range(widest)}
     return CellGrid(name, pl.DataFrame(cells), np.array(positions, dtype=np.uint32), widths), start, line
 
 
@@ -288,19 +294,21 @@ def _separators(block: np.ndarray, quotes: np.ndarray, separator: str) -> int:
     return len(marks) - int(np.diff(np.searchsorted(marks, quotes))[::2].sum())
 
 
-def _with_double_quotes(data: bytes, separator: str) -> bytes:
-    """Requote a file, as from Weka, in which most lines have single quotes and no cell has double ones."""
+def has_single_quotes(data: bytes, separator: str) -> bool:
+    """Whether, as in a file from Weka, most lines have single quotes and no cell has double ones."""
     head, mark = data[:SAMPLE_BYTES], re.escape(separator.encode())
     if b"'" not in head or re.search(rb'(?:^|\r|%b) *"' % mark, head, re.MULTILINE):
-        return data
+        return False
+    lines, cell = [line for line in head.splitlines() if line], _single_quoted(separator)
+    return sum(b"'" in line and bool(cell.search(line)) for line in lines) * 2 > len(lines)
+
+
+def _single_quoted(separator: str) -> re.Pattern[bytes]:
+    mark = re.escape(separator.encode())
     start, end = rb"(?:(?<![^\r\n])|(?<=%b))" % mark, rb" *(?:%b|[\r\n]|\Z)" % mark
     # Inside a cell, a quote is doubled, escaped, or a bare apostrophe far from any edge.
     inner = rb"(?:\\'(?!%b)|[^'\r\n]|''|(?<!%b)'(?!%b))*+" % (end, mark, end)
-    cell = re.compile(rb"%b *+'(%b)'(?=%b)" % (start, inner, end))
-    lines = [line for line in head.splitlines() if line]
-    if sum(bool(cell.search(line)) for line in lines) * 2 <= len(lines):
-        return data
-    return cell.sub(_requoted, data)
+    return re.compile(rb"%b *+'(%b)'(?=%b)" % (start, inner, end))
 
 
 def _requoted(cell: re.Match[bytes]) -> bytes:

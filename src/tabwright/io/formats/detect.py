@@ -9,14 +9,12 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path, PurePath
 
-import polars as pl
-
 from tabwright.core.errors import TabwrightError
 from tabwright.io import errors
 from tabwright.io.cells import Cells
 from tabwright.io.formats.delimited import split
 from tabwright.io.formats.encoding import encoding_for, to_utf8
-from tabwright.io.formula_guard import unguarded
+from tabwright.io.formula_guard import unguarded_cells
 from tabwright.io.layout.find_table import find_table
 from tabwright.io.options import ReadOptions
 from tabwright.io.table_format import TableFormat
@@ -36,6 +34,8 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".jso
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _BINARY_SUFFIXES = {suffix for *_, suffixes in _FORMATS for suffix in suffixes.split()}
 TABLE_SUFFIXES |= _BINARY_SUFFIXES
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt")
+_SMALL_BYTES = 1 << 17
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _MAY_BE_PACKED = re.compile(rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|PK|.{257}ustar", re.DOTALL)
 _MOST_WRAPPINGS = 3
@@ -54,6 +54,10 @@ def is_table_file(path: PurePath) -> bool:
     is_hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
     is_notice = path.stem.lower() in ("readme", "license")
     return not is_hidden and not is_notice and _format_suffix(path.name) in TABLE_SUFFIXES
+
+
+def is_small_text(name: str, size: int) -> bool:
+    return size <= _SMALL_BYTES and name.lower().endswith(DELIMITED_SUFFIXES)
 
 
 def table_files(folder: Path) -> dict[str, Path]:
@@ -96,7 +100,8 @@ def from_bytes(
                 share = packed_size // len(members)
                 return from_bytes(f"{name}/{member}", members[member], options, expected, share, depth + 1)
 
-            return folders.read_together(name, members, read, replace(options, table=None), expected)
+            small = {member: own for member, own in members.items() if is_small_text(member, len(own))}
+            return folders.read_together(name, members, read, small, replace(options, table=None), expected)
     if is_workbook:
         from tabwright.io.formats.workbooks.sheets import from_workbook
 
@@ -125,13 +130,7 @@ def _from_text(name: str, data: bytes, options: ReadOptions, expected: TableForm
         return replace(from_json(name, data, options.table, by_line), encoding=guess).noting(*findings)
     grid = split(name, data, options.separator, "\t" if suffix in (".tsv", ".tab") else ",")
     cells = replace(find_table(grid, options.header_row, expected), encoding=guess).noting(*findings)
-    if b"'" not in data and (b"=" not in data or b'"' not in data):
-        return cells
-    names = unguarded(pl.Series(cells.frame.columns, dtype=pl.String))
-    names = names if names.n_unique() == len(names) else pl.Series(cells.frame.columns)
-    return replace(
-        cells, frame=pl.DataFrame(dict(zip(names, map(unguarded, cells.columns().values()), strict=True)))
-    )
+    return replace(cells, frame=unguarded_cells(cells.frame, data))
 
 
 def _is_document(data: bytes, suffix: str) -> bool:

@@ -48,6 +48,15 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str | 
     return data, codec, [_guessed(name, found, sample.decode(codec, "replace"))]
 
 
+def is_plain_utf8(data: bytes, options: ReadOptions, expected: TableFormat | None) -> bool:
+    """Whether the bytes need no decoding. Zeros and escapes are signs of other encodings."""
+    encoding = encoding_for(data, options, expected) or "utf-8"
+    try:
+        return data.decode() == data.decode(encoding) and b"\0" not in data and b"\x1b" not in data
+    except UnicodeError:
+        return False
+
+
 def _is_damaged_utf8(sample: bytes) -> bool:
     """Whether some bytes are not UTF-8, though others are too much like it to be anything else."""
     text = sample.decode(errors="surrogateescape")

@@ -1,16 +1,20 @@
 """Reading the files of a folder or an archive with one layout, and joining them into one table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, quoted
 from tabwright.core.findings import Finding, folded
 from tabwright.io.cells import BadRow, Cells, name_key
+from tabwright.io.formats.encoding import is_plain_utf8
+from tabwright.io.formats.small_files import plain_tables
 from tabwright.io.formats.typed_columns import stacked
 from tabwright.io.layout.grid import is_value
 from tabwright.io.options import ReadOptions
@@ -22,10 +26,21 @@ _FEWEST_FILES = 3
 
 
 def read_together(
-    name: str, files: Iterable[str], read: Reader, options: ReadOptions, expected: TableFormat | None
+    name: str,
+    files: Collection[str],
+    read: Reader,
+    small: Mapping[str, bytes],
+    options: ReadOptions,
+    expected: TableFormat | None,
 ) -> Cells:
-    """A small file can mislead by chance, so one that differs from most is read again in their layout."""
-    tables = {file: read(file, options, expected) for file in files}
+    """A small file can mislead by chance, so one that differs from most is read again in their layout.
+
+    `small` has the bytes of those files that may be split together.
+    """
+    alone = cache(lambda file: read(file, options, expected))
+    texts = {file: data for file, data in small.items() if is_plain_utf8(data, options, expected)}
+    plain = plain_tables(texts, alone)
+    tables = {file: plain.get(file) or alone(file) for file in files}
     sectioned = [table for table in tables.values() if table.layout.sections]
     if len(tables) < _FEWEST_FILES and not sectioned:
         return combined(name, tables)
@@ -69,7 +84,12 @@ def _encoding_notes(table: Cells, encoding: str | None) -> list[Finding]:
 
 
 def _names(table: Cells) -> frozenset[str]:
-    return frozenset(map(name_key, table.frame.columns))
+    return _keys(*table.frame.columns)
+
+
+@lru_cache(maxsize=16)
+def _keys(*names: str) -> frozenset[str]:
+    return frozenset(map(name_key, names))
 
 
 def _folded_by_file(tables: Iterable[Cells]) -> list[Finding]:
@@ -110,16 +130,20 @@ def combined(name: str, tables: dict[str, Cells]) -> Cells:
         frames.append(frame)
         bad_rows |= {start + row: note for row, note in table.bad_rows.items()}
         start += frame.height
-    columns = {
-        column: stacked([frame[column].alias("") for frame in frames]) for column in first.frame.columns
-    }
-    files = pl.concat(pl.repeat(file, table.frame.height, eager=True) for file, table in tables.items())
+    names, types = first.frame.columns, first.frame.dtypes
+    if all(frame.columns == names and frame.dtypes == types for frame in frames):
+        frames = [pl.concat(frames, rechunk=True)]
+    columns = {column: stacked([frame[column].alias("") for frame in frames]) for column in names}
+    heights = [table.frame.height for table in tables.values()]
+    files = pl.Series(list(tables)).gather(np.repeat(np.arange(len(tables)), heights))
     message = f"Read {len(tables):,} files in {name} as one table: {quoted(tables, most=3)}."
     return replace(
         first,
         name=name,
         frame=pl.DataFrame(columns | _columns_in_paths(list(tables), files, set(columns))),
-        positions=pl.concat(table.row_positions().cast(pl.Int64) for table in tables.values()),
+        positions=pl.concat(
+            (table.row_positions().cast(pl.Int64) for table in tables.values()), rechunk=True
+        ),
         files=files,
         stored_numbers=frozenset().union(*(table.stored_numbers for table in tables.values())),
         encoding=next((table.encoding for table in tables.values() if table.encoding), None),

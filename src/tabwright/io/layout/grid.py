@@ -1,7 +1,8 @@
 """Everything in a text file or on a sheet, and what its data rows look like, before the table is found."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from tabwright.io.values.missing import MISSING_AMONG_VALUES
 Row = tuple[str | None, ...]
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace("\x1c\x1d\x1e\x1f", "")
 """What Polars takes for spaces, so that a row which it finds filled has a cell here too."""
+_MOST_KEPT_ROWS = 50
 _BREAK = re.compile(r"\r\n?|\n")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 VALUE = (
@@ -54,6 +56,8 @@ class CellGrid:
     separator: str | None = None
     stored_numbers: frozenset[str] = frozenset()
     """As in `Cells`."""
+    _rows: dict[int, Row] = field(default_factory=dict, init=False, repr=False)
+    """The rules ask for the same few rows again and again."""
 
     @property
     def noun(self) -> str:
@@ -68,7 +72,11 @@ class CellGrid:
         return replace(self, cells=cells, positions=self.positions[rows], widths=widths)
 
     def row(self, index: int) -> Row:
-        return stripped(self.cells.row(index))
+        if index not in self._rows:
+            if len(self._rows) > _MOST_KEPT_ROWS:
+                self._rows.clear()
+            self._rows[index] = stripped(self.cells.row(index))
+        return self._rows[index]
 
     def span(self, first: int, last: int) -> Span:
         return Span(self.noun, int(self.positions[first]), int(self.positions[last]))
@@ -90,7 +98,7 @@ class CellGrid:
 
 
 def stripped(row: Row) -> Row:
-    return tuple((cell or "").strip(_SPACES) or None for cell in row)
+    return tuple([(cell and cell.strip(_SPACES)) or None for cell in row])
 
 
 def row_key(row: Row) -> tuple[str, ...]:
@@ -110,7 +118,12 @@ def usual_width(widths: np.ndarray) -> int:
 
 
 def is_value(cell: str | None) -> bool:
-    return cell is not None and len(cell) < 60 and bool(_VALUE.match(cell))
+    return cell is not None and len(cell) < 60 and _is_short_value(cell)
+
+
+@lru_cache(maxsize=1024)
+def _is_short_value(cell: str) -> bool:
+    return bool(_VALUE.match(cell))
 
 
 def is_word(cell: str | None) -> bool:

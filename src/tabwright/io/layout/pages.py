@@ -15,6 +15,7 @@ _PAGE_MARK = re.compile(
     r"|\b(?:continued(?: on next page)?|cont['’]?d|cont\.)(?=[)\]]|[. ]*$))[)\].]*"
     r"|(?<=\S)\s{3,}\d{1,3}$|^- ?\d+ ?-$"
 )
+DASHES = r"^\s*[-=_+–—─═*~:]*[-=_─═*~]{3}"
 _TIME = re.compile(r"\d\d?:\d\d(?::\d\d)?")
 
 
@@ -88,7 +89,7 @@ def _rules(grid: CellGrid, start: int, body: Body) -> set[int]:
     """A list that has rules has one near its top or its end, so other tables are not searched."""
     height = grid.cells.height
     columns = [grid.cells.to_series(i) for i in {0, *body.used[:1], *body.used[-1:]}]
-    dashes = r"^\s*[-=_+–—─═*~:]*[-=_─═*~]{3}" if len(body.used) > 1 else r"^\s*[-=_─═]{5}"
+    dashes = DASHES if len(body.used) > 1 else r"^\s*[-=_─═]{5}"
     ends = (pl.concat([each.head(MOST_TITLE_ROWS), each.tail(20)]) for each in columns)
     if not any(each.str.contains(dashes).any() for each in ends):
         return set()

@@ -126,6 +126,8 @@ def _left_of(grid: CellGrid, body: Body, filled: np.ndarray, left: int) -> Secti
 
 def _in_shared_column(grid: CellGrid, body: Body, filled: np.ndarray, expected: bool) -> Sections | None:
     """Titles in the records' first column: a cell alone, or a pair such as `Region:, North`."""
+    if filled[0] > 2:
+        return None
     column = next(i for i, cell in enumerate(grid.row(0)) if cell)
     cells = grid.cells.to_series(column).str.strip_chars()
     is_pair = cells.str.ends_with(":").fill_null(False).to_numpy() & (filled == 2)

@@ -13,7 +13,7 @@ from tabwright.core.forks import refuse_if_forked
 from tabwright.io.cells import Cells, name_key
 from tabwright.io.errors import EmptyTableError
 from tabwright.io.files.inputs import note_input
-from tabwright.io.formats.detect import from_bytes, is_table_file, table_files
+from tabwright.io.formats.detect import from_bytes, is_small_text, is_table_file, table_files
 from tabwright.io.frames import is_frame
 from tabwright.io.options import LAYOUT_OPTIONS, ReadOptions
 from tabwright.io.table_format import TableFormat
@@ -58,8 +58,12 @@ def _load(source: Any, options: ReadOptions, expected: TableFormat | None) -> Ce
             from tabwright.io.formats.folders import read_together
 
             files = table_files(path)
+            note_input(*files.values())
+            small = {
+                n: file.read_bytes() for n, file in files.items() if is_small_text(n, file.stat().st_size)
+            }
             return read_together(
-                str(path), files, lambda name, *how: _from_file(files[name], *how), options, expected
+                str(path), files, lambda name, *how: _from_file(files[name], *how), small, options, expected
             )
         return _from_file(path, options, expected)
     except FileNotFoundError:

@@ -14,7 +14,7 @@ from tabwright.core.findings import Finding
 from tabwright.io import errors
 from tabwright.io.cells import Cells
 from tabwright.io.files.inputs import note_input
-from tabwright.io.formats.detect import from_bytes, table_files
+from tabwright.io.formats.detect import DELIMITED_SUFFIXES, from_bytes, table_files
 from tabwright.io.layout.grid import Span
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.load import laid_out_like
@@ -23,7 +23,6 @@ from tabwright.io.urls import is_url
 
 _BYTES_PER_CELL = 6
 _HEAD_BYTES = 1 << 20
-_DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".txt")
 _PARQUET = (".parquet", ".pq")
 
 
@@ -55,7 +54,7 @@ def cut(
             # A tiny file that claims billions of cells is left for the usual reader to refuse.
             if not above < held <= max(errors.most_unpacked_bytes(size), size * errors.HIGHEST_PACKING_RATIO):
                 return None
-        elif all(file.suffix.lower() in _DELIMITED for file in files):
+        elif all(file.suffix.lower() in DELIMITED_SUFFIXES for file in files):
             if sum(file.stat().st_size for file in files) <= above * _BYTES_PER_CELL:
                 return None
             each = [_cut_text(file, options, expected, cells * _BYTES_PER_CELL) for file in files]
