@@ -66,7 +66,9 @@ def declared_in_file(file: bytes | Path) -> dict[str, Declared]:
             import pyarrow as pa
 
             schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(notes["ARROW:schema"])))
-            found |= declared_in(schema.empty_table())
+            # Even an empty table would import pandas, which takes longer than reading most files.
+            kinds = {each.name: each.type.ordered for each in schema if hasattr(each.type, "ordered")}
+            found |= {name: Declared(is_ordinal=ordered) for name, ordered in kinds.items()}
             if ordered := [name for name, each in found.items() if each.is_ordinal]:
                 import pyarrow.parquet as pq
 
@@ -85,7 +87,7 @@ def _in_arrow_file(data: bytes) -> dict[str, Declared]:
         import pyarrow as pa
 
         reader = (pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream)(data)
-        if declared_in(reader.schema.empty_table()):
+        if any(hasattr(each.type, "ordered") for each in reader.schema):
             return declared_in(reader.read_all())
     return {}
 

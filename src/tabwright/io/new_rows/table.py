@@ -25,6 +25,7 @@ from tabwright.io.table_format import ColumnFormat, TableFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.missing import as_text, blanked, spread_sample, without
+from tabwright.io.values.numbers import ends
 from tabwright.io.values.strays import with_strays_read
 
 SCALE_JUMP = 8
@@ -193,7 +194,8 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
         said = f"{name!r} is missing in ", _ROWS, ", and never was in training."
         report("new_gaps", missing, f"{name}: missing, which it never was in training", *said)
 
-    if column.categories:
+    distinct = values if typed.distinct is None else typed.distinct
+    if column.categories and not distinct.is_in(column.categories).all():
         unseen = sound & ~values.is_in(column.categories).fill_null(True)
         if unseen.any():
             what = "was rare or unseen in training" if column.pooled else "training did not have"
@@ -203,7 +205,7 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
     if not (usual := usual_range(column)):
         return
     numbers = (values.dt.date() if column.kind == "date" else values).cast(pl.Float64)
-    numbers = without(numbers, numbers.is_in(column.sentinels))
+    numbers = without(numbers, numbers.is_in(column.sentinels)) if column.sentinels else numbers
     if column.unit == "%" and (bare := _may_be_fractions(numbers, notes.cells, column)).any():
         note = f"{name}: " + as_text(values) + " is read as " + as_text(values) + "%, not as a fraction of 1"
         message = f"{name!r} was in per cents in training, so 0.5 is read as 0.5%, and "
@@ -216,11 +218,11 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
         message = f"{name!r} is {change}. Check its unit and its decimal mark."
         report("scale_jump", numbers.is_not_null(), f"{name}: the column is {change}", message)
         return
-    far = ~numbers.is_between(*usual).fill_null(True)
-    if far.any():
-        ends = pl.Series([column.low, column.high])
+    if numbers.count() and not usual[0] <= min(own := ends(numbers)) <= max(own) <= usual[1]:
+        far = ~numbers.is_between(*usual).fill_null(True)
+        both = pl.Series([column.low, column.high])
         low, high = (
-            ends.cast(pl.Int32).cast(pl.Date) if column.kind == "date" else (f"{end:g}" for end in ends)
+            both.cast(pl.Int32).cast(pl.Date) if column.kind == "date" else (f"{end:g}" for end in both)
         )
         # Each end is the value of a training row.
         outside, span = "is far outside the training range of ", Quote(f"{low} to {high}")

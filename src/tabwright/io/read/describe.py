@@ -17,6 +17,8 @@ from tabwright.io.values.missing import DOUBTFUL, spread_sample, without
 from tabwright.io.values.numbers import ends
 from tabwright.io.values.sentinels import find_sentinels, impossible_zeros, suspect_codes
 
+_SHARES = np.array([0.05, 0.5, 0.95])
+
 
 def described(
     typed: TypedColumn,
@@ -50,14 +52,12 @@ def described(
             exact = values if typed.beyond is None else values.filter(typed.beyond == 0)
             sentinels, suspects = _codes(name, exact, options, is_declared=name == target or bool(given))
             marker = f"{name}_was_{sentinels[0]:.15g}" if sentinels and column.had_gaps else None
-            column = replace(column, sentinels=sentinels, marker=marker)
-            typed = replace(typed, suspects=suspects)
+            column = replace(column, sentinels=sentinels, marker=marker) if sentinels else column
+            typed = replace(typed, suspects=suspects) if suspects else typed
             values = without(values, values.cast(pl.Float64).is_in(sentinels)) if sentinels else values
         if name != target and (zeros := impossible_zeros(name, values)):
             findings.append(zeros)
-        sample = spread_sample(values, 5000).cast(pl.Float64).abs().to_numpy()
-        sizes = tuple(np.percentile(sample[sample > 0], [5, 50, 95]).tolist()) if sample.any() else ()
-        column = replace(_with_range(column, values), magnitudes=sizes)
+        column = _with_range(column, values, magnitudes=_magnitudes(values))
     return replace(typed, format=column, findings=tuple(findings))
 
 
@@ -65,8 +65,8 @@ def _codes(
     name: str, numbers: pl.Series, options: ReadOptions, is_declared: bool
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The codes to read as missing, and those only to point out. What was declared is never blanked."""
-    words = pl.Series([word.removeprefix(f"{name}=") for word in options.not_missing], dtype=pl.String)
-    real = set(words.cast(pl.Float64, strict=False)) if len(words) else set()
+    words = [word.removeprefix(f"{name}=") for word in options.not_missing]
+    real = set(pl.Series(words).cast(pl.Float64, strict=False)) if words else set()
     if not numbers.count():
         return (), ()
     sure = find_sentinels(numbers)
@@ -75,9 +75,17 @@ def _codes(
     return ((), (*sure, *doubtful)) if is_declared else (sure, doubtful)
 
 
-def _with_range(column: ColumnFormat, numbers: pl.Series) -> ColumnFormat:
+def _magnitudes(numbers: pl.Series) -> tuple[float, ...]:
+    """The 5th, 50th and 95th percentiles of the sizes. `np.percentile` takes several times as long."""
+    sizes = np.abs(spread_sample(numbers, 5000).cast(pl.Float64).to_numpy())
+    sizes = np.sort(sizes[sizes > 0])
+    places = _SHARES * (len(sizes) - 1)
+    return tuple(np.interp(places, np.arange(len(sizes)), sizes).tolist()) if len(sizes) else ()
+
+
+def _with_range(column: ColumnFormat, numbers: pl.Series, magnitudes: tuple[float, ...] = ()) -> ColumnFormat:
     low, high = ends(numbers)
-    return replace(column, low=float(low), high=float(high))
+    return replace(column, low=float(low), high=float(high), magnitudes=magnitudes)
 
 
 def doubtful_codes(columns: Sequence[TypedColumn], target: str | None) -> list[Finding]:

@@ -17,7 +17,7 @@ from tabwright.io.read.load import load
 from tabwright.io.read.notes import Notes
 from tabwright.io.read.reading import Reading, assemble, in_parallel
 from tabwright.io.read.shifted_rows import shifted_notes
-from tabwright.io.table_format import ColumnFormat, TableFormat
+from tabwright.io.table_format import TableFormat
 from tabwright.io.values.context import ColumnContext, TypedColumn
 from tabwright.io.values.conversion import convert
 from tabwright.io.values.date_columns import with_held_offsets
@@ -110,12 +110,13 @@ def _with_distinct_extras(columns: list[TypedColumn]) -> list[TypedColumn]:
     """Keep the names of markers, offsets and indicator columns clear of the table's own."""
     fresh = namer(typed.format.name for typed in columns)
 
-    def renamed(column: ColumnFormat) -> ColumnFormat:
+    def renamed(typed: TypedColumn) -> TypedColumn:
+        column = typed.format
         fields = ("marker", "offset_column", "below_flag", "above_flag")
         names: dict[str, Any] = {each: fresh(name) for each in fields if (name := getattr(column, each))}
-        return replace(column, **names)
+        return replace(typed, format=replace(column, **names)) if names else typed
 
-    return [replace(typed, format=renamed(typed.format)) for typed in columns]
+    return list(map(renamed, columns))
 
 
 def _with_held_offsets(columns: list[TypedColumn]) -> list[TypedColumn]:

@@ -44,6 +44,8 @@ class TypedColumn:
     findings: tuple[Finding, ...] = ()
     counts: pl.DataFrame | None = None
     """Each `value` with its `count`, where typing has counted them already."""
+    distinct: pl.Series | None = None
+    """Each value at least once, where reading new rows has found them already."""
     changed: Mapping[Change, pl.Series] = field(default_factory=dict)
     """Which cells gave a value other than the one written, by the kind of change."""
     declared: Declared | None = None

@@ -84,12 +84,19 @@ def assumed_thousands(written: WrittenNumbers, decimal: str, context: ColumnCont
 def _to_words(cells: pl.Series, column: ColumnFormat, context: ColumnContext) -> TypedColumn:
     # A known level outranks a word that usually means a missing value.
     words = context.missing_words.difference(column.categories) | context.given_missing
-    text = blanked(as_text(cells), words.union(column.missing_words))
+    text = as_text(cells)
+    # Labels repeat, so each is tidied once.
+    written = text.unique() if column.kind == "category" else text
+    tidy = blanked(written, words.union(column.missing_words))
     if column.categories:
-        new = text.filter(~text.is_in(column.categories)).drop_nulls().unique()
+        new = tidy.filter(~tidy.is_in(column.categories)).drop_nulls().unique()
         if len(new) and (matches := nearest_known(new, column.categories, column.case)):
-            text = text.replace(matches)
-    return TypedColumn(text, column)
+            tidy = tidy.replace(matches)
+    if written is text:
+        return TypedColumn(tidy, column)
+    changed = written.ne_missing(tidy)
+    text = text.replace(written.filter(changed), tidy.filter(changed)) if changed.any() else text
+    return TypedColumn(text, column, distinct=tidy)
 
 
 def with_unit(typed: TypedColumn, written: WrittenNumbers, unit: str) -> TypedColumn:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 import polars as pl
@@ -10,7 +11,7 @@ from tabwright.algorithms.quantities import is_measurement
 from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.core.schema import Kind, named
 from tabwright.io.values.missing import spread_sample
-from tabwright.io.values.numbers import ends
+from tabwright.io.values.numbers import ends, has_early_fraction
 
 _KEY_WORDS = {"id", "uuid", "guid", "key", "pk", "identifier", "index", "idx", "rowid", "rownames", "serial"}
 _LAST_KEY_WORDS = {"no", "nr", "num", "number", "code", "ref", "reference", "ssn", "isbn", "email", "phone"}
@@ -18,6 +19,7 @@ _CODE_WORDS = {"zip", "zipcode", "postal", "postcode", "sku", "invoice", "ticket
 _NOT_KEYS = ("paid", "valid", "acid", "bid", "fluid", "liquid", "solid", "grid", "lipid", "humid", "mid")
 _INDEX_NAME = re.compile(r"Unnamed: [0-9.]+|__index_level_\d+__")
 """What pandas calls a nameless index in CSV and in Parquet."""
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _NAMELESS = re.compile(r"column_\d+|Unnamed: [0-9.]+|\.\.\.\d+|_c\d+")
 """What we, pandas, readr and Spark call a column that has no name."""
 _TIME_WORDS = {"ts", "ns", "nanos", "epoch", "date", "datetime", "at", "created", "updated"}
@@ -27,8 +29,9 @@ LONG_TYPES = (pl.Int64, pl.UInt64, pl.Int128)
 ROWS_JUDGED = 100_000
 
 
-def words_of(name: str) -> list[str]:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", " ", name).lower().split() or [""]
+@lru_cache(maxsize=64)
+def words_of(name: str) -> tuple[str, ...]:
+    return tuple(_WORD_BREAK.sub(" ", name).lower().split() or [""])
 
 
 def is_named_like_key(name: str) -> bool:
@@ -40,7 +43,7 @@ def is_named_like_key(name: str) -> bool:
     last = words[-1]
     if last in ("index", "idx"):
         return len(words) == 1 or words[0] == "row"
-    if last in _KEY_WORDS | _LAST_KEY_WORDS or words[0] == "id" or _INDEX_NAME.fullmatch(name):
+    if last in _KEY_WORDS or last in _LAST_KEY_WORDS or words[0] == "id" or _INDEX_NAME.fullmatch(name):
         return True
     return name.strip() == "#" or (last.endswith("id") and len(last) > 4 and not last.endswith(_NOT_KEYS))
 
@@ -71,15 +74,14 @@ def identifier_reason(
     filled = values.count()
     if kind not in ("number", "category") or filled < max(2, len(values) / 2):
         return None
+    named = is_named_like_key(name)
+    if kind == "number" and not named and not _could_be_serial(name, values):
+        return None
     sample = spread_sample(values)
+    if kind == "number" and not values.dtype.is_integer() and not _are_round(sample):
+        return None
     if sample.n_unique() * 5 < len(sample):
         return None
-    named = is_named_like_key(name)
-    if kind == "number":
-        if not values.dtype.is_integer() and not (sample == sample.floor()).all():
-            return None
-        if not named and not _could_be_serial(name, values):
-            return None
     distinct = values.n_unique() - values.has_nulls()
     if not named and distinct < (20 if kind == "category" else 10):
         return None
@@ -102,6 +104,10 @@ def identifier_reason(
     if high - low < 1.02 * distinct and (low in (0, 1) or distinct >= 20):
         return "it counts the rows"
     return "it has a different long code in each row" if low >= 10**11 else None
+
+
+def _are_round(numbers: pl.Series) -> bool:
+    return not has_early_fraction(numbers) and (numbers == numbers.floor()).all()
 
 
 def _labels_rows(values: pl.Series, kind: Kind) -> bool:

@@ -1,5 +1,6 @@
 """Deciding a column's type from all of its cells."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -60,17 +61,20 @@ def infer(cells: pl.Series, context: ColumnContext) -> TypedColumn:
 
 def _from_text(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     name, words = context.name, context.missing_words
-    sample = context.value_text(spread_sample(cells)).drop_nulls()
+    sample = spread_sample(cells)
+    # Tidying changes nothing in such numbers, and takes most of the time where columns are many.
+    are_bare = len(sample) >= 20 and not context.given_missing and _are_bare_numbers(sample)
+    sample = sample if are_bare else context.value_text(sample).drop_nulls()
     if len(sample) < 20 and len(cells) > 1000:
         sample = spread_sample(context.value_text(cells))
     if sample.is_empty() and not blanked(cells, words | {"NA"}).count():
         return TypedColumn(pl.Series(dtype=pl.Float64).clear(len(cells)), ColumnFormat(name, "number"))
     # The sample only says what is worth trying. Each type is then judged on every cell.
     typed: TypedColumn | Finding | None = None
-    has_digits = sample.str.contains(f"[0-9]|{NO_AMOUNT}|{NO_DATE}").sum() * 3 >= len(sample) > 0
-    are_telephones = sample.str.contains(r"^\+[0-9 ]{9,}$").all()
+    has_digits = are_bare or sample.str.contains(f"[0-9]|{NO_AMOUNT}|{NO_DATE}").sum() * 3 >= len(sample) > 0
+    are_telephones = has_digits and sample[0][0] == "+" and sample.str.contains(r"^\+[0-9 ]{9,}$").all()
     if has_digits and not are_telephones and not are_numbered(name, cells):
-        typed = plain_numbers(cells, sample, context) or _written_values(cells, sample, context)
+        typed = plain_numbers(cells, sample, context, are_bare) or _written_values(cells, sample, context)
     if not isinstance(typed, TypedColumn):
         as_words = infer_words(cells, context)
         return replace(as_words, findings=(typed, *as_words.findings)) if typed else as_words
@@ -78,6 +82,11 @@ def _from_text(cells: pl.Series, context: ColumnContext) -> TypedColumn:
     if typed.values.dtype.is_float() and not context.is_target and are_whole(typed.values):
         return replace(typed, values=typed.values.cast(pl.Int64), format=replace(typed.format, whole=True))
     return typed
+
+
+def _are_bare_numbers(text: pl.Series) -> bool:
+    numbers = text.cast(pl.Float64, strict=False)
+    return not numbers.has_nulls() and math.isfinite(numbers.sum())
 
 
 def _holds_postcodes(name: str, cells: pl.Series) -> bool:

@@ -1,7 +1,10 @@
 """Cells as text, and the ways in which people and programs write that a value is missing."""
 
+import math
 from collections.abc import Collection
+from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 ALWAYS_MISSING = frozenset(
@@ -23,6 +26,8 @@ DOUBTFUL = ("NA", "na", "N.A.", "n.a.", "-", "--", "unknown", "Unknown", "missin
 
 SPACES = " \t\r\n\x0b\x0c\xa0\u2007\u2009\u202f\u200b\u3000\ufeff\0"
 """With the zero byte that pads the fields of fixed-width exports."""
+_SHORT = 20_000
+"""Below this length, a mask is quicker than the query that `gather_every` plans."""
 
 
 def blanked(text: pl.Series, words: Collection[str]) -> pl.Series:
@@ -46,11 +51,20 @@ def without(values: pl.Series, gone: pl.Series) -> pl.Series:
 def spread_sample(values: pl.Series, size: int = 1000) -> pl.Series:
     """Filled cells from all along a column."""
     filled = values.drop_nulls() if values.has_nulls() else values
-    return filled.gather_every(len(filled) // size + 1)
+    step = len(filled) // size + 1
+    if step == 1:
+        return filled
+    return filled.filter(_every(step, len(filled))) if len(filled) < _SHORT else filled.gather_every(step)
+
+
+@lru_cache(maxsize=8)
+def _every(step: int, rows: int) -> pl.Series:
+    return pl.Series(np.arange(rows) % step == 0)
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    return without(numbers, ~numbers.is_finite())
+    # A finite sum is the quickest proof that there is nothing to do.
+    return numbers if math.isfinite(numbers.sum()) else without(numbers, ~numbers.is_finite())
 
 
 def as_text(cells: pl.Series) -> pl.Series:

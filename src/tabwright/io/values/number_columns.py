@@ -21,12 +21,17 @@ _NUMBERED_WORDS = {"version", "release", "section", "clause", "chapter", "code",
 _UNLIKE_LIST = r",0|[0-9]\.[0-9]|^[^0-9\p{L}].*[0-9]|,[0-9]+[^0-9,]+$"
 
 
-def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -> TypedColumn | None:
-    """The quick way, for numbers as programs write them. None leaves the column to the thorough way."""
+def plain_numbers(
+    cells: pl.Series, sample: pl.Series, context: ColumnContext, are_bare: bool
+) -> TypedColumn | None:
+    """The quick way, for numbers as programs write them. None leaves the column to the thorough way.
+
+    `are_bare` says that the sample is known to hold only numbers.
+    """
     name = context.name
-    if sample.cast(pl.Float64, strict=False).has_nulls() or sample.str.contains(_PADDED).any():
+    if (not are_bare and sample.cast(pl.Float64, strict=False).has_nulls()) or _has_padding(sample):
         return None
-    whole = not sample.cast(pl.Int64, strict=False).has_nulls()
+    whole = "." not in sample[0] and not sample.cast(pl.Int64, strict=False).has_nulls()
     if not whole and not shows_decimal_point(sample):
         return None
     if setting_for(name, context.options.decimal) == ",":
@@ -36,14 +41,15 @@ def plain_numbers(cells: pl.Series, sample: pl.Series, context: ColumnContext) -
         others = cells.filter(numbers.is_null()).drop_nulls().unique()
         if context.value_text(others).count():
             return None
-    if whole:
-        zeros = cells.filter(cells.str.starts_with("0"))
-        if (zeros.str.len_bytes() > 1).any():
-            return None
-    elif loses_digits(cells, numbers := finite(numbers)):
+    if _has_padding(cells) if whole else loses_digits(cells, numbers := finite(numbers)):
         return None
     column = ColumnFormat(name, "number", whole=whole, decimal=None if whole else ".")
     return TypedColumn(conversion.without_given_numbers(numbers, context), column)
+
+
+def _has_padding(text: pl.Series) -> bool:
+    """Whether a cell starts with a zero and another digit. Comparing is far quicker than a pattern."""
+    return ((text >= "00") & (text < "0:")).any()
 
 
 def written_numbers(cells: pl.Series, context: ColumnContext) -> TypedColumn | Finding | None:

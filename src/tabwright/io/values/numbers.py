@@ -19,6 +19,7 @@ LONGEST_NUMBER = 400
 LIKE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 """A plain number whose point could be a thousands mark."""
 
+_POINT = re.compile(r"^-?0?\.|\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|[0-9][eE]")
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|INR|CNY|RMB|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|RUB|KRW|HKD|SGD"
 CURRENCY = rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₦₱]|{_CODES}|Rs\.?|kr\.?|zł"
 _CURRENCY_NAMES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "jpy": "¥"}
@@ -191,7 +192,8 @@ class WrittenNumbers:
 
 def shows_decimal_point(text: pl.Series) -> bool:
     """Whether some number's point cannot be a thousands mark, as that of 1.234 can."""
-    return text.str.contains(r"^-?0?\.|\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|[0-9][eE]").any()
+    firsts = filter(None, text.head(5).to_list())
+    return any(map(_POINT.search, firsts)) or text.str.contains(_POINT.pattern).any()
 
 
 def to_numbers(plain: pl.Series) -> pl.Series:
@@ -209,14 +211,19 @@ def ends(numbers: pl.Series) -> tuple[float, float]:
 
 def are_whole(numbers: pl.Series) -> bool:
     """Whether floats can become integers unchanged. The first few usually settle it."""
-    return all(
-        ((part == part.floor()) & (part.abs() < LARGEST_WHOLE)).all() for part in (numbers[:100], numbers)
-    )
+    if has_early_fraction(numbers):
+        return False
+    return ((numbers == numbers.floor()) & (numbers.abs() < LARGEST_WHOLE)).all()
+
+
+def has_early_fraction(numbers: pl.Series) -> bool:
+    return any(number % 1 for number in numbers.head(20).to_list() if number)
 
 
 def loses_digits(plain: pl.Series, numbers: pl.Series) -> bool:
     """Whether a float is too short for the digits before the decimal mark of some number."""
-    if numbers.dtype.is_integer() or not (long := numbers.abs() >= LARGEST_WHOLE).any():
+    if numbers.dtype.is_integer() or not numbers.count() or max(map(abs, ends(numbers))) < LARGEST_WHOLE:
         return False
+    long = numbers.abs() >= LARGEST_WHOLE
     written = plain.filter(long).str.extract(r"^[+-]?([0-9]+)(?:\.[0-9]*)?$").drop_nulls().unique()
     return any(Decimal(digits) not in (float(digits), Decimal(repr(float(digits)))) for digits in written)

@@ -16,6 +16,7 @@ _OTHER_CODES = re.compile(
 )
 _SURVEY_CODES = re.compile(r"-[178]|-?(77|88|9[678])")
 """Common as real values too, so only their distance from the others makes them sentinels."""
+_ANY_CODE = re.compile("|".join(each.pattern for each in (_NINES, _OTHER_CODES, _SURVEY_CODES)))
 _LONGEST_RUN = 4
 _NEVER_NEGATIVE = {"age", "count", "years", "weight", "height", "children", "hours", "days", "rooms", "edad"}
 _OFTEN_NEGATIVE = {"temp", "temperature", "change", "diff", "difference", "delta", "offset", "floor", "net"}
@@ -38,7 +39,7 @@ def find_sentinels(numbers: pl.Series) -> tuple[float, ...]:
 
 
 def _looks_like_code(value: float) -> bool:
-    return any(pattern.fullmatch(f"{value:.15g}") for pattern in (_NINES, _OTHER_CODES, _SURVEY_CODES))
+    return bool(_ANY_CODE.fullmatch(f"{value:.15g}"))
 
 
 def _codes_from(end: float, numbers: pl.Series) -> list[float]:
