@@ -19,7 +19,7 @@ from tabwright.engines.partitioned.partitions import Partitions
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.leaks import with_remedy
 from tabwright.io.files.inputs import remembers_inputs
-from tabwright.io.write.table import write_partitions
+from tabwright.io.write.table import write_partitions, write_table
 from tabwright.models import Baseline
 from tabwright.options import PrepareOptions
 from tabwright.preparation.holdout import split_table
@@ -46,7 +46,7 @@ class Prepared(Result, eq=False):
                 if isinstance(rows, Partitions):
                     write_partitions(rows.frames, rows.layout.schema, folder / name)
                 else:
-                    rows.write_parquet(folder / name)
+                    write_table(rows, folder / name)
 
 
 @remembers_inputs
@@ -72,6 +72,6 @@ def prepare(table: Any, options: PrepareOptions) -> Prepared:
     whole = Disclosure(assembled, used, [own], hides_rare=False).applied_to(whole)
 
     names, sides = whole.outputs.names, (end.table, own.run(split.test, {})[0])
-    train, test = (side.map_partitions(lambda frame, _: only(frame, names)) for side in sides)
+    train, test = (side.viewed(lambda frame, _: only(frame, names)) for side in sides)
     findings = [*map(with_remedy, builder.left_out), *split.findings, *own.findings]
     return Prepared(train, test, recipe, whole, findings)

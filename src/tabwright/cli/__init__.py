@@ -18,7 +18,13 @@ from tabwright.cli.monitor import monitor
 from tabwright.cli.outcomes import outcomes
 from tabwright.cli.predict import evaluate, predict
 from tabwright.cli.prepare import apply, prepare
-from tabwright.cli.process import ending_as_on_interrupt, plain_warnings, use_utf8, with_sources_apart
+from tabwright.cli.process import (
+    collect_garbage_seldom,
+    ending_as_on_interrupt,
+    plain_warnings,
+    use_utf8,
+    with_sources_apart,
+)
 from tabwright.cli.profile import profile
 from tabwright.cli.refit import refit
 from tabwright.cli.serve import serve
@@ -77,6 +83,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 2 on a wrong call, 128 plus a signal's number, and 1 on any other failure."""
     use_utf8()
+    if arguments is None:  # The process is ours.
+        collect_garbage_seldom()
     try:
         with ending_as_on_interrupt() as received, plain_warnings(), one_job():
             app(with_sources_apart(sys.argv[1:] if arguments is None else arguments), prog_name="tabwright")

@@ -1,14 +1,21 @@
 """The table that a command writes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from tabwright.cli.terminal import say, show_findings
 from tabwright.core.errors import counted
+from tabwright.core.findings import Finding
 from tabwright.io.files.inputs import note_input
 from tabwright.io.options import ReadOptions
 from tabwright.io.urls import is_url, public_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tabwright.io.write.table import Frames
 
 R = TypeVar("R", bound=ReadOptions)
 
@@ -31,15 +38,21 @@ class Output(Generic[R]):
     def write(self, frame: Any) -> None:
         """`frame` is a Polars frame, or the `Partitions` of another engine."""
         from tabwright.engines.partitioned.partitions import Partitions
-        from tabwright.io.write.table import write_partitions, write_table
+        from tabwright.io.write.table import write_table
 
         if isinstance(frame, Partitions):
-            findings = write_partitions(
-                frame.frames, frame.layout.schema, self.out, table=self.table, overwrite=self.overwrite
-            )
+            findings = self.write_frames(frame.frames, frame.layout.schema)
         else:
             findings = write_table(frame, self.out, table=self.table, overwrite=self.overwrite)
+        self.announce(findings, frame.height, frame.width)
+
+    def write_frames(self, frames: "Frames", schema: "pl.Schema") -> list[Finding]:
+        from tabwright.io.write.table import write_partitions
+
+        return write_partitions(frames, schema, self.out, table=self.table, overwrite=self.overwrite)
+
+    def announce(self, findings: Iterable[Finding], height: int, width: int) -> None:
         show_findings(findings)
         if self.out != "-":
             place = f"table {self.table!r} of {public_name(self.out)}" if is_url(self.out) else self.out
-            say(f"Wrote {counted(frame.height, 'row')} and {counted(frame.width, 'column')} to {place}.")
+            say(f"Wrote {counted(height, 'row')} and {counted(width, 'column')} to {place}.")

@@ -1,6 +1,7 @@
 """`tabwright prepare` and `tabwright apply`."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -50,11 +51,18 @@ def apply(
     from tabwright.api.load import load_recipe
     from tabwright.engines.choose import open_partitioned
     from tabwright.recipe.new_rows import take_in
+    from tabwright.recipe.one_pass import OnePass, UnlikePartitionError
 
     output = Output(out, out_table, overwrite, data, options)
     recipe = load_recipe(saved)
     recipe = recipe.keeping(options.keep) if options.keep else recipe
     source = open_partitioned(data, output.reading, options.engine, options.master, recipe.format) or data
+    # What has reached standard output cannot be taken back.
+    if out != "-" and (passing := OnePass.of(recipe, source, output.reading)):
+        with suppress(UnlikePartitionError):
+            findings = output.write_frames(passing.frames, passing.schema)
+            output.announce([*passing.findings, *findings], passing.height, len(passing.schema))
+            return
     rows = take_in(recipe, source, output.reading, options.tables)
     show_findings(rows.findings)
     output.write(rows.prepared())

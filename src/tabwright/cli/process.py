@@ -1,5 +1,7 @@
 """The process that a command runs in: its standard streams, its warnings and its signals."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -27,6 +29,12 @@ def with_sources_apart(arguments: list[str]) -> list[str]:
         goes_on = words[-2:-1] == ["--related"] and not word.startswith("-")
         words += ["--related", word] if goes_on else [word]
     return words
+
+
+def collect_garbage_seldom() -> None:
+    """Imports make many objects that last. Searching them for cycles is a fifth of a short command."""
+    gc.set_threshold(20_000, 5, 5)
+    atexit.register(gc.freeze)
 
 
 def use_utf8() -> None:

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -21,6 +22,19 @@ def parallel_map(function: Callable[[A], B], items: Iterable[A], threads: int | 
         return [function(job) for job in jobs]
     with worker_pool(threads or cores()) as pool:
         return list(pool.map(function, jobs))
+
+
+def ahead(function: Callable[[A], B], items: Iterable[A], most: int = 2) -> Iterator[B]:
+    """Map lazily and in order, with a few results in the making while the caller uses the last."""
+    making: deque[Future[B]] = deque()
+    # With no more cores than jobs, maps inside them gain nothing from threads of their own.
+    with worker_pool(most) if cores() <= most else ThreadPoolExecutor(most) as pool:
+        for item in items:
+            making.append(pool.submit(function, item))
+            if len(making) > most:
+                yield making.popleft().result()
+        while making:
+            yield making.popleft().result()
 
 
 def worker_pool(threads: int) -> ThreadPoolExecutor:

@@ -32,6 +32,10 @@ class Table(Protocol):
         """What `view` makes of the rows: a frame for a table in memory, and otherwise `Partitions`."""
         ...
 
+    def viewed(self, view: View) -> Any:
+        """The same, for a view that only arranges columns."""
+        ...
+
     def with_folds(self, count: int, schema: Schema, seed: int) -> Self:
         """Add the column `FOLD`, numbered from 0.
 

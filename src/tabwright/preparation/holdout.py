@@ -17,7 +17,6 @@ from tabwright.core.operations import Block
 from tabwright.core.schema import Column, series
 from tabwright.engines.choose import open_partitioned
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.partitioned.partitions import Made
 from tabwright.engines.partitioned.table import ROW, PartitionedTable, with_positions
 from tabwright.engines.table import Table
 from tabwright.evaluation.dataset import Dataset, Positions, numbers_in
@@ -34,8 +33,8 @@ from tabwright.recipe.runner import Fitting
 SMALL_TABLE = 500
 _ONE_TABLE = (".csv", ".tsv", ".txt", ".parquet", ".jsonl")
 _MOST_TEST_ROWS = 50_000
-Side = Callable[[pl.DataFrame], np.ndarray]
-"""Which rows of a partition are on one side of the split."""
+Sides = Callable[[pl.DataFrame], Sequence[np.ndarray]]
+"""Which rows of a partition are on each side of the split."""
 
 
 def choose_test_set(
@@ -162,7 +161,7 @@ def _split_by_position(
 
 def _taker(table: PartitionedTable, assembled: Assembled, data: Dataset) -> Callable[[Positions], Table]:
     """What takes the rows of `table` by their positions in `data`."""
-    table, units = _usable(table, assembled, lambda frame: np.ones(frame.height, dtype=bool)), data.units
+    (table,), units = _usable(table, assembled, lambda frame: [np.ones(frame.height, bool)], 1), data.units
     if DUPLICATES.name in data.schema:
         table = table.then(
             Block([ROW], [DUPLICATES], (), lambda frame: pl.DataFrame([units[frame[ROW].to_numpy()]]))
@@ -183,8 +182,7 @@ def _split_by_hash(
     """Each partition is split alone, so the share is approximate and classes are not stratified."""
     fitting: Fitting[Any] = assembled.fitting
     target = replace(fitting, table=table).target() if options.target is not None else None
-    is_training, is_test = _sides(table, sample, options.test_share, options.seed)
-    training = _usable(table, assembled, is_training)
+    training, test = _usable(table, assembled, _sides(table, sample, options.test_share, options.seed), 2)
     if not training.height:
         raise TabwrightError(
             f"There are too few different times or groups in {assembled.reading.name} to hold any out."
@@ -195,25 +193,29 @@ def _split_by_hash(
         training = training.then(
             Block(compared, [DUPLICATES], (), lambda frame: pl.DataFrame([row_hashes(frame, compared) >> 11]))
         )
-    test = _usable(table, assembled, is_test)
     return TrainTest(assembled, data, training, test, training.partitions.findings)
 
 
-def _usable(table: PartitionedTable, assembled: Assembled, side: Side) -> PartitionedTable:
+def _usable(
+    table: PartitionedTable, assembled: Assembled, sides: Sides, count: int
+) -> list[PartitionedTable]:
     schema, name = assembled.fitting.schema, assembled.reading.name
 
-    def work(frame: pl.DataFrame, start: int) -> Made:
-        frame, _, findings = usable_rows(with_positions(frame, start), schema, name)
-        return only(frame.filter(side(frame)), schema.names), findings
+    def choose(frame: pl.DataFrame, start: int) -> tuple[list[pl.Series], list[Finding]]:
+        usable, _, findings = usable_rows(with_positions(frame, start), schema, name)
+        masks = np.zeros((count, frame.height), dtype=bool)
+        masks[:, usable[ROW].to_numpy() - start] = sides(usable)
+        return list(map(pl.Series, masks)), findings
 
-    return PartitionedTable(table.materialized(work))
+    partitions = table.materialized() if table.pending else table.partitions
+    return list(map(PartitionedTable, partitions.divided(choose, count, schema.names)))
 
 
 def _compared(sample: Problem) -> list[str]:
     return [column.name for column in sample.data.schema if column.role in ("feature", "time")]
 
 
-def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) -> tuple[Side, Side]:
+def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) -> Sides:
     """The training rows and the test rows: by time, by group, and keeping duplicates together."""
     schema, gap = sample.assembled.fitting.schema, sample.assembled.gap
     time, group, target = (schema.with_role(role) for role in ("time", "group", "target"))
@@ -226,21 +228,19 @@ def _sides(table: PartitionedTable, sample: Problem, share: float, seed: int) ->
         return hashes / 2.0**64 < share
 
     if time is None or not share:
-        return lambda frame: ~drawn(frame), drawn
+        return lambda frame: (~(is_test := drawn(frame)), is_test)
     moment = col(time).as_number()
     labelled = where(col(target).is_missing(), None, moment) if target else moment
     (first,) = table.values_at(
         labelled, lambda rows: np.minimum((rows * (1 - share)).round(), rows - 1)[:, None]
     )
 
-    def earlier(frame: pl.DataFrame) -> np.ndarray:
+    def by_time(frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         times = numbers_in(frame, time)
-        return (times + gap <= first) & (times < first) & (~drawn(frame) if group else True)
+        earlier, later = (times + gap <= first) & (times < first), times >= first
+        return (earlier & ~(is_test := drawn(frame)), later & is_test) if group else (earlier, later)
 
-    def later(frame: pl.DataFrame) -> np.ndarray:
-        return (numbers_in(frame, time) >= first) & (drawn(frame) if group else True)
-
-    return earlier, later
+    return by_time
 
 
 def _unit_keys(sample: Problem, group: Column | None) -> Sequence[str]:

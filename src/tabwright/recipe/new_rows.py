@@ -12,7 +12,7 @@ from tabwright.core.frames import only
 from tabwright.core.operations import Across
 from tabwright.engines.choose import is_spark_frame
 from tabwright.engines.local.table import LocalTable
-from tabwright.engines.table import Partitioned
+from tabwright.engines.table import Partitioned, View
 from tabwright.io.cells import Cells, as_written, column_named
 from tabwright.io.new_rows.conventions import Conventions
 from tabwright.io.new_rows.table import load_like, read_like, without_checks
@@ -50,15 +50,16 @@ class NewRows:
 
     def prepared(self) -> Any:
         """The recipe's outputs alone, as a frame or as `Partitions`."""
-        return self.each(lambda rows: rows.frame)
+        return self.table.viewed(self._as_view(lambda rows: rows.frame))
 
     def each(self, work: Callable[["NewRows"], pl.DataFrame]) -> Any:
         """The result of row-wise work, as a frame or as `Partitions`."""
+        return self.table.map_partitions(self._as_view(work))
+
+    def _as_view(self, work: Callable[["NewRows"], pl.DataFrame]) -> View:
         # Spark sends the function to its executors, so it must not hold the whole table.
         empty = replace(self, table=LocalTable(pl.DataFrame()), findings=[])
-        return self.table.map_partitions(
-            lambda frame, start: work(replace(empty, table=LocalTable(frame), start=start))
-        )
+        return lambda frame, start: work(replace(empty, table=LocalTable(frame), start=start))
 
     def count(self, chosen: Callable[["NewRows"], pl.Series]) -> int:
         return self.each(lambda rows: chosen(rows).arg_true().to_frame("row")).height

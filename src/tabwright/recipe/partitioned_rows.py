@@ -20,7 +20,7 @@ from tabwright.io.new_rows.table import load_like
 if TYPE_CHECKING:
     from tabwright.recipe.new_rows import RowReader
 
-_UNSETTLED = Finding("unsettled", "This partition cannot be read without the evidence of the others.")
+UNSETTLED = Finding("unsettled", "This partition cannot be read without the evidence of the others.")
 
 
 def read_partitioned(
@@ -28,21 +28,25 @@ def read_partitioned(
 ) -> tuple[PartitionedTable, str, list[str], list[Finding]]:
     """As `RowReader.read_whole`, for a Spark frame, `Partitions` or a `PartitionedSource`."""
     source = spark_engine(source).take_in(source) if reader.from_spark else source
-    has_format = reader.recipe.format is not None
-    if isinstance(source, Partitions) and not has_format:
+    if isinstance(source, Partitions) and reader.recipe.format is None:
         source = source_of(source, plain=False)
     else:
         source = source_of(source) if isinstance(source, Partitions) else source
-        reader = reader.with_format(source.typing_sample() if source.rows and not has_format else None)
+        reader = with_format_of(source, reader)
     partitions, findings = _read_all(reader, source)
     present = reader.present(source.model, list(partitions.layout.schema))
     return PartitionedTable(partitions), source.model.name, present, [*source.model.findings, *findings]
 
 
+def with_format_of(source: PartitionedSource, reader: "RowReader") -> "RowReader":
+    needs_sample = source.rows and reader.recipe.format is None
+    return reader.with_format(source.typing_sample() if needs_sample else None)
+
+
 def _read_all(reader: "RowReader", source: PartitionedSource) -> tuple[Partitions, list[Finding]]:
     """If any partition writes its dates or numbers otherwise than training did, all give their evidence."""
-    partitions = source.map(partial(_read_if_as_in_training, reader))
-    if reader.format is None or _UNSETTLED not in partitions.findings:
+    partitions = source.map(partial(read_if_as_in_training, reader))
+    if reader.format is None or UNSETTLED not in partitions.findings:
         return partitions, partitions.findings
     format, options, chosen, about = reader.format, reader.options, Conventions(), []
     if source.rows:
@@ -58,11 +62,11 @@ def _read_one(reader: "RowReader", cells: Cells) -> Made:
     return LocalTable.of(frame).frame, findings
 
 
-def _read_if_as_in_training(reader: "RowReader", cells: Cells) -> Made:
+def read_if_as_in_training(reader: "RowReader", cells: Cells) -> Made:
     chosen = Conventions()
     try:
         made = _read_one(replace(reader, chosen=chosen), cells)
     except TabwrightError:
         if not chosen.unlike_training:
             raise
-    return (pl.DataFrame(), [_UNSETTLED]) if chosen.unlike_training else made
+    return (pl.DataFrame(), [UNSETTLED]) if chosen.unlike_training else made

@@ -34,10 +34,10 @@ def command(*arguments):
     return ended.value.code
 
 
-@pytest.mark.parametrize("most_cells", [20, 100_000])
-def test_statistics_are_exact(monkeypatch, most_cells):
+@pytest.mark.parametrize(("most_cells", "room"), [(20, 0), (100_000, 0), (100_000, 30_000), (20, 10**9)])
+def test_statistics_are_exact(monkeypatch, most_cells, room):
     monkeypatch.setattr(part_stats, "_MOST_CELLS", most_cells)
-    parted_cases.check_statistics(Streaming(), 1501)
+    parted_cases.check_statistics(Streaming(whole_column_bytes=room), 1501)
 
 
 @pytest.mark.parametrize("step", all_steps(), ids=lambda step: step.__name__)
@@ -47,14 +47,15 @@ def test_statistics_are_exact(monkeypatch, most_cells):
 def test_a_step_learns_and_applies_as_in_memory(step, which):
     for example, rows in trials_of(step)[which]:
         parted_cases.check_new_rows(Streaming(), example, rows)
-        parted_cases.check_fitting(Streaming(), example)
+        parted_cases.check_fitting(Streaming(whole_column_bytes=10**9 * (which.stop == 1)), example)
 
 
 @pytest.mark.parametrize("roles", [{}, {"time": "day"}, {"group": "items"}, {"time": "^amount$"}])
 @pytest.mark.parametrize("rows", [503, 31_000])
-def test_cross_fitting_uses_the_same_folds(roles, rows):
+@pytest.mark.parametrize("engine", [Streaming(), Streaming(whole_column_bytes=0)])
+def test_cross_fitting_uses_the_same_folds(roles, rows, engine):
     frame, recipe = sales(rows), Recipe([steps.TargetEncode(["shop"])])
-    found = whole(recipe.fit_transform(in_parts(Streaming(), frame), "y", **roles)[1])["shop"]
+    found = whole(recipe.fit_transform(in_parts(engine, frame), "y", **roles)[1])["shop"]
     assert found.to_numpy() == pytest.approx(recipe.fit_transform(frame, "y", **roles)[1]["shop"].to_numpy())
 
 
@@ -115,6 +116,22 @@ def test_new_rows_give_the_same_file_and_notes(small_parts, run, tmp_path, capsy
     assert_same(tw.read(tmp_path / f"b.{out}"), tw.read(tmp_path / f"a.{out}"), job, 1e-9)
     for phrase in ("did not have in 15 rows", "has 15 cells that cannot be read"):
         assert streamed.count(phrase) == in_memory.count(phrase) == 1
+
+
+@pytest.mark.parametrize(("last", "copies"), [("7", 0), ("7.5", 1), ("7,5", 2)])
+def test_rows_are_applied_in_one_pass_unless_a_late_one_is_unlike_the_first(
+    small_parts, tmp_path, monkeypatch, last, copies
+):
+    rows = pl.DataFrame({"count": pl.int_range(3000, eager=True) % 50, "y": [0.5, 1.5, 4.0] * 1000})
+    tw.prepare(rows, "y", recipe=Recipe([])).save(saved := tmp_path / "run")
+    text = rows.with_columns(pl.Series("count", [*map(str, rows["count"][:-1]), last]))
+    text.write_parquet(new := tmp_path / "new.parquet")
+    gathered, gather = [], Streaming.gather
+    monkeypatch.setattr(Streaming, "gather", lambda *given: gathered.append(1) or gather(*given))
+    assert command("apply", saved, new, "--out", tmp_path / "out.parquet") == 0
+    assert min(len(gathered), 2) == copies
+    expected = [*rows["count"][:-1], float(last.replace(",", "."))]
+    assert pl.read_parquet(tmp_path / "out.parquet")["count"].to_list() == expected
 
 
 @pytest.mark.parametrize("rows", [0, 900])

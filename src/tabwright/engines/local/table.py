@@ -126,6 +126,8 @@ class LocalTable:
     def map_partitions(self, view: View) -> pl.DataFrame:
         return view(self.frame, 0)
 
+    viewed = map_partitions
+
     def _stored(self, name: str) -> pl.Series:
         column = self._columns[name]
         return column.whole(name) if isinstance(column, _Filled) else column

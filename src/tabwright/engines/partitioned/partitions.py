@@ -4,14 +4,15 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from os import PathLike
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import polars as pl
 
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.core.schema import safe_name
 from tabwright.engines.partitioned.findings import merged_findings
 from tabwright.engines.table import Partitioned, View
@@ -19,6 +20,8 @@ from tabwright.engines.table import Partitioned, View
 Made: TypeAlias = tuple[pl.DataFrame, Sequence[Finding]]
 Work: TypeAlias = Callable[[pl.DataFrame, int], Made]
 """From a partition and the position of its first row, to a new partition and what was noticed."""
+Choosing: TypeAlias = Callable[[pl.DataFrame, int], tuple[Sequence[pl.Series], Sequence[Finding]]]
+"""From a partition to a mask for each set of rows, and what was noticed."""
 Bucketing: TypeAlias = Callable[[pl.DataFrame, int], Mapping[int, pl.DataFrame]]
 """From a partition to its rows for each bucket."""
 
@@ -55,11 +58,17 @@ class PartitionLayout:
     schema: pl.Schema
     starts: Mapping[int, int]
 
+    @classmethod
+    def of(cls, labels: Mapping[int, PartitionInfo]) -> "PartitionLayout":
+        filled = [label for label in labels.values() if label.height] or labels.values()
+        starts = accumulate((label.height for label in labels.values()), initial=0)
+        return cls(common_schema(label.empty for label in filled), dict(zip(labels, starts, strict=False)))
+
     def opened(self, packed: Any, names: Sequence[str] | None, height: int) -> pl.DataFrame:
         """A partition with the types of the whole, from which its own may differ, as whole numbers do."""
         frame = pl.read_ipc(packed, columns=self._positions(packed, names))
         schema = self.schema if names is None else {name: self.schema[name] for name in names}
-        return _conformed(frame, schema, height)
+        return conformed(frame, schema, height)
 
     def _positions(self, packed: Any, names: Sequence[str] | None) -> list[int] | None:
         if names is None:
@@ -77,11 +86,7 @@ class Partitions(Partitioned, ABC):
 
     @cached_property
     def layout(self) -> PartitionLayout:
-        labels = [label for label in self.labels.values() if label.height] or self.labels.values()
-        starts = accumulate((label.height for label in self.labels.values()), initial=0)
-        return PartitionLayout(
-            common_schema(label.empty for label in labels), dict(zip(self.labels, starts, strict=False))
-        )
+        return PartitionLayout.of(self.labels)
 
     @property
     def width(self) -> int:
@@ -96,6 +101,26 @@ class Partitions(Partitioned, ABC):
         """Up to `most` rows, evenly spaced."""
         step = self.height // most + 1
         return self.collect(lambda frame, start: frame.gather_every(step, -start % step), names)
+
+    def viewed(self, view: View) -> "Partitions":
+        """As `map`, for quick work that keeps the rows, and whose types do not depend on their values."""
+        return self.map(lambda frame, start: (view(frame, start), ()))
+
+    def divided(self, choose: Choosing, count: int, names: Sequence[str]) -> list["Partitions"]:
+        """These columns of each of `count` sets of rows."""
+
+        def part(number: int, frame: pl.DataFrame, start: int) -> Made:
+            masks, findings = choose(frame, start)
+            return only(frame, names).filter(masks[number]), findings
+
+        return [self.map(partial(part, number)) for number in range(count)]
+
+    def room_for(self, names: Sequence[str]) -> bool:
+        """Whether these columns are to be worked on whole, in this process."""
+        return False
+
+    def whole(self, names: Sequence[str]) -> pl.DataFrame:
+        return self.collect(lambda frame, _: frame, names)
 
     @abstractmethod
     def map(self, work: Work) -> "Partitions": ...
@@ -141,7 +166,7 @@ def common_schema(frames: Iterable[pl.DataFrame]) -> pl.Schema:
     )
 
 
-def _conformed(frame: pl.DataFrame, schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
+def conformed(frame: pl.DataFrame, schema: Mapping[str, pl.DataType], height: int) -> pl.DataFrame:
     """With just these columns and types. A column that the frame lacks is empty."""
     if list(frame.schema.items()) == list(schema.items()):
         return frame
@@ -158,10 +183,11 @@ def stacked(pieces: Iterable[bytes]) -> pl.DataFrame:
     frames = [pl.read_ipc(piece) for piece in pieces]
     filled = [frame for frame in frames if frame.height] or frames[:1]
     schema = common_schema(filled)
-    return pl.concat(_conformed(frame, schema, frame.height) for frame in filled)
+    return pl.concat(conformed(frame, schema, frame.height) for frame in filled)
 
 
-def packed(frame: pl.DataFrame) -> bytes:
+def packed(frame: pl.DataFrame, compression: Literal["lz4", "uncompressed"] = "lz4") -> bytes:
     # A frame with no column has no height either, which the label keeps.
-    (frame if frame.width else pl.DataFrame({"": [0]})).write_ipc(buffer := io.BytesIO(), compression="lz4")
+    frame = frame if frame.width else pl.DataFrame({"": [0]})
+    frame.write_ipc(buffer := io.BytesIO(), compression=compression)
     return buffer.getvalue()

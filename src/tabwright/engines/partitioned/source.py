@@ -1,7 +1,7 @@
 """A source that is read a partition at a time, and samples of its cells."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -37,6 +37,8 @@ class PartitionedSource(Partitioned):
     rows: int
     """An upper bound."""
     map: Callable[[Callable[[Cells], Made]], Partitions]
+    readers: Sequence[Callable[[], Cells]] = ()
+    """For each partition, if they are read in this process."""
 
     @property
     def typing_rows(self) -> int:
@@ -129,7 +131,10 @@ def read_in_partitions(
         load_like(source, expected, options) if expected else load(source, options), chosen.partition_cells
     )
     return PartitionedSource(
-        own.model, own.rows, lambda work: chosen.gather([partial(_after, r, work) for r in own.readers])
+        own.model,
+        own.rows,
+        lambda work: chosen.gather([partial(_after, r, work) for r in own.readers]),
+        () if spark else own.readers,
     )
 
 

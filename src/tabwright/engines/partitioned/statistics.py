@@ -27,6 +27,11 @@ _X, _ROWS = pl.col("x"), pl.len().alias("rows")
 _RANGE = (_ROWS, _X.min().alias("low"), _X.max().alias("high"))
 
 
+def reads_of(request: Statistic) -> list[str]:
+    exprs = [*request.of, *([] if request.key is None else [request.key])]
+    return [name for x in exprs for name in x.columns] + [FOLD.name] * (request.folds is not None)
+
+
 @dataclass(frozen=True, eq=False)
 class PartialAggregate:
     request: Statistic
@@ -35,9 +40,7 @@ class PartialAggregate:
 
     @property
     def reads(self) -> list[str]:
-        request = self.request
-        exprs = [*request.of, *([] if request.key is None else [request.key])]
-        return [name for x in exprs for name in x.columns] + [FOLD.name] * (request.folds is not None)
+        return reads_of(self.request)
 
     def of_partition(self, table: LocalTable, start: int, job: int) -> pl.DataFrame:
         request = self.request

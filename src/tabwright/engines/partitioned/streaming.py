@@ -1,42 +1,55 @@
 """The engine for a table larger than memory: its partitions lie in a temporary folder, and take turns."""
 
+import math
 import shutil
 import tempfile
 import weakref
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias, TypeVar
 
 import polars as pl
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.frames import only
 from tabwright.core.lazy import as_lazy
+from tabwright.core.threads import ahead
 from tabwright.engines.partitioned.partitions import (
     AGGREGATE_FUNCTIONS,
     AGGREGATE_KEYS,
     AGGREGATE_SCHEMA,
     Bucketing,
+    Choosing,
     Made,
     PartitionInfo,
+    PartitionLayout,
     Partitions,
     Work,
+    conformed,
     packed,
     stacked,
 )
 from tabwright.engines.table import View
 
+T = TypeVar("T")
+Opener: TypeAlias = Callable[[int, Sequence[str] | None], pl.DataFrame]
+"""From a partition's number to some of its columns, or all."""
 _MOST_UNMERGED_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Streaming:
     partition_cells: int = 4_000_000
+    whole_column_bytes: int = 300_000_000
+    """A statistic of columns that are no larger is worked out as in memory."""
 
     def gather(self, makers: Sequence[Callable[[], Made]]) -> Partitions:
-        return FilePartitions(self, ((number, make()) for number, make in enumerate(makers)))
+        return _stored(self, dict(enumerate(makers)))
 
 
 @contextmanager
@@ -51,48 +64,118 @@ def _needing_room() -> Iterator[None]:
         ) from error
 
 
+def _stored(engine: Streaming, makers: Mapping[int, Callable[[], Made]]) -> "FilePartitions":
+    folder = _Folder()
+
+    def store(number: int) -> tuple[PartitionInfo, dict[str, int]]:
+        frame, findings = makers[number]()
+        # Compressing would take longer than all else that is done to most partitions.
+        with _needing_room():
+            (folder.path / str(number)).write_bytes(packed(frame, "uncompressed"))
+        sizes = {each.name: _bytes_of(each) for each in frame}
+        return PartitionInfo.of((frame, findings)), sizes
+
+    labels, sizes = {}, Counter[str]()
+    for number, (label, own) in zip(makers, ahead(store, makers), strict=True):
+        labels[number] = label
+        sizes.update(own)
+    layout = PartitionLayout.of(labels)
+
+    def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
+        return layout.opened(folder.path / str(number), names, labels[number].height)
+
+    return FilePartitions(engine, labels, opened, sizes)
+
+
+def _bytes_of(values: pl.Series) -> int:
+    """As it is worked on: each number as a float, and each text beside the 16 bytes that point to it."""
+    return int(values.estimated_size()) + 16 * len(values) if values.dtype == pl.String else 8 * len(values)
+
+
+class _Folder:
+    """It lasts as long as any partitions that read it."""
+
+    def __init__(self) -> None:
+        with _needing_room():
+            self.path = Path(tempfile.mkdtemp(prefix="tabwright-parts-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
 class FilePartitions(Partitions):
+    """Partitions in files, or a view of such that is made each time it is read."""
+
     engine: Streaming
 
-    def __init__(self, engine: Streaming, made: Iterable[tuple[int, Made]]) -> None:
-        with _needing_room():
-            self.folder, labels = Path(tempfile.mkdtemp(prefix="tabwright-parts-")), {}
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        for number, partition in made:
-            with _needing_room():
-                (self.folder / str(number)).write_bytes(packed(partition[0]))
-            labels[number] = PartitionInfo.of(partition)
+    def __init__(
+        self, engine: Streaming, labels: Mapping[int, PartitionInfo], opened: Opener, sizes: Mapping[str, int]
+    ) -> None:
         super().__init__(engine, labels)
+        self._opened, self._sizes = opened, sizes
 
-    def _each(self, names: Sequence[str] | None = None) -> Iterator[tuple[int, pl.DataFrame, int]]:
-        for number, label in self.labels.items():
-            frame = self.layout.opened(self.folder / str(number), names, label.height)
-            yield number, frame, self.layout.starts[number]
+    def _each(
+        self, work: Callable[[pl.DataFrame, int], T], names: Sequence[str] | None = None
+    ) -> Iterator[T]:
+        return ahead(partial(self._worked, work, names), self.labels)
+
+    def _worked(self, work: Callable[[pl.DataFrame, int], T], names: Sequence[str] | None, number: int) -> T:
+        return work(self._opened(number, names), self.layout.starts[number])
 
     def map(self, work: Work) -> Partitions:
-        return FilePartitions(self.engine, ((n, work(frame, start)) for n, frame, start in self._each()))
+        return _stored(self.engine, {n: partial(self._worked, work, None, n) for n in self.labels})
+
+    def viewed(self, view: View) -> Partitions:
+        first = next((n for n, label in self.labels.items() if label.height), next(iter(self.labels)))
+        empty = view(self._opened(first, None).head(1), 0).clear()
+
+        def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
+            schema = empty.schema if names is None else {name: empty.schema[name] for name in names}
+            return conformed(self._worked(view, None, number), schema, self.labels[number].height)
+
+        labels = {number: PartitionInfo(label.height, empty, ()) for number, label in self.labels.items()}
+        return FilePartitions(self.engine, labels, opened, {})
+
+    def divided(self, choose: Choosing, count: int, names: Sequence[str]) -> list[Partitions]:
+        """Only the masks are kept, at a bit for each row."""
+        chosen = dict(zip(self.labels, self._each(choose), strict=True))
+        empty = only(pl.DataFrame(schema=self.layout.schema), names)
+
+        def part(side: int) -> Partitions:
+            def opened(number: int, wanted: Sequence[str] | None) -> pl.DataFrame:
+                frame, mask = (
+                    self._opened(number, names if wanted is None else wanted),
+                    chosen[number][0][side],
+                )
+                return frame.filter(mask) if frame.width else pl.DataFrame(height=labels[number].height)
+
+            labels = {n: PartitionInfo(int(m[side].sum()), empty, found) for n, (m, found) in chosen.items()}
+            return FilePartitions(self.engine, labels, opened, self._sizes)
+
+        return [part(side) for side in range(count)]
+
+    def room_for(self, names: Sequence[str]) -> bool:
+        return sum(self._sizes.get(name, math.inf) for name in names) <= self.engine.whole_column_bytes
 
     def followed_by(self, later: "FilePartitions") -> Partitions:
-        frames = ((frame, own.labels[n].findings) for own in (self, later) for n, frame, _ in own._each())
-        return FilePartitions(self.engine, enumerate(frames))
+        def made(own: FilePartitions, number: int) -> Made:
+            return own._opened(number, None), own.labels[number].findings
+
+        return self.engine.gather([partial(made, own, n) for own in (self, later) for n in own.labels])
 
     def shuffle(self, bucketing: Bucketing, work: Work) -> Partitions:
         sizes: dict[int, list[int]] = defaultdict(list)
         with _needing_room():
             scratch = tempfile.TemporaryDirectory(prefix="tabwright-parts-")
         with scratch as folder:
-            for _, frame, start in self._each():
-                for bucket, rows in bucketing(frame, start).items():
+            for buckets in self._each(bucketing):
+                for bucket, rows in buckets.items():
                     with _needing_room(), Path(folder, str(bucket)).open("ab") as file:
                         sizes[bucket].append(file.write(packed(rows)))
 
-            def whole(bucket: int) -> pl.DataFrame:
+            def made(bucket: int) -> Made:
                 with Path(folder, str(bucket)).open("rb") as file:
-                    return stacked(file.read(size) for size in sizes[bucket])
+                    return work(stacked(file.read(size) for size in sizes[bucket]), bucket)
 
-            return FilePartitions(
-                self.engine, ((bucket, work(whole(bucket), bucket)) for bucket in sorted(sizes))
-            )
+            return _stored(self.engine, {bucket: partial(made, bucket) for bucket in sorted(sizes)})
 
     def aggregate(self, view: View, names: Sequence[str]) -> pl.DataFrame:
         def aggregated(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -100,18 +183,21 @@ class FilePartitions(Partitions):
             return pl.concat(frames).group_by(list(AGGREGATE_KEYS)).agg(aggregates)
 
         held = [pl.DataFrame(schema=AGGREGATE_SCHEMA)]
-        for _, frame, start in self._each(names):
-            held.append(view(frame, start))
+        for cells in self._each(view, names):
+            held.append(cells)
             if sum(each.height for each in held[1:]) > max(_MOST_UNMERGED_CELLS, held[0].height):
                 held = [aggregated(held)]
         return aggregated(held)
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
         # Copied, since a few strings would otherwise hold on to all of their partition's.
-        return stacked(packed(view(frame, start)) for _, frame, start in self._each(names))
+        return stacked(self._each(lambda frame, start: packed(view(frame, start), "uncompressed"), names))
 
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
-        return (frame for _, frame, _ in self._each())
+        return self._each(lambda frame, _: frame)
+
+    def whole(self, names: Sequence[str]) -> pl.DataFrame:
+        return pl.concat(self._each(lambda frame, _: frame, names))
 
     def to_frame(self) -> pl.LazyFrame:
         return as_lazy(self.frames, self.layout.schema)

@@ -18,7 +18,13 @@ from tabwright.core.stats import Statistic, advance
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local.table import LARGE, LocalTable, random_folds
 from tabwright.engines.partitioned.partitions import Made, Partitions, Work
-from tabwright.engines.partitioned.statistics import PartialAggregate, Rounds, ranked_values, rounds_for
+from tabwright.engines.partitioned.statistics import (
+    PartialAggregate,
+    Rounds,
+    ranked_values,
+    reads_of,
+    rounds_for,
+)
 from tabwright.engines.table import View
 
 ROW = "\x1fposition"
@@ -60,6 +66,11 @@ class PartitionedTable:
     def map_partitions(self, view: View) -> Partitions:
         return self.materialized(lambda frame, start: (view(frame, start), ()))
 
+    def viewed(self, view: View) -> Partitions:
+        """As `map_partitions`, for a view that only arranges columns. It may be put off until it is read."""
+        pending = self.pending
+        return self.partitions.viewed(lambda frame, start: view(_done(pending, frame, start).frame, start))
+
     def sample(self, most: int, columns: Mapping[str, Expr] | None = None) -> pl.DataFrame:
         """The rows that a table in memory would give: all their columns, or these expressions of them."""
         positions = random_positions(self.height, most)
@@ -86,16 +97,42 @@ class PartitionedTable:
         return tuple(reversed(kept)), [name for name in self.partitions.layout.schema if name in live]
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
-        aggregated, samples = [], defaultdict(list)
+        by_reads, samples = defaultdict(list), defaultdict(list)
         for request in dict.fromkeys(requests):
             if request.name == "sample":
                 samples[request.detail, request.folds].append(request)
             else:
-                aggregated.append(request)
-        answers = dict(zip(aggregated, self.through(list(map(rounds_for, aggregated))), strict=True))
+                by_reads[tuple(reads_of(request))].append(request)
+        answers, aggregated = dict[Statistic, Any](), list[Statistic]()
+        for fits, reads in self._batches(by_reads):
+            batch = [request for names in reads for request in by_reads[names]]
+            if fits:
+                answers |= zip(batch, self._whole(batch).answer(batch), strict=True)
+            else:
+                aggregated += batch
+        answers |= zip(aggregated, self.through(list(map(rounds_for, aggregated))), strict=True)
         for alike in samples.values():
             answers |= self._samples(alike)
         return [answers[request] for request in requests]
+
+    def _batches(self, reads: Iterable[tuple[str, ...]]) -> list[tuple[bool, list[tuple[str, ...]]]]:
+        """Sets of columns that fit in memory together, or else that do not even fit alone."""
+        batches, held = list[tuple[bool, list[tuple[str, ...]]]](), set[str]()
+        for names in reads:
+            stored = self._towards(names)[1]
+            if not stored or not self.partitions.room_for(stored):
+                batches.insert(0, (False, [names]))
+            elif held and self.partitions.room_for([*held.union(stored)]):
+                batches[-1][1].append(names)
+                held.update(stored)
+            else:
+                batches.append((True, [names]))
+                held = set(stored)
+        return batches
+
+    def _whole(self, requests: Sequence[Statistic]) -> LocalTable:
+        pending, stored = self._towards(name for request in requests for name in reads_of(request))
+        return _done(pending, self.partitions.whole(stored), 0)
 
     def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
         """Answer each question's partial aggregates, in as few passes as the longest of them needs."""

@@ -29,6 +29,8 @@ _FORMATS = (*_TEXT_FORMATS, ".parquet", ".xlsx", ".arrow", ".feather")
 Frames = Callable[[Path], Iterator[pl.DataFrame]]
 """Gives the partitions in order, and may use a scratch folder."""
 _ROW_GROUP_CELLS = 4_000_000
+_ZSTD_LEVEL = 1
+"""Numbers hardly compress. The usual level takes twice as long, for files that are a little smaller."""
 
 
 def check_destination(destination: Destination, *, table: str | None = None, overwrite: bool = False) -> None:
@@ -119,7 +121,7 @@ def _write_file(frame: pl.DataFrame, path: Path, name: str) -> list[Finding]:
         if suffix == ".json":
             with_written_offsets(frame).write_json(file)
         elif suffix == ".parquet":
-            frame.write_parquet(file)
+            frame.write_parquet(file, compression_level=_ZSTD_LEVEL)
         else:
             frame.write_ipc(file)
     return []
@@ -207,7 +209,8 @@ def _sink(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: IO[bytes], su
 
     lazy = as_lazy(watched, schema)
     if suffix == ".parquet":
-        lazy.sink_parquet(file, row_group_size=max(_ROW_GROUP_CELLS // max(len(schema), 30), 1000))
+        rows = max(_ROW_GROUP_CELLS // max(len(schema), 30), 1000)
+        lazy.sink_parquet(file, compression_level=_ZSTD_LEVEL, row_group_size=rows)
     else:
         lazy.sink_ipc(file)
     if failures:
