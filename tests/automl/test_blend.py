@@ -17,6 +17,13 @@ def test_independent_errors_are_weighted_by_their_precision():
     assert blend.weights == pytest.approx([0.8, 0.2], abs=0.04)
 
 
+def test_members_that_make_no_difference_are_dropped():
+    twins = [GUESSES[0] + RANDOM.normal(0, 0.01, (len(TRUTH), 1)) for _ in range(5)]
+    members, blend = fit_blend([*twins, GUESSES[1]], ROWS)
+    assert len(members) <= 3
+    assert dict(zip(members, blend.weights, strict=True))[5] == pytest.approx(0.2, abs=0.04)
+
+
 def test_an_anchor_keeps_its_share():
     members, blend = fit_blend(GUESSES, ROWS, anchors=[2])
     assert members == [0, 1, 2]

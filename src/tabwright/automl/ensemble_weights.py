@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabwright.core.stats import Floats
+from tabwright.evaluation.metrics import mean_loss
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.models.link import fit_link
 from tabwright.prediction.ensemble import Blend, log_of
@@ -16,7 +17,9 @@ _LEAST_WEIGHT = 0.02
 MOST_MEMBERS = 11
 _ANCHORED = 0.25
 _ROUNDS = 12
-_MOST_ROWS = 12_000
+_MOST_ROWS, _MOST_CELLS = 12_000, 400_000
+_NO_WORSE = 1.0006
+"""A blend whose loss is within this factor of a larger one's ships in its place."""
 _PULL = 15.0
 """Stacked weights are drawn towards the greedy ones with about the force of this many rows."""
 
@@ -57,7 +60,9 @@ def _unbiased(blend: Blend, rows: Outcomes, predicted: Floats) -> Blend:
 def _weighted(
     predictions: Sequence[Floats], rows: Outcomes, anchors: Sequence[int]
 ) -> tuple[list[int], Blend]:
-    some = np.random.default_rng(0).permutation(len(rows.truth))[:_MOST_ROWS]
+    some = np.random.default_rng(0).permutation(len(rows.truth))[
+        : min(_MOST_ROWS, max(_MOST_CELLS // max(rows.classes, 1), 1000))
+    ]
     stacked, rows = np.stack([each[some] for each in predictions]), rows.take(some)
     members = np.arange(len(stacked))
     while True:  # Each member costs a final fit and room in the file, so small weights are cut.
@@ -67,12 +72,29 @@ def _weighted(
         if len(kept) == len(members):
             break
         members = members[kept]
+    members, blend = _smallest(stacked, rows, members, blend)
     if not anchors:
         return members.tolist(), blend
     joined, rest = np.union1d(members, anchors), 1 - _ANCHORED
     spread, fixed = joined[:, None] == members, np.isin(joined, anchors) * _ANCHORED / len(anchors)
     average, stack = (rest * spread @ weights + fixed for weights in (blend.average, blend.stack))
     return joined.tolist(), replace(blend, average=average, stack=stack, stack_bias=rest * blend.stack_bias)
+
+
+def _smallest(
+    predictions: Floats, rows: Outcomes, members: NDArray[np.intp], blend: Blend
+) -> tuple[NDArray[np.intp], Blend]:
+    """Without the members that make no difference, since each slows every prediction."""
+
+    def loss_of(some: NDArray[np.intp], weights: Blend) -> float:
+        return mean_loss(rows.with_predictions(weights.combine(list(predictions[some]))))
+
+    allowed = _NO_WORSE * loss_of(members, blend)
+    for member in members[np.argsort(blend.weights, kind="stable")][:-1]:
+        fewer = members[members != member]
+        if loss_of(fewer, smaller := _fit(predictions[fewer], rows)) <= allowed:
+            members, blend = fewer, smaller
+    return members, blend
 
 
 def _fit(predictions: Floats, rows: Outcomes) -> Blend:
