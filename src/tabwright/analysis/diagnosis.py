@@ -18,7 +18,8 @@ from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.models.learner import FitOptions, OutOfTime
 
-_PERMUTED_ROWS = 24_000
+_PERMUTED_ROWS, _MOST_PERMUTED = 24_000, 80
+_SCREENED_CELLS, _SWAPPED = 2_000_000, 0.05
 _DOMINANT = 1 / 3
 """The share of the gain over the baseline from which one column is asked about."""
 
@@ -49,17 +50,39 @@ class Diagnosis(Result):
     advice: str
 
 
-def permutation_importance(trial: Trial, clock: Clock) -> tuple[Importance, ...]:
+def permutation_importance(trial: Trial, clock: Clock, *, of_all: bool = False) -> tuple[Importance, ...]:
     cv = trial.cv
     sources = {name for model in trial.models for c in model.recipe.outputs.features for name in c.sources}
     names = [name for name in cv.data.schema.names if name in sources]
+    if len(names) > _MOST_PERMUTED and not of_all:
+        names = _most_felt(trial, names)
     affordable = _PERMUTED_ROWS * np.clip(clock.left / 3, 0.2, 1)
+    affordable *= min(_MOST_PERMUTED / cv.data.frame.width, 1)  # A wide row takes longer.
     rows = int(np.clip(affordable / max(len(names), 1), 40, 1500)) // len(cv.folds) + 1
     by_fold = parallel_map(lambda k: _rises(trial, k, names, rows), range(len(cv.folds)), cv.threads)
     rises = np.mean(by_fold, axis=0)
     total = np.maximum(rises, 0).sum() or 1.0
     order = np.argsort(-rises, kind="stable")
     return tuple(Importance(names[i], float(rises[i]), float(max(rises[i], 0) / total)) for i in order)
+
+
+def _most_felt(trial: Trial, names: list[str]) -> list[str]:
+    """Of a wide table, the columns worth shuffling one by one.
+
+    Each row has a few columns swapped at once, and a column counts by how far its rows' predictions move.
+    """
+    frame, model, random = trial.cv.data.frame, trial.models[0], np.random.default_rng(0)
+    count = int(np.clip(_SCREENED_CELLS // frame.width, 1000, 4000))
+    own, donors = random.integers(frame.height, size=(2, count))
+    swapped = random.random((len(names), count)) < _SWAPPED
+    mixed = frame[own].with_columns(
+        series(frame, name).gather(np.where(rows, donors, own)).alias(name)
+        for name, rows in zip(names, swapped, strict=True)
+    )
+    before, after = np.split(model.predict(pl.concat([frame[own], mixed], rechunk=True)), 2)
+    # Ranks, since the few columns that matter most would drown the rest.
+    moved = np.abs(after - before).sum(axis=1).argsort().argsort() - count / 2
+    return [names[i] for i in np.sort(np.argsort(-(swapped @ moved), kind="stable")[:_MOST_PERMUTED])]
 
 
 def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
@@ -80,7 +103,7 @@ def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
     return [loss - losses[0] for loss in losses[1:]]
 
 
-def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None:
+def without_if_dominant(trial: Trial, importance: Importance, clock: Clock) -> Outcomes | None:
     """The outcomes without a column, if that loses much of the gain or multiplies the loss."""
     cv, name = trial.cv, importance.column
     own, baseline = mean_loss(trial.outcomes), mean_loss(cv.baseline)
@@ -91,7 +114,11 @@ def without_if_dominant(trial: Trial, importance: Importance) -> Outcomes | None
     # Shuffling a column takes away what it knows, and leaves any recipe that names it working.
     frame = cv.data.frame.with_columns(series(cv.data.frame, name).shuffle(0).alias(name))
     blind = replace(cv, data=replace(cv.data, frame=frame), caches=())
-    without = blind.run(trial.candidate, tune_on_held_out=True)[0].outcomes
+    limit = FitOptions(cv.seed, deadline=clock.deadline)
+    (tried,) = blind.run(trial.candidate, fit_options=limit, tune_on_held_out=True, keep_going=True)
+    if tried.error or any(fit.was_cut_short for fit in tried.fits):
+        return None
+    without = tried.outcomes
     return without if mean_loss(without) - own >= min(_DOMINANT * (baseline - own), 5 * own) else None
 
 

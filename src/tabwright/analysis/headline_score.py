@@ -63,7 +63,7 @@ def score_nested(
         done = next(folds_done)
         quiet = replace(clock.part(1 / (len(folds) - done)), announce=lambda _: None)
         clock.announce(f"Scoring by nested cross-validation ({done + 1} of {len(folds)})")
-        builder = screen(cache.training, problem.assembled, options.seed, may_be_empty=True)
+        builder = screen(cache.training, problem.assembled, options.seed, may_be_empty=True, is_timed=True)
         return _predict_held_out(choose(problem, builder, again, quiet, refits=0), Clock(), cache)
 
     cv = CrossValidation(data, folds, options.seed, threads=1)  # Each search uses all the threads itself.

@@ -111,7 +111,8 @@ class SummaryBuilder:
         used = {source for column in lead.recipe.outputs.features for source in column.sources}
         ranked = [each.column for each in diagnosis.importance] if diagnosis else []
         ranked = list(dict.fromkeys([*ranked, *(each.second for each in profile.with_target)]))
-        columns = [profile.by_name[name] for name in ranked if name in profile.by_name and name in rows.frame]
+        described = profile.by_name.keys() & rows.frame.columns
+        columns = [profile.by_name[name] for name in ranked if name in described]
         varied = [column for column in columns if column.name in used]
         relations = Relations(self.sample, [*profile.columns, *self.sensitive])
         fairness = [
@@ -237,10 +238,10 @@ class SummaryBuilder:
 
 def _excluded(problem: Problem, features: Sequence[str], left_out: Sequence[Finding]) -> dict[str, str]:
     excluded = {name: finding.message for finding in left_out for name in finding.columns}
-    schema = problem.assembled.fitting.schema
+    schema, used = problem.assembled.fitting.schema, set(features)
     for column in problem.assembled.reading.schema:
         role = schema[column.name].role if column.name in schema else "feature"
-        if column.name not in features and role != "target":
+        if column.name not in used and role != "target":
             why = "is not used by the recipe" if role == "feature" else f"is the {role} column"
             excluded.setdefault(column.name, f"{column.name!r} {why}.")
     return excluded

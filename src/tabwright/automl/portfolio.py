@@ -77,7 +77,9 @@ def constrained(learner: Learner, data: Dataset) -> Learner:
 def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     rows, scale = len(data), _target_scale(data)
     # Where each of many classes has few rows, smooth learners win, and trees must be small.
-    has_thin_classes, is_large = data.classes > 6 and rows < 150 * data.classes, rows > 8000
+    # With very many classes, a tree for each is too slow anyway.
+    has_thin_classes = data.classes > 30 or (data.classes > 6 and rows < 150 * data.classes)
+    is_large = rows > 8000
 
     def boosting(rate: float, leaves: int, **options: Any) -> Boosting:
         # A large table, or a tree for each of many classes, calls for a higher rate.
@@ -92,6 +94,8 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
         """What is read in cells may be noise, and a number may be just a number."""
         return replace(preprocessing, reads_cells=False, codes=False)
 
+    if data.classes > 30:  # It takes one pass, where the others take many.
+        yield SMOOTH, Discriminant()
     yield SMOOTH, Linear()
     if not has_thin_classes:
         yield TREES, boosting(0.06, 16)

@@ -28,7 +28,8 @@ def plan_scoring(
     """Keep the split that is given, unless a quick model shows that it would overstate the score."""
 
     def screened(rows: Dataset, fold: Fold | None) -> CandidateBuilder:
-        return screen(rows if fold is None else rows.take(fold.training), assembled, options.seed)
+        training = rows if fold is None else rows.take(fold.training)
+        return screen(training, assembled, options.seed, is_timed=True)
 
     first = screened(data, test)
     if options.split is not None:

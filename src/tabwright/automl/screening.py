@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from tabwright import steps
 from tabwright.automl import portfolio
 from tabwright.automl.cell_leaks import leaks_in_cells
+from tabwright.core import selectors
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
 from tabwright.evaluation.candidate import Candidate
@@ -16,6 +18,8 @@ from tabwright.preparation.planner import Choice, Planner, PreprocessingOptions
 from tabwright.preparation.unusable import many_levelled, only_rare, unusable
 from tabwright.recipe.order import check_order
 
+_VERY_WIDE, _NARROWED = 1500, 1000
+
 
 @dataclass(frozen=True)
 class CandidateBuilder:
@@ -26,11 +30,21 @@ class CandidateBuilder:
     """Why each column that `data` lacks was left out."""
     assembled: Assembled
     seed: int
+    is_timed: bool = False
+    """Whether its candidates must keep to a budget."""
 
     @cached_property
     def own(self) -> list[Choice]:
-        """The user's steps."""
+        """The steps that come before the planned ones: the user's, or else a cut of a very wide table."""
         assembled = self.assembled
+        numbers = sum(column.kind == "number" for column in self.data.schema.features)
+        if self.is_timed and numbers > _VERY_WIDE and assembled.automatic and not assembled.steps_to_do:
+            exempt = [
+                n for n in (*assembled.kept, *dict(self.data.target.directions)) if n in self.data.schema
+            ]
+            among = selectors.measured() - exempt if exempt else selectors.measured()
+            reason = f"There is no time for {numbers:,} numeric columns. The choice is made inside each fold."
+            return [Choice(steps.SelectByScore(among, method="f_test", k=_NARROWED), reason)]
         reasons = assembled.recipe.reasons[assembled.steps_done :] if assembled.recipe else ()
         return [Choice(*pair) for pair in zip(assembled.steps_to_do, reasons, strict=True)]
 
@@ -72,7 +86,7 @@ class CandidateBuilder:
 
 
 def screen(
-    training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: bool = False
+    training: Dataset, assembled: Assembled, seed: int, *, may_be_empty: bool = False, is_timed: bool = False
 ) -> CandidateBuilder:
     """Leave out the columns that are useless, or that give the target away."""
     # A user's recipe may have its own use for an empty or a constant column.
@@ -95,4 +109,4 @@ def screen(
             f"{assembled.reading.name} has no column left to learn from. {reasons} "
             "Add columns, or put one back with --keep."
         )
-    return CandidateBuilder(data, left_out, assembled, seed)
+    return CandidateBuilder(data, left_out, assembled, seed, is_timed)

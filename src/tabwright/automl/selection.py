@@ -31,6 +31,8 @@ from tabwright.prediction.ensemble import Blend, Ensemble, Pipeline
 from tabwright.preparation.problem import Problem
 
 _ENOUGH_HELD_OUT_ROWS = 2800
+_CELLS_PER_SECOND = 300_000
+"""Of the budget, in all the folds of one candidate."""
 _NEARLY_AS_GOOD = 0.05
 """The share of the best single model's gain over the baseline that the simplest may give up."""
 _MOST_SEEDS = 3
@@ -222,7 +224,10 @@ def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     wanted = _ENOUGH_HELD_OUT_ROWS * (options.budget / 60) ** 0.5
     enough = 2 * max(round(wanted / len(folds[0].held_out) / 2), 1)
     rarest = np.bincount(data.y).min() if data.classes == 2 else len(data)
-    return folds if rarest < 300 else folds[:enough]
+    # Where each fit is slow, every fold costs a few candidates.
+    cells = len(data) * max(len(data.schema.features), 4 * data.classes, 1)
+    affordable = 2 * max(int(_CELLS_PER_SECOND * options.budget / cells / 2), 1)
+    return folds[: min(len(folds) if rarest < 300 else enough, affordable)]
 
 
 def _named(name: str, ranked: Sequence[Trial], simplest: Trial, trials: Sequence[Trial]) -> Trial:

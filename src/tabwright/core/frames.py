@@ -34,6 +34,8 @@ def level_numbers(values: pl.Series) -> NDArray[np.int64]:
     values = values.alias("")
     if not values.count():
         return np.zeros(len(values), np.int64)
+    if values.dtype in (pl.Float64, pl.Int64) and not values.has_nulls():  # Polars takes long to start.
+        return np.unique(values.to_numpy(), return_inverse=True)[1] + 1
     if values.dtype == pl.String:  # Sorting the distinct values is far quicker than sorting all the text.
         places = values.cast(pl.Enum(values.drop_nulls().unique().sort())).to_physical().cast(pl.Int64) + 1
     else:

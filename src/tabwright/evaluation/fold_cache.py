@@ -27,6 +27,8 @@ from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.runner import Fitting
 
 _KEPT_RECIPES = 8
+_TUNING_CELLS = 400_000
+"""Rows times classes. More would slow early stopping, and not steady it."""
 _Prefix = tuple[Fitting[LocalTable], LocalTable, float]
 """After a recipe's first steps: the training rows, the held-out rows, and the seconds spent so far."""
 
@@ -78,7 +80,8 @@ class FoldCache:
         """Tuning on the held-out rows is quicker, but overstates their score: use it only to choose."""
         ready = self.prepare(candidate)
         started = monotonic()
-        validation = ready.held_out if tune_on_held_out else None
+        most = max(_TUNING_CELLS // max(self.data.classes, 20), 1000)
+        validation = ready.held_out.at_most(most, self.seed) if tune_on_held_out else None
         if validation and ready.class_correction is not None:
             weight = validation.weight / ready.class_correction[validation.y]
             validation = replace(validation, weight=weight)

@@ -134,8 +134,8 @@ def _best_column(training: Dataset, names: Collection[str], seed: int) -> tuple[
     if len(np.unique(data.units if data.times is None else data.times)) < 4:
         return ()
     cv = CrossValidation(data, HoldOut(share=0.3).folds_of(data, seed), seed, 1)
-    losses, constant = {}, _Rule("", np.zeros(len(data), np.intp))
-    for name in [name for name in dict.fromkeys(names) if name in data.frame][:_MOST_COLUMNS]:
+    losses, constant, present = {}, _Rule("", np.zeros(len(data), np.intp)), {*data.frame.columns}
+    for name in [name for name in dict.fromkeys(names) if name in present][:_MOST_COLUMNS]:
         values = series(data.frame, name)
         is_label = data.schema[name].kind in ("category", "boolean") or values.dtype.is_integer()
         if is_label and (key := level_numbers(values)).max() <= len(data) / 3:

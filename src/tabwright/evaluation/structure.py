@@ -102,7 +102,7 @@ def _is_series_key(labels: Positions, times: Positions) -> bool:
 
 
 def _is_label(column: Column, data: Dataset) -> bool:
-    is_label = column.kind in ("category", "text") or data.frame.schema[column.name].is_integer()
+    is_label = column.kind in ("category", "text") or series(data.frame, column.name).dtype.is_integer()
     return is_label and column.role in ("feature", "identifier")
 
 

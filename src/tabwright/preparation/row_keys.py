@@ -22,7 +22,7 @@ def natural_key(frame: pl.DataFrame, schema: Schema) -> tuple[str, ...]:
         column
         for column in schema
         if column.role not in ("target", "weight")
-        and (column.kind in ("date", "time", "category") or frame.schema[column.name].is_integer())
+        and (column.kind in ("date", "time", "category") or series(frame, column.name).dtype.is_integer())
     ]
     candidates.sort(key=lambda column: (column.role == "feature", column.kind != "date"))
     levels = {column.name: series(frame, column.name).n_unique() for column in candidates[:_MOST_CANDIDATES]}
