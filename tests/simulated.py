@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
-QUICK = {"model": "linear", "candidates": 1}
+from tabwright import models
+
+QUICK = {"model": models.Linear(strength=1), "candidates": 1}
 
 
 def coin(random, log_odds):

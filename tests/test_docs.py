@@ -82,6 +82,7 @@ def test_every_option_is_explained():
     assert not bare
 
 
+@pytest.mark.slow
 def test_the_table_of_engines_is_current():
     is_current = engine_support.PAGE.read_text(encoding="utf-8") == engine_support.page()
     assert is_current, "docs/engines.md is stale. Run: make steps"

@@ -84,6 +84,7 @@ def test_a_step_that_changes_rows_is_refused():
         RecipeTransformer([steps.Oversample()]).fit(X, TABLE["churned"])
 
 
+@pytest.mark.slow
 def test_the_estimators_work_in_searches():
     assert cross_val_score(TabwrightRegressor(**LINEAR), X, TABLE["spend"], cv=2).min() > 0.5
     search = GridSearchCV(

@@ -22,11 +22,13 @@ def test_titanic(real_data):
     assert set(predicted["prediction"]) == {0, 1}
 
 
+@pytest.mark.slow
 def test_adult(real_data):
     run = tw.train(real_data / "adult.csv", "target", model="boosting", candidates=1, independent=True)
     assert run.evaluate(real_data / "adult_test.csv").test["roc_auc"].value > 0.92
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "target", "metric", "least"),
     [
@@ -38,6 +40,7 @@ def test_the_score(real_data, file, target, metric, least):
     assert tw.train(real_data / file, target, budget=10, **QUICK).summary.test[metric].value > least
 
 
+@pytest.mark.slow
 def test_ames(real_data):
     summary = tw.train(real_data / "ames_train.csv", "SalePrice", **TWO).summary
     assert summary.test["mae"].value < summary.baseline["mae"].value / 3
@@ -57,6 +60,7 @@ def test_spellings_are_merged_and_real_categories_are_not(real_data):
     assert "MergeSpellings" not in tw.prepare(real_data / "ames_train.csv", "SalePrice").recipe.to_toml()
 
 
+@pytest.mark.slow
 def test_call_duration_gets_both_scores(real_data):
     summary = tw.train(real_data / "bank_additional.csv", "y", **TWO).summary
     assert [(s.kind, s.column) for s in summary.other_scores if "column" in s.kind] == [

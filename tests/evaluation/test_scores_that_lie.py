@@ -41,6 +41,7 @@ def test_resampling_does_not_raise_probabilities_even_without_calibration():
     )
 
 
+@pytest.mark.slow
 def test_choosing_among_noise_columns():
     random = np.random.default_rng(0)
     table = pl.DataFrame(random.normal(size=(150, 2000))).with_columns(y=coin(random, np.zeros(150)))
@@ -90,6 +91,7 @@ def test_independent_rows_keep_the_shuffled_score():
     assert_honest(tw.train(drifting(), "late", independent=True, **MEMORISING), drifting(4000, seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", [{"group": "patient"}, {}], ids=["named", "noticed"])
 def test_repeated_entities(named):
     run = tw.train(patients(300, 6), "ill", **named, **MEMORISING)

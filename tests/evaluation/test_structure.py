@@ -106,6 +106,7 @@ def test_a_year_that_never_changes_is_part_of_the_date():
     assert "was tested up to" in run.predict({"x": 0.0, "year": 2022, "month": 1, "day": 1})["notes"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [80, 700])
 @pytest.mark.parametrize("first", [0.1, 0.38, 0.9])
 def test_few_uneven_and_missing_dates_still_give_a_model(rows, first):

@@ -23,6 +23,7 @@ def run(*command, folder):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_coming_from_scikit_learn(tmp_path):
     theirs, ours = re.findall(
         r"accuracy (\S+)", run("python", EXAMPLES / "from_scikit_learn.py", folder=tmp_path)

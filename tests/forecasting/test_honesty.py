@@ -146,6 +146,7 @@ def test_a_recipe_with_lags_says_how_far_ahead_its_score_is():
     assert run.predict(split(shops(days=122), 2)[1].select("shop", "date"))["prediction"].null_count() == 0
 
 
+@pytest.mark.slow
 def test_a_table_of_series_gets_one_suggestion():
     def suggestions(table):
         findings = tw.train(table, "sales", model="linear", candidates=1).summary.findings

@@ -77,10 +77,12 @@ sys.exit(child.exitcode)
 """
 
 
+@pytest.mark.slow
 def test_a_forked_child_gives_the_same_results(orders_run):
     check(_SCRIPT, orders_run)
 
 
+@pytest.mark.slow
 def test_trees_predict_after_the_parent_used_openmp(tmp_path):
     tw.train(orders(600, 0), "y", model="boosting", candidates=1, independent=True).save(tmp_path / "run")
     check(_AFTER_OPENMP, tmp_path / "run")

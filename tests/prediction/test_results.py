@@ -9,9 +9,9 @@ import pytest
 import tabwright as tw
 from tabwright import TabwrightError, steps
 from tabwright.core.findings import TabwrightWarning
+from tests.simulated import QUICK
 from tests.ways_in import command, orders
 
-QUICK = {"model": "linear", "candidates": 1}
 MADE = ["prediction", "low", "high", "notes"]
 
 

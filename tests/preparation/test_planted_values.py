@@ -13,6 +13,7 @@ from tabwright import steps
 from tabwright.cli import main
 from tabwright.models import Kernel
 from tabwright.models.learner import FitOptions, Samples
+from tests.simulated import QUICK
 
 ROWS = 600
 EXACT_ROW = {"age": 171.828182, "spend": 31415.926535, "visits": -27.182818}
@@ -65,7 +66,7 @@ def holders(folder, *marks, files=SHARED):
 
 
 def trained(folder, rows, **options):
-    run = tw.train(rows, "y", **{"model": "linear", "candidates": 1} | options)
+    run = tw.train(rows, "y", **QUICK | options)
     run.save(folder)
     return run
 
@@ -165,6 +166,7 @@ def test_rare_and_unseen_levels_get_one_prediction(tmp_path):
     assert rare == unseen != common and run.predict(new)["notes"].is_null().to_list() == [False, False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "kind"),
     [
@@ -210,6 +212,7 @@ def accounts():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "own_steps"),
     [

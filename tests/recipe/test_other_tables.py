@@ -202,6 +202,7 @@ def test_sensors_and_reports_become_a_table_to_forecast_from(real_data, tmp_path
     assert fitted.transform(hours).equals(made)
 
 
+@pytest.mark.slow
 def test_one_recipe_file_trains_on_northwind_and_predicts_for_new_orders(real_data, tmp_path):
     read_beside(real_data, tmp_path, NORTHWIND)
     orders = tmp_path / "northwind_orders.csv"

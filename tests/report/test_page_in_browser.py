@@ -8,6 +8,7 @@ import pytest
 
 import tabwright as tw
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 MARKUP = '</script><img src=x onerror="document.title=1">{{7*7}}'
 
 

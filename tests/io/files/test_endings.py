@@ -52,6 +52,7 @@ def python(folder, *words, before=None, **variables):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "out"),
     [(signal.SIGTERM, "out.csv"), (signal.SIGHUP, "out.parquet"), (signal.SIGTERM, "sqlite:///out.db")],
@@ -66,12 +67,14 @@ def test_a_signal_cleans_up(folder, number, out):
     assert b"Stopped" in done.stderr and b"Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_nohup_is_respected(folder):
     words = ("-c", SIGNALLED, str(signal.SIGHUP), *STREAMED, "out.csv")
     done = python(folder, *words, before=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     assert (done.returncode, os.listdir(folder)) == (0, ["out.csv"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

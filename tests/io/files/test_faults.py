@@ -58,6 +58,7 @@ def customers(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_earlier", [False, True])
 def test_a_kill_at_any_moment(tmp_path, has_earlier):
     for moment in range(1, 100):
@@ -75,6 +76,7 @@ def test_a_kill_at_any_moment(tmp_path, has_earlier):
     assert (code, moment > 5, contents(run)["model.tabwright"]) == (0, True, b"new")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["clean.csv", "clean.parquet", "clean.xlsx"])
 def test_a_full_disk(customers, tmp_path, name):
     (tmp_path / name).write_text("earlier")

@@ -50,6 +50,7 @@ def endless_rows():
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_refusals_come_within_a_cap_on_memory_and_time(saved):
     pytest.importorskip("resource")
     files = {

@@ -11,8 +11,8 @@ from tabwright import Recipe, steps
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
 from tabwright.sklearn import RecipeTransformer, TabwrightClassifier, TabwrightRegressor
+from tests.simulated import QUICK
 
-QUICK = {"model": "linear", "candidates": 1}
 RANDOM = np.random.default_rng(0)
 PLACES = RANDOM.integers(3, size=150)
 X = PLACES + RANDOM.normal(scale=0.1, size=150)

@@ -14,6 +14,7 @@ from tabwright.engines.choose import spark_engine
 from tabwright.engines.partitioned.streaming import Streaming
 from tabwright.sklearn import RecipeTransformer
 from tests.databases import TABLE, as_frame, connect_duckdb, on_duckdb, on_sqlite
+from tests.simulated import QUICK
 
 LEVELS = [1234567890123456789 + step for step in range(4)]
 PLACES = np.repeat(np.arange(4), [10, 15, 25, 30])
@@ -102,7 +103,7 @@ def test_a_model_learns_from_them(tmp_path):
 @pytest.mark.parametrize("dtype", ["int64", "uint64", "Int64"])
 def test_they_are_four_classes(dtype):
     table = pd.DataFrame({"k": pd.array(ROWS["k"].to_list(), dtype), "x": ROWS["y"].to_numpy()})
-    run = tw.train(table, "k", model="linear", candidates=1, keep=["x"])
+    run = tw.train(table, "k", keep=["x"], **QUICK)
     assert run.predict(table)["prediction"].tolist() == ROWS["k"].to_list()
 
 
@@ -111,6 +112,7 @@ def test_an_array_of_objects_keeps_them():
     assert RecipeTransformer([steps.OneHot(["x0"])]).fit_transform(X).shape == (8, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("spark")
 def test_spark_keeps_four_levels(require):
     pytest.importorskip("pyspark")

@@ -189,6 +189,7 @@ def test_northwind_is_the_same_from_files_and_from_a_database(kind, real_data, t
     assert_frame_equal(expected.assembly.transform(rows, related=url), expected.assembly.transform(rows))
 
 
+@pytest.mark.slow
 def test_tables_in_partitions_give_the_same_values(tmp_path, monkeypatch):
     rows, tables = shop(people=30)
     tables["orders"] = tables["orders"].with_columns(pl.col("customer_id").cast(pl.String).str.zfill(4))

@@ -139,6 +139,7 @@ def planned(rows):
     return {step.title for step in builder.candidate("", usual_preprocessing(Boosting()), Boosting()).steps}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "step"),
     [
