@@ -6,7 +6,6 @@ The variable TABWRIGHT_TABLES names the folder of the public tables. Without it,
 import json
 import os
 import subprocess
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,17 +118,10 @@ def evaluate(bench: Bench, rows: int) -> Pair:
     return _evaluating(bench, model, tables.customers_file(bench, rows), "left")
 
 
-def _write_classes(rows: int, path: Path) -> None:
-    centres, random = np.random.default_rng(0).normal(size=(300, 12)), np.random.default_rng(rows)
-    classes = random.permutation(rows) % len(centres)
-    x = (centres[classes] + random.normal(0, 0.8, (rows, centres.shape[1]))).round(4)
-    pl.DataFrame(x).with_columns(kind="class " + pl.Series(classes).cast(pl.String)).write_csv(path)
-
-
 @job(small=1000, large=100_000, goal=3, memory_goal=3)
 def evaluate_classes(bench: Bench, rows: int) -> Pair:
     """300 classes, and a linear model."""
-    training, table = (bench.cached(f"classes-{n}.csv", partial(_write_classes, n)) for n in (6000, rows))
+    training, table = (tables.classes_file(bench, n) for n in (6000, rows))
     return _evaluating(
         bench, _model(bench, training, "kind", model="discriminant", candidates=1), table, "kind"
     )
