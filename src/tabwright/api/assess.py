@@ -140,7 +140,7 @@ def diagnose(table: Any, options: AssessOptions) -> Diagnosis:
         cv = replace(cv, data=problem.data.without(experiment.builder.data.removed)).keeping()
         (trial,) = cv.run(experiment.candidate(), tune_on_held_out=True)
         vary = next(iter((options.vary or {}).items()), None)
-        return diagnosis_of(trial, permutation_importance(trial, Clock()), Clock(), vary)
+        return diagnosis_of(trial, permutation_importance(trial, Clock(), of_all=True), Clock(), vary)
 
 
 def _listed(name: str, values: Any) -> list[Any]:

@@ -26,6 +26,8 @@ class Example:
 
 
 def typical_rows(model: SupervisedModel) -> list[Example]:
+    if len(model.inputs) > 4 * _MOST_SOURCES:  # Even to describe them takes a while.
+        return []
     sources, wording = sources_of(model), Wording(model)
     if not 0 < len(sources) <= _MOST_SOURCES:
         return []
