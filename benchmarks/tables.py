@@ -63,3 +63,15 @@ def customers(rows: int, seed: int = 0) -> pl.DataFrame:
 
 def customers_file(bench: Bench, rows: int, seed: int = 0) -> Path:
     return bench.cached(f"customers-{rows}-{seed}.csv", lambda path: customers(rows, seed).write_csv(path))
+
+
+def classes_file(bench: Bench, rows: int) -> Path:
+    """The target `kind` has 300 classes."""
+
+    def write(path: Path) -> None:
+        centres, random = np.random.default_rng(0).normal(size=(300, 12)), np.random.default_rng(rows)
+        classes = random.permutation(rows) % len(centres)
+        x = (centres[classes] + random.normal(0, 0.8, (rows, centres.shape[1]))).round(4)
+        pl.DataFrame(x).with_columns(kind="class " + pl.Series(classes).cast(pl.String)).write_csv(path)
+
+    return bench.cached(f"classes-{rows}.csv", write)
