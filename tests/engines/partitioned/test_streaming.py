@@ -199,6 +199,7 @@ def test_steps_learn_from_all_the_training_rows(large):
     assert described[0] == described[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("roles", [{}, {"group": "shop"}, {"time": "day"}])
 def test_the_split_keeps_copies_groups_and_time_apart(large, roles):
     pl.concat([pl.read_parquet(large)] * 2).write_parquet(large)
