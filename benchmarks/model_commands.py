@@ -114,7 +114,9 @@ def _evaluating(bench: Bench, model: Path, table: Path, target: str) -> Pair:
 @job(small=1000, large=2_000_000, goal=3, memory_goal=3)
 def evaluate(bench: Bench, rows: int) -> Pair:
     """The model is linear, so that predicting hides little of the scoring."""
-    model = _model(bench, tables.customers_file(bench, 5000, 1), "left", model="linear", candidates=1)
+    model = _model(
+        bench, tables.customers_file(bench, 5000, 1), "left", drop=["city"], model="linear", candidates=1
+    )
     return _evaluating(bench, model, tables.customers_file(bench, rows), "left")
 
 

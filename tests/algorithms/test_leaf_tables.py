@@ -1,3 +1,5 @@
+import re
+
 import lightgbm
 import numpy as np
 import pytest
@@ -13,29 +15,31 @@ def rows(count, seed):
     return x, x[:, 0] % 3 + np.nan_to_num(x[:, 1], nan=2) * x[:, 2] + x[:, 3] - x[:, 4] ** 2
 
 
-@pytest.mark.parametrize("leaves", [2, 8, 9, 33, 64])
+@pytest.mark.parametrize(("leaves", "linear"), [(2, False), (8, True), (9, False), (33, True), (64, False)])
 @pytest.mark.parametrize("classes", [1, 3])
-def test_the_sums_are_lightgbms(leaves, classes):
+def test_the_sums_are_lightgbms(leaves, linear, classes):
     x, y = rows(1000, leaves)
     settings = {"num_leaves": leaves, "min_data_in_leaf": 2, "min_data_per_group": 5, "verbosity": -1}
     if classes > 1:  # One class never occurs, so its trees have a single leaf.
         y, settings = y > 0, settings | {"objective": "multiclass", "num_class": classes}
     training = lightgbm.Dataset(x, y, categorical_feature=[0])
-    booster = lightgbm.train(settings | {"num_threads": 1}, training, 12)
+    booster = lightgbm.train(
+        settings | {"num_threads": 1, "linear_tree": linear and classes == 1}, training, 12
+    )
     tables, (new, _), random = (
         LeafTables.of(booster.model_to_string()),
         rows(600, 0),
         np.random.default_rng(0),
     )
-    thresholds = booster.trees_to_dataframe().query("decision_type == '<='")["threshold"].to_numpy(float)
+    thresholds = map(float, " ".join(re.findall("\nthreshold=(.*)", booster.model_to_string())).split()[:20])
     odd = random.random(new.shape) < 0.3
-    new[odd] = random.choice([np.nan, np.nan, -1, -0.5, 0, 1.5, 64, 1e6, *thresholds[:9]], odd.sum())
+    new[odd] = random.choice([np.nan, np.nan, -1, -0.5, 0, 1.5, 64, 1e6, *thresholds], odd.sum())
     expected = booster.predict(new, raw_score=True, num_threads=1).reshape(len(new), -1)
-    assert np.allclose(tables.sums(new, classes), expected, rtol=0, atol=1e-12)
+    assert np.allclose(tables.sums(new, classes), expected, rtol=1e-12, atol=1e-12)
     assert np.array_equal(tables.sums(new[:5], classes), tables.sums(new, classes)[:5])
 
 
-@pytest.mark.parametrize("settings", [{"linear_tree": True}, {"num_leaves": 65}, {"zero_as_missing": True}])
+@pytest.mark.parametrize("settings", [{"num_leaves": 65}, {"zero_as_missing": True}])
 def test_other_trees_are_left_to_lightgbm(settings):
     settings = {"min_data_in_leaf": 2, "verbosity": -1, "num_threads": 1, **settings}
     booster = lightgbm.train(settings, lightgbm.Dataset(*rows(500, 0)), 3)

@@ -6,6 +6,7 @@ range of values. One leaf survives all the columns. The method is known as Quick
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,13 @@ from numpy.typing import NDArray
 
 from tabwright.core.stats import Floats
 
-_MOST_BYTES, _MOST_BYTES_PER_TREE = 24_000_000, 256
+_MOST_BYTES, _MOST_BYTES_PER_TREE = 40_000_000, 256
 """Of all the tables, and of those that one row reads. Beyond these, walking down the trees is as quick."""
 _JOINED_ROWS = 128
 """Columns with few ranges share a table of up to this many rows."""
 _PAIRS = 40_000
 """Of a row and a tree, that are worked on together: few enough to stay in the cache."""
-_FEW_ROWS = 8
+FEW_ROWS = 8
 _ZERO = float(np.float32(1e-35))
 """LightGBM takes a value of up to this size for zero."""
 _IS_CATEGORY, _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
@@ -31,13 +32,38 @@ class _Column(NamedTuple):
     """The upper end of each range. The last is infinity, and after it comes the range of NaN."""
 
 
-class _Splits:
-    """The splits of all the trees, in order, from LightGBM's text format."""
+def _field(text: str, name: str, dtype: Any = np.intp) -> NDArray[Any]:
+    """Its values in all the trees, from LightGBM's text format."""
+    return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype)
+
+
+class _LinearLeaves:
+    """Each leaf's columns and coefficients. Its first column is one of ones, which also pads it."""
 
     def __init__(self, text: str) -> None:
-        def field(name: str, dtype: Any = np.intp) -> NDArray[Any]:
-            return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype)
+        counts = _field(text, "num_features")
+        is_used = np.arange(counts.max()) < counts[:, None]
+        self.columns = np.full((len(counts), counts.max() + 1), -1)
+        self.coefficients = np.zeros(self.columns.shape)
+        self.columns[:, 1:][is_used] = _field(text, "leaf_features")
+        self.coefficients[:, 1:][is_used] = _field(text, "leaf_coeff", np.float64)
+        self.coefficients[:, 0] = _field(text, "leaf_const", np.float64)
+        self.columns += 1
 
+    def values(self, x: Floats, leaves: NDArray[np.intp]) -> Floats:
+        """As (rows, trees). NaN where a leaf reads a missing value."""
+        cells = np.concatenate([np.ones((len(x), 1)), x], axis=1)
+        places = self.columns.take(leaves, axis=0)
+        places += np.arange(0, cells.size, cells.shape[1])[:, None, None]
+        return np.einsum("ijk,ijk->ij", cells.take(places), self.coefficients.take(leaves, axis=0))
+
+
+class _Splits:
+    """The splits of all the trees, in order."""
+
+    def __init__(self, text: str) -> None:
+        field = partial(_field, text)
+        self.linear = _LinearLeaves(text) if "\nis_linear=1" in text else None
         self.leaves, self.leaf_values = field("num_leaves"), field("leaf_value", np.float64)
         self.features, self.kinds = field("split_feature"), field("decision_type")
         self.thresholds = field("threshold", np.float64)
@@ -85,7 +111,7 @@ class _Splits:
 
 class LeafTables:
     def __init__(self, splits: _Splits, groups: Sequence[Sequence[_Column]], dtype: np.dtype[Any]) -> None:
-        self._groups, self._values = groups, splits.leaf_values
+        self._groups, self._values, self._linear = groups, splits.leaf_values, splits.linear
         self._first_leaves = np.cumsum(splits.leaves) - splits.leaves
         without_left, without_right = (~splits.leaves_below()).astype(dtype)
         every_leaf = (~np.uint64(0) >> (64 - splits.leaves).astype(np.uint64)).astype(dtype)
@@ -113,7 +139,7 @@ class LeafTables:
     @classmethod
     def of(cls, text: str) -> "LeafTables | None":
         """None for trees that tables do not suit. Text that is not well formed raises `ValueError`."""
-        if "\nis_linear=1" in text:
+        if "\nis_linear=1" in text and "\nis_linear=0" in text:
             return None
         splits = _Splits(text)
         if not 1 < splits.leaves.max(initial=0) <= 64 or (splits.kinds & _ZERO_IS_MISSING).any():
@@ -133,15 +159,15 @@ class LeafTables:
 
     def sums(self, x: Floats, outputs: int) -> Floats:
         """Each row's sum of leaves, as (rows, outputs). The trees serve the outputs in turn."""
-        if len(x) <= _FEW_ROWS:  # All columns at once, which takes fewer calls and more arithmetic.
+        if len(x) <= FEW_ROWS:  # All columns at once, which takes fewer calls and more arithmetic.
             passed = ~(x.take(self._edge_columns, axis=1) <= self._edges) * self._edge_strides
             rows = np.add.reduceat(passed, self._first_edges, axis=1) + self._first_rows
-            return self._summed(np.bitwise_and.reduce(self._table.take(rows, axis=0), axis=1), outputs)
-        rows, size = self._table_rows(x), max(_PAIRS // self._table.shape[1], 8)
+            return self._summed(x, np.bitwise_and.reduce(self._table.take(rows, axis=0), axis=1), outputs)
+        rows, size = self._table_rows(x), max(_PAIRS // self._table.shape[1] // (4 if self._linear else 1), 4)
         sums = np.empty((len(x), outputs))
         for start in range(0, len(x), size):
             leaves = np.bitwise_and.reduce(self._table.take(rows[:, start : start + size], axis=0), axis=0)
-            sums[start : start + size] = self._summed(leaves, outputs)
+            sums[start : start + size] = self._summed(x[start : start + size], leaves, outputs)
         return sums
 
     def _table_rows(self, x: Floats) -> NDArray[np.intp]:
@@ -153,9 +179,12 @@ class LeafTables:
                 own += _ranges(edges, x[:, position])
         return rows + self._first_rows[:, None]
 
-    def _summed(self, leaves: NDArray[Any], outputs: int) -> Floats:
+    def _summed(self, x: Floats, leaves: NDArray[Any], outputs: int) -> Floats:
         leaves -= 1  # The bits below the one that is set count to its position.
-        values = self._values.take(np.bitwise_count(leaves) + self._first_leaves)
+        numbers = np.bitwise_count(leaves) + self._first_leaves
+        values = self._linear.values(x, numbers) if self._linear else self._values.take(numbers)
+        if self._linear and (is_missing := np.isnan(values)).any():
+            values[is_missing] = self._values.take(numbers[is_missing])
         return values.reshape(len(leaves), leaves.shape[1] // outputs, outputs).sum(axis=1)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from tabwright.algorithms.leaf_tables import LeafTables
+from tabwright.algorithms.leaf_tables import FEW_ROWS, LeafTables
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.objective import Objective
 from tabwright.core.options import Count, NonNegative, Portion, Positive
@@ -26,6 +26,13 @@ _BOOKKEEPING = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|in
 """Lines that are optional in LightGBM's format, and make up half of its size."""
 _RANGES, _RANGE = re.compile(r"\nfeature_infos=.*"), re.compile(r"\[\S*\]")
 """Each column's extremes, which are single rows' values, and which prediction does not read."""
+
+
+@lru_cache(32)
+def _tables_of(text: str) -> LeafTables | None:
+    with suppress(ValueError, IndexError):  # LightGBM then says that the text is damaged.
+        return LeafTables.of(text) if text.rstrip().endswith("end of trees") else None
+    return None
 
 
 class BoostedTrees(Predictor, eq=False):
@@ -50,9 +57,7 @@ class BoostedTrees(Predictor, eq=False):
 
     @cached_property
     def _tables(self) -> LeafTables | None:
-        with suppress(ValueError, IndexError):  # LightGBM then says that the text is damaged.
-            return LeafTables.of(self.text) if self.text.rstrip().endswith("end of trees") else None
-        return None
+        return _tables_of(self.text)
 
     @cached_property
     def _has_log_link(self) -> bool:
@@ -60,8 +65,9 @@ class BoostedTrees(Predictor, eq=False):
 
     def predict(self, x: Floats) -> Floats:
         x = _rejoined(x, self.categories)
-        if self._tables:
-            scores = self._tables.sums(x, self.classes if self.classes > 2 else 1)
+        # A search holds hundreds of models, so only one that predicts single rows keeps its tables.
+        if tables := self._tables if len(x) <= FEW_ROWS else _tables_of(self.text):
+            scores = tables.sums(x, self.classes if self.classes > 2 else 1)
         else:
             scores = self._booster.predict(x, raw_score=True, num_threads=1).reshape(len(x), -1)
         return softmax(scores) if self.classes else np.exp(scores) if self._has_log_link else scores
