@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -17,6 +18,8 @@ from tabwright.models.link import fit_link, softmax
 from tabwright.models.losses import mean_of
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
+_MANY_PRODUCTS = 2_000_000
+"""In each step of a logistic regression. From here on, it watches the clock and computes in 32 bits."""
 
 
 class WeightedSum(Predictor, eq=False):
@@ -70,11 +73,11 @@ class Linear(SplineLearner):
 
     def _learn_in_memory(self, rows: Samples, fit_options: FitOptions) -> tuple[WeightedSum, Tuned]:
         if self.strength is not None:
-            return next(self._path(rows, [self.strength], fit_options.seed)), {}
+            return next(self._path(rows, [self.strength], fit_options)), {}
         assert fit_options.validation
         strengths = (200 * 0.2 ** np.arange(8)).tolist()
         tried: list[tuple[float, float, WeightedSum]] = []
-        for strength, fitted in zip(strengths, self._path(rows, strengths, fit_options.seed), strict=True):
+        for strength, fitted in zip(strengths, self._path(rows, strengths, fit_options), strict=True):
             loss = fit_options.validation.loss(fitted.predict(fit_options.validation.x))
             levelled = (
                 bool(tried) and strength < 5 and loss > 0.998 * tried[-1][0] - 1e-3 * bool(rows.classes)
@@ -85,7 +88,7 @@ class Linear(SplineLearner):
         _, strength, fitted = min(tried, key=lambda each: each[0])
         return fitted, {"strength": strength}
 
-    def _path(self, rows: Samples, strengths: list[float], seed: int) -> Iterator[WeightedSum]:
+    def _path(self, rows: Samples, strengths: list[float], fit_options: FitOptions) -> Iterator[WeightedSum]:
         from scipy.linalg import LinAlgWarning
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import Lasso, LogisticRegression, Ridge
@@ -102,7 +105,10 @@ class Linear(SplineLearner):
             is_narrow = rows.x.shape[1] * (rows.classes if rows.classes > 2 else 1) <= 120
             solver: dict[str, Any] = {"solver": "newton-cholesky" if is_narrow else "lbfgs"}
             solver |= {"solver": "saga", "l1_ratio": 1.0} if is_lasso else {}
-            model = LogisticRegression(warm_start=True, max_iter=200, random_state=seed, **solver)
+            model = LogisticRegression(warm_start=True, max_iter=200, random_state=fit_options.seed, **solver)
+            if model.solver == "lbfgs" and rows.x.size * rows.classes > _MANY_PRODUCTS:
+                model.set_callbacks(_Deadline(fit_options))
+                rows = replace(rows, x=rows.x.astype(np.float32))
         else:
             model = Lasso(warm_start=True) if is_lasso else Ridge()
         for strength in strengths:
@@ -111,8 +117,26 @@ class Linear(SplineLearner):
             else:
                 model.set_params(alpha=strength / len(rows.y) if is_lasso else strength)
             model.fit(rows.x, rows.y, sample_weight=rows.weight)
-            coefficients = np.atleast_2d(model.coef_).T.copy()
-            yield WeightedSum(coefficients, np.array(model.intercept_, ndmin=1), bool(rows.classes))
+            coefficients = np.atleast_2d(model.coef_).T.astype(np.float64, "C")
+            yield WeightedSum(
+                coefficients, np.array(model.intercept_, np.float64, ndmin=1), bool(rows.classes)
+            )
+
+
+@dataclass(frozen=True)
+class _Deadline:
+    """A callback for scikit-learn, which stops a fit when the time is up."""
+
+    fit_options: FitOptions
+
+    def setup(self, estimator: object, context: object) -> None: ...
+
+    def on_fit_task_begin(self, estimator: object, context: object) -> None: ...
+
+    def on_fit_task_end(self, estimator: object, context: object) -> bool:
+        return self.fit_options.is_spent
+
+    def teardown(self, estimator: object, context: object) -> None: ...
 
 
 def _bounded_path(rows: Samples, strengths: list[float], is_lasso: bool) -> Iterator[WeightedSum]:
@@ -143,8 +167,10 @@ class Discriminant(SplineLearner):
     search_space: ClassVar[SearchSpace] = {"knots": (0, 1, 3, 6, 10)}
 
     def learn(self, rows: Samples, fit_options: FitOptions) -> tuple[Predictor, Tuned]:
-        members = rows.outcomes * rows.weight[:, None]
-        means = members.T @ rows.x / members.sum(axis=0)[:, None]
+        from scipy.sparse import csr_array
+
+        members = csr_array((rows.weight, (rows.y, np.arange(len(rows.y)))))
+        means = members @ rows.x / members.sum(axis=1)[:, None]
         residuals = (rows.x - means[rows.y]) * np.sqrt(rows.weight / rows.weight.sum())[:, None]
         # One decomposition serves every shrinkage that is tried.
         variances, axes = np.linalg.eigh(residuals.T @ residuals)
@@ -160,6 +186,8 @@ class Discriminant(SplineLearner):
                 sharpness = max(fit_link(scores, held.y, held.weight, pull=1, bias_pull=1e4)[0][0], 1e-3)
             fitted = WeightedSum(coefficients * sharpness, intercept * sharpness, True)
             tried.append((held.loss(fitted.predict(held.x)) if held else 0.0, shrinkage, sharpness, fitted))
+            if fit_options.is_spent:
+                break
         _, shrinkage, sharpness, fitted = min(tried, key=lambda each: each[0])
         found = {"shrinkage": shrinkage, "sharpness": float(sharpness)}
         return fitted, {name: found[name] for name in self.open_options()}

@@ -37,7 +37,7 @@ def _most_rows(options: TrainOptions, columns: int) -> int:
 
 def affordable_rows(data: Dataset, options: TrainOptions) -> tuple[Dataset, list[Finding]]:
     """Of a table that was read whole, or that a recipe made wider or longer."""
-    most = _most_rows(options, len(data.schema.features))
+    most = _most_rows(options, max(len(data.schema.features), data.classes // 4))
     if len(data) <= most:
         return data, []
     if data.times is not None:
@@ -54,9 +54,10 @@ def affordable_problem(table: Any, options: TrainOptions) -> Problem:
     """A table of twice the rows that the budget allows is sampled as it is read, and never held whole."""
     above = 2 * _most_rows(options, _LEAST_WIDTH) * _LEAST_WIDTH
     source = open_partitioned(table, read_options(options.read), options.engine, options.master, above=above)
-    if source is None:
+    most = _most_rows(options, source.model.frame.width) if source else 0
+    is_asked = options.engine or is_spark_frame(table)
+    if source is None or (source.rows <= most and not is_asked):  # It is only wide.
         return read_problem(table, options)
-    most = _most_rows(options, source.model.frame.width)
     # A little short, so that chance does not take the sample over the limit.
     share = 1.0 if source.rows <= most else 0.97 * most / source.rows
     choose, how = _sampler(source, options, share)
