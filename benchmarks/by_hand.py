@@ -72,3 +72,27 @@ def prepare(table: str, folder: str, held_out: bool = True) -> None:
     crossed = [pl.col(f"{name} mean").alias(name) for name in many]
     train.select(*_outputs(state | {"encodings": {}}), *crossed).sink_parquet(out / "train.parquet")
     test.select(_outputs(state)).sink_parquet(out / "test.parquet")
+
+
+def describe(table: str) -> None:
+    rows = pl.read_csv(table, try_parse_dates=True)
+    rows.describe()
+    print(json.dumps({column.name: column.null_count() for column in rows}))
+
+
+def majority(answers: str, out: str) -> None:
+    pl.read_csv(answers).group_by("item").agg(pl.col("label").mode().min()).write_csv(out)
+
+
+def counts_by_month(events: str, out: str) -> None:
+    """For each customer, from the month after their first event."""
+    log = pl.read_csv(events, try_parse_dates=True).select("customer", date=pl.col("day").dt.truncate("1mo"))
+    firsts = log.group_by("customer").agg(first=pl.col("date").min())
+    rows = firsts.join(log.select("date").unique(), how="cross").filter(pl.col("date") > pl.col("first"))
+    counts = rows.drop("first").join(log.group_by(pl.all()).len("outcome"), ["customer", "date"], "left")
+    counts.fill_null(0).write_csv(out)
+
+
+def seasonal_naive(history: str, out: str) -> None:
+    last_year = pl.read_csv(history, try_parse_dates=True).group_by("shop", maintain_order=True).tail(12)
+    last_year.select("shop", pl.col("month").dt.offset_by("1y"), prediction="sales").write_csv(out)

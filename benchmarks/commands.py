@@ -7,6 +7,7 @@ exit status is 1 if any answers differ. The jobs are in the files named `*_comma
 """
 
 import argparse
+import compileall
 import os
 import platform
 import shutil
@@ -17,6 +18,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from processes import JOBS, SIZES, Bench, Job, Measured, Process
+
+import tabwright
 
 
 def compare(job: Job, size: str, number: int, bench: Bench, repeats: int) -> tuple[list[str], bool]:
@@ -59,6 +62,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--inputs", type=Path, help="a folder that keeps the generated inputs for later runs")
     options = parser.parse_args()
+    compileall.compile_dir(Path(tabwright.__file__).parent, quiet=1)  # As installing it does.
     libraries = ", ".join(f"{name} {version(name)}" for name in ("polars", "numpy", "scikit-learn"))
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, {libraries}\n")
     print("| Job | Size | Against | Tabwright | The other | Ratio of times | Goal |\n" + "|---" * 7 + "|")

@@ -54,10 +54,6 @@ def clean_wide(bench: Bench, columns: int) -> Pair:
     return _cleaning(bench, table, table)
 
 
-def _recipe(bench: Bench) -> Path:
-    return bench.cached("standard.toml", lambda path: path.write_text(tables.STANDARD.recipe.to_toml()))
-
-
 def _preparing(bench: Bench, rows: int, suffix: str, *recipe: object) -> Pair:
     table, ours, theirs = tables.standard(bench, rows, suffix), bench.out / "ours", bench.out / "theirs"
 
@@ -80,7 +76,7 @@ def _preparing(bench: Bench, rows: int, suffix: str, *recipe: object) -> Pair:
 
 @job(small=1000, large=4_000_000, huge=20_000_000, goal=1.75, most_bytes=_MOST_BYTES)
 def prepare(bench: Bench, rows: int) -> Pair:
-    return _preparing(bench, rows, ".parquet", "--recipe", _recipe(bench))
+    return _preparing(bench, rows, ".parquet", "--recipe", tables.standard_recipe(bench))
 
 
 @job(large=500_000)
@@ -95,12 +91,6 @@ def _applying(bench: Bench, rows: int, suffix: str) -> Pair:
         bench.out / "a.parquet",
         bench.out / "b.parquet",
     )
-    training = tables.standard(bench, 200_000)
-
-    def fit(folder: Path) -> None:
-        options = ("--target", "y", "--recipe", _recipe(bench), "--test-share", 0)
-        command("prepare", training, *options, "--out", folder).run()
-        by_hand.prepare(str(training), str(folder / "by-hand"), held_out=False)
 
     def check(*_: str) -> None:
         both = [pl.scan_parquet(path) for path in (ours, theirs)]
@@ -108,7 +98,7 @@ def _applying(bench: Bench, rows: int, suffix: str) -> Pair:
         for start in (0, rows // 2, rows - 1000):
             assert_frame_equal(*(side.slice(start, 1000) for side in both), check_column_order=False)
 
-    fitted = bench.cached("standard-fitted", fit)
+    fitted = tables.standard_fitted(bench)
     peer = call(by_hand.apply, fitted / "by-hand" / "state.json", table, theirs)
     return Pair(command("apply", fitted, table, "--out", ours), peer, "The same in streaming Polars", check)
 

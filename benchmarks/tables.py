@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import by_hand
 import numpy as np
 import polars as pl
-from processes import Bench
+from processes import Bench, command
 from recipe_jobs import Standard
 
 from tabwright.io.write.table import write_partitions
@@ -21,6 +22,21 @@ def standard(bench: Bench, rows: int, suffix: str = ".parquet") -> Path:
         write_partitions(lambda _: _standard_blocks(rows), next(_standard_blocks(1)).schema, path)
 
     return bench.cached(f"standard-{rows}{suffix}", write)
+
+
+def standard_recipe(bench: Bench) -> Path:
+    return bench.cached("standard.toml", lambda path: path.write_text(STANDARD.recipe.to_toml()))
+
+
+def standard_fitted(bench: Bench) -> Path:
+    """The recipe fitted on all of 200,000 rows: by `prepare`, and in the inner folder `by-hand`."""
+
+    def fit(folder: Path) -> None:
+        table, options = standard(bench, 200_000), ("--recipe", standard_recipe(bench), "--test-share", 0)
+        command("prepare", table, "--target", "y", *options, "--out", folder).run()
+        by_hand.prepare(str(table), str(folder / "by-hand"), held_out=False)
+
+    return bench.cached("standard-fitted", fit)
 
 
 def _standard_blocks(rows: int) -> Iterator[pl.DataFrame]:
