@@ -7,7 +7,7 @@ import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.operations import Operation
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Column, Schema
 from tabwright.core.stats import Statistic
 
 View: TypeAlias = Callable[[pl.DataFrame, int], pl.DataFrame]
@@ -25,6 +25,10 @@ class Table(Protocol):
     def height(self) -> int: ...
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]: ...
+
+    def filled(self, columns: Sequence[Column]) -> list[bool]:
+        """Whether each has any value."""
+        ...
 
     def run(self, operation: Operation, context: Context) -> Self: ...
 

@@ -165,8 +165,8 @@ class Fitting(Generic[Rows]):
 
     def _empty_features(self, columns: Sequence[Column]) -> tuple[str, ...]:
         features = [column for column in columns if column.role == "feature"]
-        present = self.table.answer([stats.count(col(column)) for column in features])
-        return tuple(column.name for column, count in zip(features, present, strict=True) if not count)
+        present = self.table.filled(features)
+        return tuple(column.name for column, has_any in zip(features, present, strict=True) if not has_any)
 
     def _refuse_target(self, columns: Sequence[Column]) -> None:
         for column in columns:

@@ -48,6 +48,8 @@ def encode(values: pl.Series) -> Codes:
         codes = Codes([*sorted(set(cells) - {None}), None], np.empty(len(cells), np.uint16))
         codes.positions[:] = np.fromiter(map(codes.position_of.__getitem__, cells), np.uint16, len(cells))
         return codes
+    if isinstance(values.dtype, pl.Categorical):
+        return _of_categories(safe_name(values))
     return (_of_text if values.dtype == pl.String else _of_others)(safe_name(values))
 
 
@@ -89,11 +91,15 @@ def _slots(values: pl.Series) -> NDArray[np.int64]:
 
 
 def _looked_up(values: pl.Series) -> Codes:
-    categories = pl.Categories.random()
-    coded = values.cast(pl.Categorical(categories))
-    distinct = categories.to_series()
-    order, count = distinct.arg_sort(), len(distinct)
-    ranks = np.full(count + 1, count, np.min_scalar_type(count))
-    ranks[order.to_numpy()] = np.arange(count)
-    positions = ranks.take(coded.to_physical().fill_null(count).to_numpy())
-    return Codes([*distinct.gather(order).to_list(), None], positions)
+    return _of_categories(values.cast(pl.Categorical(pl.Categories.random())))
+
+
+def _of_categories(values: pl.Series) -> Codes:
+    found = values.unique().drop_nulls()
+    found = found.gather(found.cast(pl.String).arg_sort())
+    numbers, count = found.to_physical().to_numpy(), len(found)
+    missing = int(numbers.max(initial=0)) + 1
+    ranks = np.full(missing + 1, count, np.min_scalar_type(count))
+    ranks[numbers] = np.arange(count)
+    positions = ranks.take(values.to_physical().fill_null(missing).to_numpy())
+    return Codes([*found.cast(pl.String).to_list(), None], positions)

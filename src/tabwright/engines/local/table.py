@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tabwright.core.context import Context
 from tabwright.core.expr import Expr
 from tabwright.core.operations import FOLD, Block, Compute, Keep, Operation
-from tabwright.core.schema import Schema, safe_name
+from tabwright.core.schema import Column, Schema, safe_name
 from tabwright.core.stats import Statistic
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local import statistics as local_stats
@@ -35,7 +35,16 @@ class _Filled(NamedTuple):
         return safe_name(self.values).cast(pl.Float64).fill_null(self.filler).alias(name)
 
 
-_Columns = dict[str, pl.Series | _Filled]
+class _Coded(NamedTuple):
+    """Text that is held as categories, and spelt out only when it is read."""
+
+    values: pl.Series
+
+    def whole(self, name: str) -> pl.Series:
+        return safe_name(self.values).cast(pl.String).alias(name)
+
+
+_Columns = dict[str, pl.Series | _Filled | _Coded]
 
 
 class LocalTable:
@@ -56,6 +65,12 @@ class LocalTable:
         changed = {name: tidy for name, values in stored.items() if (tidy := on_entry(values)) is not values}
         return table._with(changed) if changed else table
 
+    @classmethod
+    def of_coded(cls, frame: pl.DataFrame) -> "LocalTable":
+        """For rows that have entered, and whose text was then coded as categories."""
+        coded = {values.name: _Coded(values) for values in frame if isinstance(values.dtype, pl.Categorical)}
+        return cls(frame)._with(coded) if coded else cls(frame)
+
     @property
     def is_large(self) -> bool:
         return self.height >= LARGE
@@ -69,7 +84,12 @@ class LocalTable:
 
     def present(self, name: str) -> int:
         column = self._columns[name]
-        return self.height - (0 if isinstance(column, _Filled) else column.null_count())
+        if isinstance(column, _Filled):
+            return self.height
+        return (column.values if isinstance(column, _Coded) else column).count()
+
+    def filled(self, columns: Sequence[Column]) -> list[bool]:
+        return [self.present(column.name) > 0 for column in columns]
 
     def values(self, x: Expr) -> pl.Series:
         if x.op == "column" and x.type != "date":
@@ -83,8 +103,12 @@ class LocalTable:
         if x.op != "column":
             return encode(self.values(x))
         if x.data[0] not in self._codes:
-            self._codes[x.data[0]] = encode(self.values(x))
+            column = self._columns[x.data[0]]
+            self._codes[x.data[0]] = encode(column.values if isinstance(column, _Coded) else self.values(x))
         return self._codes[x.data[0]]
+
+    def is_coded(self, x: Expr) -> bool:
+        return x.op == "column" and isinstance(self._columns[x.data[0]], _Coded)
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
         # A step may keep its sample, which shares the memory.
@@ -105,6 +129,10 @@ class LocalTable:
         else:
             folds = random_folds(self.height, count, random)
         return self._with({FOLD.name: pl.Series(FOLD.name, folds.astype(np.int8, copy=False))})
+
+    def without(self, name: str) -> "LocalTable":
+        """Unlike an operation, this keeps the folds."""
+        return self._with({n: column for n, column in self._columns.items() if n == FOLD.name}, [name])
 
     def folds(self) -> Any:
         return self._stored(FOLD.name).to_numpy()
@@ -130,13 +158,15 @@ class LocalTable:
 
     def _stored(self, name: str) -> pl.Series:
         column = self._columns[name]
-        return column.whole(name) if isinstance(column, _Filled) else column
+        return column if isinstance(column, pl.Series) else column.whole(name)
 
     def _framed(self, names: Iterable[str]) -> pl.DataFrame:
         columns = parallel_map(self._stored, names, None if self.is_large else 1)
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=self.height)
 
-    def _with(self, made: Mapping[str, pl.Series | _Filled], drop: Sequence[str] = ()) -> "LocalTable":
+    def _with(
+        self, made: Mapping[str, pl.Series | _Filled | _Coded], drop: Sequence[str] = ()
+    ) -> "LocalTable":
         gone = {*drop, FOLD.name}
         table = object.__new__(LocalTable)
         table.height, table._frame = self.height, None
@@ -168,7 +198,8 @@ class LocalTable:
     def _only_text_source(self, expr: Expr) -> str | None:
         sources = [name for name in expr.columns if name != FOLD.name]
         column = self._columns[sources[0]] if len(sources) == 1 and expr.op != "column" else None
-        return sources[0] if isinstance(column, pl.Series) and column.dtype == pl.String else None
+        is_text = isinstance(column, _Coded) or (isinstance(column, pl.Series) and column.dtype == pl.String)
+        return sources[0] if is_text else None
 
     def _on_levels(self, source: Any, outputs: Mapping[str, Expr]) -> dict[str, pl.Series]:
         """Work the expressions out once for each distinct value (and fold), then spread them over rows."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import polars as pl
 
@@ -120,7 +120,12 @@ class Partitions(Partitioned, ABC):
         return False
 
     def whole(self, names: Sequence[str]) -> pl.DataFrame:
+        """Here, and for `first` and `viewed`, text may come as categories."""
         return self.collect(lambda frame, _: frame, names)
+
+    def first(self, names: Sequence[str]) -> pl.DataFrame | None:
+        """These columns of the first partition, if it is at hand."""
+        return None
 
     @abstractmethod
     def map(self, work: Work) -> "Partitions": ...
@@ -186,8 +191,11 @@ def stacked(pieces: Iterable[bytes]) -> pl.DataFrame:
     return pl.concat(conformed(frame, schema, frame.height) for frame in filled)
 
 
-def packed(frame: pl.DataFrame, compression: Literal["lz4", "uncompressed"] = "lz4") -> bytes:
+def storable(frame: pl.DataFrame) -> pl.DataFrame:
     # A frame with no column has no height either, which the label keeps.
-    frame = frame if frame.width else pl.DataFrame({"": [0]})
-    frame.write_ipc(buffer := io.BytesIO(), compression=compression)
+    return frame if frame.width else pl.DataFrame({"": [0]})
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    storable(frame).write_ipc(buffer := io.BytesIO(), compression="lz4")
     return buffer.getvalue()

@@ -7,7 +7,7 @@ import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,7 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.frames import only
 from tabwright.core.lazy import as_lazy
+from tabwright.core.schema import safe_name
 from tabwright.core.threads import ahead
 from tabwright.engines.partitioned.partitions import (
     AGGREGATE_FUNCTIONS,
@@ -33,13 +34,15 @@ from tabwright.engines.partitioned.partitions import (
     conformed,
     packed,
     stacked,
+    storable,
 )
 from tabwright.engines.table import View
 
 T = TypeVar("T")
 Opener: TypeAlias = Callable[[int, Sequence[str] | None], pl.DataFrame]
-"""From a partition's number to some of its columns, or all."""
+"""From a partition's number to some of its columns, or all. Text may come as categories."""
 _MOST_UNMERGED_CELLS = 1_000_000
+_MOST_LEVELS = 30_000
 
 
 @dataclass(frozen=True)
@@ -65,26 +68,48 @@ def _needing_room() -> Iterator[None]:
 
 
 def _stored(engine: Streaming, makers: Mapping[int, Callable[[], Made]]) -> "FilePartitions":
-    folder = _Folder()
+    folder, coder = _Folder(), _Coder()
 
     def store(number: int) -> tuple[PartitionInfo, dict[str, int]]:
         frame, findings = makers[number]()
+        coded = pl.DataFrame(list(map(coder.coded, frame)))
         # Compressing would take longer than all else that is done to most partitions.
-        with _needing_room():
-            (folder.path / str(number)).write_bytes(packed(frame, "uncompressed"))
-        sizes = {each.name: _bytes_of(each) for each in frame}
-        return PartitionInfo.of((frame, findings)), sizes
+        with _needing_room(), (folder.path / str(number)).open("wb") as file:
+            storable(coded).write_ipc(file)
+        return PartitionInfo.of((frame, findings)), {each.name: _bytes_of(each) for each in coded}
 
     labels, sizes = {}, Counter[str]()
     for number, (label, own) in zip(makers, ahead(store, makers), strict=True):
         labels[number] = label
         sizes.update(own)
     layout = PartitionLayout.of(labels)
+    layout = replace(layout, schema=pl.Schema({n: coder.types.get(n) or t for n, t in layout.schema.items()}))
 
     def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
         return layout.opened(folder.path / str(number), names, labels[number].height)
 
     return FilePartitions(engine, labels, opened, sizes)
+
+
+class _Coder:
+    """Labels are stored as numbers, which are smaller, and need not be checked and hashed at each reading."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, pl.Categorical | None] = {}
+        """None for a column with too many levels, or with other types in some partitions."""
+
+    def coded(self, values: pl.Series) -> pl.Series:
+        name = values.name
+        if values.dtype != pl.String:
+            self.types[name] = None
+            return values
+        if not (dtype := self.types.setdefault(name, pl.Categorical(pl.Categories.random()))):
+            return values
+        coded = safe_name(values).cast(dtype)
+        if (coded.to_physical() >= _MOST_LEVELS).any():
+            self.types[name] = None
+            return values
+        return coded.alias(name)
 
 
 def _bytes_of(values: pl.Series) -> int:
@@ -118,7 +143,9 @@ class FilePartitions(Partitions):
         return ahead(partial(self._worked, work, names), self.labels)
 
     def _worked(self, work: Callable[[pl.DataFrame, int], T], names: Sequence[str] | None, number: int) -> T:
-        return work(self._opened(number, names), self.layout.starts[number])
+        frame = self._opened(number, names)
+        schema = {name: self.layout.schema[name] for name in frame.columns}
+        return work(conformed(frame, schema, frame.height), self.layout.starts[number])
 
     def map(self, work: Work) -> Partitions:
         return _stored(self.engine, {n: partial(self._worked, work, None, n) for n in self.labels})
@@ -129,7 +156,9 @@ class FilePartitions(Partitions):
 
         def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
             schema = empty.schema if names is None else {name: empty.schema[name] for name in names}
-            return conformed(self._worked(view, None, number), schema, self.labels[number].height)
+            return conformed(
+                view(frame := self._opened(number, None), self.layout.starts[number]), schema, frame.height
+            )
 
         labels = {number: PartitionInfo(label.height, empty, ()) for number, label in self.labels.items()}
         return FilePartitions(self.engine, labels, opened, {})
@@ -157,7 +186,7 @@ class FilePartitions(Partitions):
 
     def followed_by(self, later: "FilePartitions") -> Partitions:
         def made(own: FilePartitions, number: int) -> Made:
-            return own._opened(number, None), own.labels[number].findings
+            return own._worked(lambda frame, _: (frame, own.labels[number].findings), None, number)
 
         return self.engine.gather([partial(made, own, n) for own in (self, later) for n in own.labels])
 
@@ -191,13 +220,16 @@ class FilePartitions(Partitions):
 
     def collect(self, view: View, names: Sequence[str] | None = None) -> pl.DataFrame:
         # Copied, since a few strings would otherwise hold on to all of their partition's.
-        return stacked(self._each(lambda frame, start: packed(view(frame, start), "uncompressed"), names))
+        return stacked(self._each(lambda frame, start: packed(view(frame, start)), names))
 
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
         return self._each(lambda frame, _: frame)
 
     def whole(self, names: Sequence[str]) -> pl.DataFrame:
-        return pl.concat(self._each(lambda frame, _: frame, names))
+        return pl.concat(ahead(lambda number: self._opened(number, names), self.labels))
+
+    def first(self, names: Sequence[str]) -> pl.DataFrame:
+        return self._opened(next(iter(self.labels)), names)
 
     def to_frame(self) -> pl.LazyFrame:
         return as_lazy(self.frames, self.layout.schema)

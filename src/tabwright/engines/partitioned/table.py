@@ -115,6 +115,15 @@ class PartitionedTable:
             answers |= self._samples(alike)
         return [answers[request] for request in requests]
 
+    def filled(self, columns: Sequence[Column]) -> list[bool]:
+        """The first partition usually settles it."""
+        pending, stored = self._towards(column.name for column in columns)
+        first = self.partitions.first(stored) if stored else None
+        known = [False] * len(columns) if first is None else _done(pending, first, 0).filled(columns)
+        rest = [stats.count(col(c)) for c, is_filled in zip(columns, known, strict=True) if not is_filled]
+        counts = iter(self.answer(rest))
+        return [is_filled or next(counts) > 0 for is_filled in known]
+
     def _batches(self, reads: Iterable[tuple[str, ...]]) -> list[tuple[bool, list[tuple[str, ...]]]]:
         """Sets of columns that fit in memory together, or else that do not even fit alone."""
         batches, held = list[tuple[bool, list[tuple[str, ...]]]](), set[str]()
@@ -236,12 +245,10 @@ def in_order(partitions: Partitions, size: int) -> Partitions:
 
 def _done(pending: Pending, frame: pl.DataFrame, start: int) -> LocalTable:
     numbered = any(ROW in operation.reads for operation in pending)
-    table = LocalTable(with_positions(frame, start) if numbered else frame)
+    table = LocalTable.of_coded(with_positions(frame, start) if numbered else frame)
     for operation in pending:
         table = table.run(operation, _NOWHERE)
-    if numbered and FOLD.name in table.frame:  # Any operation would drop the folds too.
-        return LocalTable(table.frame.drop(ROW))
-    return table.run(Compute(drop=[ROW]), _NOWHERE) if numbered else table
+    return table.without(ROW) if numbered else table
 
 
 def _worked(frame: pl.DataFrame, operation: Operation, context: Context, salt: int) -> Made:
