@@ -110,7 +110,7 @@ def kind_of(values: pl.Series) -> Kind:
         return "date"
     if dtype == pl.Time:
         return "time"
-    if dtype in (pl.Categorical, pl.Enum):
+    if dtype.base_type() in (pl.Categorical, pl.Enum):
         return "category"
     if dtype == pl.String:
         return "text" if is_free_text(values) else "category"

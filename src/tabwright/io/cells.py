@@ -76,7 +76,7 @@ class Cells:
         if name not in self.dtypes or name not in self.frame.columns:
             return None
         cells, dtype = self.frame.get_column(name).alias(""), self.dtypes[name]
-        if not (dtype.is_integer() or dtype in (pl.String, pl.Categorical, pl.Enum)):
+        if not (dtype.is_integer() or dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)):
             return cells if cells.dtype.is_float() else None
         given = cells.cast(dtype, strict=False)  # The files of a folder can differ in their types.
         return given if given.null_count() == cells.null_count() else None

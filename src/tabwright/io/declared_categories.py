@@ -46,7 +46,7 @@ def declared_by(dtype: pl.DataType, stated: Declared | None) -> Declared | None:
     if isinstance(dtype, pl.Enum):
         levels = dtype.categories
         return NOMINAL if levels.is_sorted() else Declared(tuple(levels))  # The alphabet is no order.
-    if dtype == pl.Categorical:
+    if isinstance(dtype, pl.Categorical):
         return stated or NOMINAL
     return stated if dtype.is_numeric() or dtype == pl.String else None
 

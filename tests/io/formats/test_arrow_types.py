@@ -63,3 +63,10 @@ def test_another_extension_is_what_it_stores(read):
 def test_a_pandas_category_with_a_missing_value(ways_in):
     for source in ways_in(pd.DataFrame({"c": pd.Categorical(["a", None, "b"]), "n": [1, 2, 3]})):
         assert read_table(source).frame["c"].to_list() == ["a", None, "b"]
+
+
+def test_a_polars_category_with_levels_of_its_own_is_read_as_any_other():
+    usual = pl.DataFrame({"zone": ["01", "2", "01"]}, schema={"zone": pl.Categorical})
+    own = pl.DataFrame({"zone": ["01", "2", "01"]}, schema={"zone": pl.Categorical(pl.Categories("zones"))})
+    assert tw.read(own).equals(tw.read(usual))
+    assert tw.Recipe([tw.steps.OneHot()]).fit(own).outputs.names == ["zone_01", "zone_2"]

@@ -68,7 +68,7 @@ def _plain(values: pl.Series) -> pl.Series:
         # Polars multiplies by a reciprocal, which turns 30,600 seconds into 30,600.000000000004.
         per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "us")]
         return pl.Series(values.to_physical().to_numpy() / per_second, nan_to_null=True)
-    if dtype in (pl.Categorical, pl.Enum, pl.Decimal):
+    if dtype.base_type() in (pl.Categorical, pl.Enum, pl.Decimal):
         return values.cast(pl.String)
     if dtype == pl.Binary:
         try:

@@ -162,7 +162,7 @@ def _write_delimited(frame: pl.DataFrame, file: IO[Any], suffix: str, header: bo
     names, _ = guarded(pl.Series(frame.columns, dtype=pl.String))
     columns, guards = [], Counter[str]()
     for written, (name, values) in zip(names, unnamed_columns(frame).items(), strict=True):
-        if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
             values, guards[name] = guarded(values.cast(pl.String))
         guards[name] += header and written != name
         columns.append(values)

@@ -96,7 +96,9 @@ def _unit(ours: str, theirs: str) -> dict[str, Any]:
 
 
 def _levels(values: pl.Series) -> list[str]:
-    is_label = values.dtype in (pl.String, pl.Categorical, pl.Enum) and values.n_unique() <= _MOST_TERMS
+    is_label = (
+        values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum) and values.n_unique() <= _MOST_TERMS
+    )
     return sorted(values.drop_nulls().unique()) if is_label else []
 
 
