@@ -43,7 +43,8 @@ def apply(state: str, table: str, out: str) -> None:
 def prepare(table: str, folder: str, held_out: bool = True) -> None:
     """A fifth of the rows are held out, medians are exact, and the target encoding is cross-fitted."""
     drawn = pl.col("row").hash()
-    rows = _scan(table).with_row_index("row").with_columns(fold=drawn // 5 % FOLDS)
+    source = pl.read_csv(table).lazy() if table.endswith(".csv") else _scan(table)  # Text is parsed once.
+    rows = source.with_row_index("row").with_columns(fold=drawn // 5 % FOLDS)
     train, test = rows.filter(drawn % 5 > 0) if held_out else rows, rows.filter(drawn % 5 == 0)
     state: dict = {"medians": {}, "means": {}, "spreads": {}, "levels": {}, "encodings": {}}
     for name in cs.expand_selector(rows, _NUMBERS):  # One at a time, since a median needs its whole column.

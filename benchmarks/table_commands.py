@@ -71,7 +71,8 @@ def _preparing(bench: Bench, rows: int, suffix: str, *recipe: object) -> Pair:
             assert len({frozenset(pl.read_parquet_schema(f / "train.parquet")) for f in (ours, theirs)}) == 1
 
     own = command("prepare", table, "--target", "y", *recipe, "--out", ours)
-    return Pair(own, call(by_hand.prepare, table, theirs), "The standard recipe in streaming Polars", check)
+    against = "The same in streaming Polars" if recipe else "The standard recipe in Polars"
+    return Pair(own, call(by_hand.prepare, table, theirs), against, check)
 
 
 @job(small=1000, large=4_000_000, huge=20_000_000, goal=1.75, most_bytes=_MOST_BYTES)

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import tabwright as tw
 from tabwright.io.new_rows.record import record_reader
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import ReadOptions
