@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import tabwright as tw
-from tabwright.io.new_rows.record import record_reader
+from tabwright.io.new_rows.record import RecordReader
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.options import ReadOptions
 from tabwright.io.read.partitions import cut
@@ -36,7 +36,7 @@ def test_a_period_is_the_date_on_which_it_starts(ways_in, start, every):
     for source in (*ways_in(table), pl.read_parquet(table.to_parquet())):
         reading = read_table(source)
         assert reading.frame["p"].cast(pl.Datetime).to_list() == [*periods.start_time, None]
-    assert record_reader(reading.format, ["p"])({"p": periods[1]})["p"] == reading.frame["p"][1]
+    assert RecordReader(reading.format, ["p"]).read({"p": periods[1]})["p"] == reading.frame["p"][1]
 
 
 @pytest.mark.parametrize(

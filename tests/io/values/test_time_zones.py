@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import tabwright as tw
-from tabwright.io.new_rows.record import record_reader
+from tabwright.io.new_rows.record import RecordReader
 from tabwright.io.new_rows.table import read_like
 from tabwright.io.read.table import read_table
 
@@ -61,7 +61,7 @@ def test_new_rows_are_put_in_the_training_zone(given, zone):
         rows = set()
         for value in [*spellings(instant), clock, str(clock)]:
             assert local([value], format)[0] == [clock]
-            rows.add(tuple(record_reader(format, ["at"])({"at": value}).items()))
+            rows.add(tuple(RecordReader(format, ["at"]).read({"at": value}).items()))
         assert len(rows) == 1
 
 
