@@ -198,6 +198,16 @@ def test_a_spark_frame_trains_and_is_predicted(engine):
 
 
 @pytest.mark.slow
+def test_a_spark_frame_is_evaluated_as_in_memory(engine):
+    rows = sales(300).with_columns(order_id=pl.int_range(300))
+    run = tw.train(rows, "y", model="linear", candidates=1, independent=True)
+    rows = pl.concat([rows, rows[:100]])
+    found, expected = run.evaluate(to_spark(engine, rows)), run.evaluate(rows)
+    assert found.rows == expected.rows
+    assert vars(found.test[run.model.metric]) == pytest.approx(vars(expected.test[run.model.metric]))
+
+
+@pytest.mark.slow
 def test_sql_for_every_step_that_has_a_form(engine):
     run = partial(on_spark, engine.session)
     ran = {step for step in all_steps() if sql_cases.check_step(run, "spark", step)}
