@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time
 from functools import lru_cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -30,7 +31,11 @@ _REMEMBERED, _LONGEST_REMEMBERED = 4096, 200
 _SCALARS = (str, int, float, bool, date, type(None))
 _NINES = str.maketrans("012345678", "999999999")
 _FIRST_ZERO = re.compile(r"[^0-9]*0")
-_DIGITS = re.compile(r"-?[0-9][0-9,]*\.?[0-9]*")
+_ONE_NUMBER, _NOT_DIGITS = re.compile(r"[^0-9]*[0-9][0-9,.]*[^0-9]*"), re.compile("[^0-9]")
+_DURATION, _SECONDS = (
+    re.compile(r"([0-9]+h ?)?([0-5]?[0-9]m ?)?([0-5]?[0-9]s)?"),
+    {"h": 3600, "m": 60, "s": 1},
+)
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAY_FORMS = {"dmy": "%d{0}%m{0}%Y", "mdy": "%m{0}%d{0}%Y", "ymd": "%Y{0}%m{0}%d"}
 _NAMED_FORMS = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y")
@@ -151,8 +156,11 @@ def _usual_test(column: ColumnFormat, context: ColumnContext, is_used: bool) -> 
 
 def _simple_parsers(column: ColumnFormat) -> Iterator[Callable[[str], Any]]:
     """Each raises `ValueError` for a cell that it cannot read."""
-    if column.kind == "number" and not (column.duration or column.decimal == ","):
-        yield partial(_first_number, column.whole or column.identifier)
+    if column.duration:
+        yield _seconds
+    elif column.kind == "number":
+        for sign, power in product("+-", range(-17, 13)):
+            yield partial(_scaled_digits, sign, power, column.whole or column.identifier)
     elif column.kind == "time":
         yield time.fromisoformat
     elif column.kind == "date":
@@ -162,12 +170,18 @@ def _simple_parsers(column: ColumnFormat) -> Iterator[Callable[[str], Any]]:
                 yield partial(_moment, day + clock, bool(column.time_unit))
 
 
-def _first_number(whole: bool, text: str) -> float:
-    found = _DIGITS.findall(text)
-    if len(found) != 1:
+def _scaled_digits(sign: str, power: int, whole: bool, text: str) -> float:
+    """A shape's marks and multiplier only say where the point goes among its digits."""
+    if not _ONE_NUMBER.fullmatch(text):
         raise ValueError(text)
-    number = float(found[0].replace(",", ""))
+    number = float(f"{sign}{_NOT_DIGITS.sub('', text)}e{power}")
     return int(number) if whole and abs(number) < LARGEST_WHOLE and number.is_integer() else number
+
+
+def _seconds(text: str) -> float:
+    if not _DURATION.fullmatch(text):
+        raise ValueError(text)
+    return sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"([0-9]+)([hms])", text))
 
 
 def _moment(form: str, has_clock: bool, text: str) -> date:
