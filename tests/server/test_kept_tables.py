@@ -30,7 +30,7 @@ def test_features_of_related_tables_are_not_said_to_drift(shop_run):
 
 
 def test_tables_are_read_again_only_once_they_have_changed(shop_run, monkeypatch):
-    (run, folder, _), record = shop_run, {"customer_id": 3, "date": "2024-10-01"}
+    (run, folder, _), record = shop_run, {"customer_id": 3, "date": "2023-10-01"}
     service, reads, read = (
         Service(run, ServeOptions(related=[str(folder)])),
         [],
@@ -43,6 +43,8 @@ def test_tables_are_read_again_only_once_they_have_changed(shop_run, monkeypatch
 
     before = asked()
     assert asked() == before and not reads
+    assert before == pytest.approx(run.predict(record)["prediction"])
+    reads.clear()
     pl.read_csv(folder / "orders.csv").filter(pl.col("customer_id") != 3).write_csv(folder / "orders.csv")
     assert asked() == asked() != before and len(reads) == 1
     assert asked() == pytest.approx(run.predict(record)["prediction"])

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
-from tabwright.core.operations import Across, Operation
+from tabwright.core.frames import only
+from tabwright.core.operations import Across, Matching, Operation
 from tabwright.engines.local.table import LocalTable
 from tabwright.engines.table import Rows
 
@@ -24,6 +26,16 @@ class OpenTables(dict[str, pl.DataFrame]):
     def __init__(self, tables: Mapping[str, pl.DataFrame]) -> None:
         super().__init__(tables)
         self.large: dict[str, PartitionedTable] = dict(tables.large) if isinstance(tables, OpenTables) else {}
+        self.hashes: dict[object, Any] | None = tables.hashes if isinstance(tables, OpenTables) else None
+        """Where the tables serve many calls of a few rows: each join's hashes of its other table's keys."""
+
+    def matching_rows(self, name: str, matching: Matching, rows: pl.DataFrame) -> pl.DataFrame:
+        """The part of a table that a join of these rows can match."""
+        assert self.hashes is not None
+        if matching.theirs not in self.hashes:
+            self.hashes[matching.theirs] = np.asarray(matching.theirs(self[name]))
+        places = np.flatnonzero(np.isin(self.hashes[matching.theirs], matching.ours(rows)))
+        return only(self[name], matching.reads)[places]
 
     def add(self, name: str, table: "LocalTable | PartitionedTable") -> None:
         if isinstance(table, LocalTable):
@@ -42,6 +54,9 @@ def run_operation(table: Rows, operation: Operation, context: Context) -> Rows:
     large = [name for name in names if name in tables.large]
     # Workers are sent the context, so it holds no table that they do not read.
     small = {name: tables[name] for name in names or tables if name in tables and name not in tables.large}
+    matching = operation.matching if isinstance(operation, Across) else None
+    if matching and tables.hashes is not None and isinstance(table, LocalTable) and not large:
+        small = {name: tables.matching_rows(name, matching, table.frame) for name in names}
     context = replace(context, tables=small) if names or tables.large else context
     if not large:
         return table.run(operation, context)

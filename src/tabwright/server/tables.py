@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-import polars as pl
-
 from tabwright.io.urls import is_url
 from tabwright.options import NewRowOptions
 from tabwright.prediction.model import Model
+from tabwright.recipe.large_tables import OpenTables
 from tabwright.recipe.table_reading import expanded, places_of
 
 
@@ -22,15 +21,17 @@ class KeptTables:
         self._has_database = any(map(is_url, self._places))
         self._places += [place for origin in self._recipe.origins.values() for place in origin.places]
         self._lock = Lock()
-        self._kept: tuple[object, dict[str, pl.DataFrame]] | None = None
+        self._kept: tuple[object, OpenTables] | None = None
 
-    def current(self) -> dict[str, pl.DataFrame]:
+    def current(self) -> OpenTables:
         """A database does not say when it has changed, so it is read each time."""
         with self._lock:
             state = sorted(self._file_states())
             if self._has_database or self._kept is None or self._kept[0] != state:
                 self._kept = None  # So that the old tables and the new are not held at once.
-                self._kept = state, self._recipe.open_tables(self._options.tables, self._options)[0]
+                tables = OpenTables(self._recipe.open_tables(self._options.tables, self._options)[0])
+                tables.hashes = {}
+                self._kept = state, tables
             return self._kept[1]
 
     def _file_states(self) -> Iterator[tuple[str, int, int, int]]:
