@@ -96,9 +96,7 @@ class _Shares:
             written = clock_time if column.kind == "time" else short_number
             named = [f"at most {written(cut)}{unit}" for cut in column.percentiles]
             shares += zip(named, column.at_or_below, strict=True)
-        shares += [
-            (Quote.of(as_spelt(level, column.words)), count / column.filled) for level, count in column.levels
-        ]
+        shares += [(_named(level, column), count / column.filled) for level, count in column.levels]
         if column.levels and sum(count for _, count in column.levels) == column.filled:
             shares.append((_UNSEEN, 0.0))
         rows_then = np.array([column.rows, *[column.filled] * (len(shares) - 1)], dtype=np.float64)
@@ -138,6 +136,12 @@ class _Shares:
             strange = now[-1]
         found = finding if counts.any() else None
         return Shift(name, float(change[most]), "".join(map(str, parts)), found, float(strange) * bool(found))
+
+
+def _named(level: str, column: ColumnReference) -> str | Quote:
+    if column.kind == "boolean" and not column.words:  # How it is written is not known, as after a join.
+        return as_spelt(level, ("false (no)", "true (yes)"))
+    return Quote.of(as_spelt(level, column.words))
 
 
 def shifts(reference: Iterable[ColumnReference], frame: pl.DataFrame) -> list[Shift]:
