@@ -20,7 +20,9 @@ def labelled(tmp_path):
     return tmp_path / "rows.parquet"
 
 
-def assert_alike(found, expected):
+def test_streamed_rows_score_as_in_memory(orders_run, labelled, capsys):
+    assert command("evaluate", orders_run, labelled, "--engine", "streaming", "--json") == 0
+    found, expected = json.loads(capsys.readouterr().out), as_plain(tw.load(orders_run).evaluate(labelled))
     assert found["rows"] == 55 and "Set aside 3 rows with no 'y'." in [
         f["message"] for f in found["findings"]
     ]
@@ -29,8 +31,3 @@ def assert_alike(found, expected):
             assert found[key] == {name: pytest.approx(score) for name, score in value.items()}
         else:
             assert found[key] == value
-
-
-def test_streamed_rows_score_as_in_memory(orders_run, labelled, capsys):
-    assert command("evaluate", orders_run, labelled, "--engine", "streaming", "--json") == 0
-    assert_alike(json.loads(capsys.readouterr().out), as_plain(tw.load(orders_run).evaluate(labelled)))

@@ -135,3 +135,9 @@ def test_a_table_of_one_row_comes_back_as_any_table(run):
     one, whole = (run.predict(rows.to_pandas().iloc[3:end]) for end in (4, None))
     assert one.index.tolist() == [3] and one.iloc[0].to_dict() == nearly(whole.iloc[0].to_dict())
     assert run.predict(rows[:1].to_dicts()) == [run.predict(rows.row(0, named=True))]
+
+
+def test_a_date_that_python_cannot_hold(run):
+    rows = sales(12, 3).drop("y")[1:].with_columns(day=pl.lit(5_000_000).cast(pl.Date))
+    with warnings.catch_warnings(action="ignore"):
+        assert_frame_equal(run.predict(rows[:1]), run.predict(rows)[:1], rel_tol=1e-9)

@@ -10,6 +10,8 @@ from tabwright.recipe import table_origins
 from tabwright.server.service import Service
 from tests.shop import shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shop_run(tmp_path_factory):

@@ -11,6 +11,8 @@ from tabwright.core.stats import Floats
 from tabwright.engines.gather import AnyRows, gathered
 from tabwright.evaluation.dataset import Positions
 
+_CELLS_AT_ONCE = 8_000_000
+
 
 def duplicate_units(rows: AnyRows, compared: Sequence[str], y: NDArray[Any]) -> Positions:
     """For each row, the position of the first row that it duplicates, or else its own."""
@@ -21,8 +23,10 @@ def duplicate_units(rows: AnyRows, compared: Sequence[str], y: NDArray[Any]) -> 
         return np.arange(rows.height)
     # How many other rows would match each row by chance, were the columns unrelated.
     expected = np.full(rows.height, np.log(rows.height))
-    for name in compared:
-        expected += _log_shares(gathered(rows, [name]).to_series())
+    at_once = max(_CELLS_AT_ONCE // rows.height, 1)
+    for start in range(0, len(compared), at_once):
+        for values in gathered(rows, compared[start : start + at_once]):
+            expected += _log_shares(values)
     alike = _first_copies(hashes.to_series(), expected, y)
     # Where few patterns of features are possible, an equal target is what tells a copy from a coincidence.
     expected += _log_shares(target := pl.Series("target", y))

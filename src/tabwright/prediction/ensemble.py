@@ -1,9 +1,11 @@
 """A fitted recipe with a fitted learner, and an ensemble that combines and calibrates those."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, reduce
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from tabwright.core.schema import Column, Schema, series
 from tabwright.core.stats import Floats
 from tabwright.core.threads import cores, parallel_map
 from tabwright.engines.local.table import LocalTable
+from tabwright.io.new_rows.cell import records_of
 from tabwright.models.learner import Predictor, RowIndex
 from tabwright.models.link import softmax
 from tabwright.prediction.record_matrices import RecordMatrices, Records
@@ -26,6 +29,7 @@ from tabwright.recipe.one_record import stands_alone
 
 _CELLS_AT_ONCE = 1_000_000
 _LEAST_ROWS_PER_THREAD = 4000
+_LIMITING = Lock()
 _FEW_ROWS = 8
 """Up to this many, recipes run sooner on each row than on a frame."""
 
@@ -121,16 +125,11 @@ class Ensemble(Record, eq=False):
         return dict(vars(replace(self)))  # Without what was compiled, which cannot be copied to workers.
 
     def predict(self, frame: pl.DataFrame, threads: int | None = None) -> Floats:
-        if 0 < frame.height <= _FEW_ROWS and self.takes_records:
-            return self.predict_records(frame.to_dicts())
-        if frame.height < 2 * _LEAST_ROWS_PER_THREAD:
-            return self._in_slices(frame, 1, threads)
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1, "blas"):  # The slices take the cores.
-            return self._in_slices(
-                frame, min(threads or cores(), frame.height // _LEAST_ROWS_PER_THREAD), threads
-            )
+        if frame.height <= _FEW_ROWS and self.takes_records and (records := records_of(frame)):
+            return self.predict_records(records)
+        workers = max(min(threads or cores(), frame.height // _LEAST_ROWS_PER_THREAD), 1)
+        with _one_blas_thread() if workers > 1 else nullcontext():
+            return self._in_slices(frame, workers, threads)
 
     def _in_slices(self, frame: pl.DataFrame, workers: int, threads: int | None) -> Floats:
         """As many slices for each worker, of a size that bounds the memory."""
@@ -159,6 +158,18 @@ class Ensemble(Record, eq=False):
 
     def _combined(self, predicted: Callable[[Pipeline], Floats]) -> Floats:
         return self.blend.combine([reduce(np.add, map(predicted, own)) / len(own) for own in self.members])
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The slices take the cores. The limit is the whole process's, so only one call at a time sets it."""
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as stack:
+        if _LIMITING.acquire(blocking=False):
+            stack.callback(_LIMITING.release)
+            stack.enter_context(threadpool_limits(1, "blas"))
+        yield
 
 
 def index_of(frame: pl.DataFrame, columns: tuple[Column, ...]) -> RowIndex:

@@ -15,6 +15,7 @@ from tabwright.core.stats import Floats
 from tabwright.engines.local.table import on_entry
 from tabwright.engines.record import Fields, as_operand
 from tabwright.io.frames import library_of, series_of
+from tabwright.io.new_rows.cell import records_of
 from tabwright.io.new_rows.record import RecordReader
 from tabwright.io.options import DEFAULTS
 from tabwright.recipe.new_rows import RowReader
@@ -70,7 +71,7 @@ class RecordPredictor:
         if not self._identifiers.issuperset(self._model.keys):
             return None
         if isinstance(source, pl.DataFrame):
-            return source.row(0, named=True)
+            return next(iter(records_of(source)), None)
         if library_of(source) == "pandas" and source.columns.is_unique:
             return dict(zip(source.columns.tolist(), source.to_numpy(object)[0], strict=True))
         return None

@@ -65,7 +65,7 @@ class RecordMatrices:
                     operation, Context(stage.step.title, stage.before)
                 ):
                     reads = tuple(live[name] for name in names)
-                    whole = self._number((stage, *reads), _Value(_on(reads, function), reads))
+                    whole = self._number((stage, *names, *reads), _Value(_on(reads, function), reads))
                     for place, name in enumerate(writes):
                         made[name] = self._number((whole, place), _Value(_item(whole, place), (whole,)))
             live |= made

@@ -32,10 +32,8 @@ _SCALARS = (str, int, float, bool, date, type(None))
 _NINES = str.maketrans("012345678", "999999999")
 _FIRST_ZERO = re.compile(r"[^0-9]*0")
 _ONE_NUMBER, _NOT_DIGITS = re.compile(r"[^0-9]*[0-9][0-9,.]*[^0-9]*"), re.compile("[^0-9]")
-_DURATION, _SECONDS = (
-    re.compile(r"([0-9]+h ?)?([0-5]?[0-9]m ?)?([0-5]?[0-9]s)?"),
-    {"h": 3600, "m": 60, "s": 1},
-)
+_DURATION = re.compile(r"([0-9]+h ?)?([0-5]?[0-9]m ?)?([0-5]?[0-9]s)?")
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAY_FORMS = {"dmy": "%d{0}%m{0}%Y", "mdy": "%m{0}%d{0}%Y", "ymd": "%Y{0}%m{0}%d"}
 _NAMED_FORMS = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y")
@@ -114,8 +112,16 @@ class CellReader:
             # The other cells may settle a date's order, or show that the row has slid sideways.
             if warns or finding.kind in ("date_order", "unreadable"):
                 return None
-        fields = {values.name: values[0] for values in (*reading.frame, *reading.markers)}
-        return Cell(fields, reading.notes[0] if self.is_used else None)
+        fields = records_of(reading.frame.with_columns(reading.markers))
+        return Cell(fields[0], reading.notes[0] if self.is_used else None) if fields else None
+
+
+def records_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Empty if Python has no type for some value, such as a date after the year 9999."""
+    try:
+        return frame.to_dicts()
+    except (ValueError, OverflowError, pl.exceptions.PanicException):
+        return []
 
 
 def shape_of(text: str) -> str:
