@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime, time
 import duckdb
 import polars as pl
 
+BRIEF_JAVA = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+ExitOnOutOfMemoryError"}
+"""A JVM that lives for a minute would spend much of it on optimising."""
 TABLE = 'odd "table"; --'
 _POSTGRES_TYPES = {pl.String: "TEXT", pl.Boolean: "BOOLEAN", pl.Date: "DATE", pl.Datetime: "TIMESTAMP"}
 _POSTGRES_TYPES |= {pl.Time: "TIME", pl.Int32: "INTEGER", pl.Int64: "BIGINT"}

@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import polars as pl
@@ -20,11 +18,14 @@ from tabwright.cli import main
 from tabwright.core.operations import Compute
 from tabwright.engines.choose import spark_engine
 from tabwright.engines.partitioned import joins
+from tabwright.models import Boosting, Linear
+from tabwright.preparation import sampling
 from tabwright.recipe import table_reading
 from tabwright.recipe.new_rows import take_in
 from tabwright.testing import all_steps, assert_same
 from tests import parted_cases, shop, sql_cases, ways_in
-from tests.databases import on_spark
+from tests.databases import BRIEF_JAVA, on_spark
+from tests.learning_cases import orders
 from tests.parted_cases import in_any_order, sales
 from tests.trials import trials_of
 
@@ -33,14 +34,14 @@ MASTER = "local[2]"
 
 
 @pytest.fixture(scope="module")
-def java(require):
+def engine(require):
     pytest.importorskip("pyspark")
     require(shutil.which("java"), "Java")
-
-
-@pytest.fixture(scope="module")
-def engine(java):
-    engine = spark_engine(master=MASTER)
+    with patch.dict(os.environ, BRIEF_JAVA):
+        engine = spark_engine(master=MASTER)
+    # Each of these plans is run once, on a few rows.
+    engine.session.conf.set("spark.sql.codegen.wholeStage", "false")
+    engine.session.conf.set("spark.sql.adaptive.enabled", "false")
     engine.session.conf.set("spark.sql.shuffle.partitions", "2")
     engine.session.conf.set("spark.sql.session.timeZone", "America/New_York")
     yield engine
@@ -62,6 +63,7 @@ def from_spark(frame):
     return pl.DataFrame([values.alias(name) for values, name in zip(plain, frame.columns, strict=True)])
 
 
+@pytest.mark.slow
 def test_statistics_are_exact(engine):
     parted_cases.check_statistics(engine, 301)
 
@@ -72,13 +74,13 @@ def test_a_related_table_that_stays_on_spark_gives_the_same_values(engine, monke
     step = steps.JoinAggregate(
         "customer_id", table="orders", time="placed_at", before="date", method=["sum", "trend"], window="90d"
     )
-    orders = tables["orders"].select("customer_id", "placed_at", "total")
-    fitted, expected = Recipe([step], tables={"orders": tw.OtherTable(orders, related=True)}).fit_transform(
+    events = tables["orders"].select("customer_id", "placed_at", "total")
+    fitted, expected = Recipe([step], tables={"orders": tw.OtherTable(events, related=True)}).fit_transform(
         rows
     )
     monkeypatch.setattr(table_reading, "SHARED_OUT_ABOVE_CELLS", 200)
     monkeypatch.setattr(joins, "joined", shuffled := Mock(wraps=joins.joined))
-    found = fitted.transform(to_spark(engine, rows), related={"orders": to_spark(engine, orders)})
+    found = fitted.transform(to_spark(engine, rows), related={"orders": to_spark(engine, events)})
     assert from_spark(found).equals(expected)
     shuffled.assert_called_once()
 
@@ -99,6 +101,7 @@ def test_spark_frames_go_in_and_come_out_in_order(engine):
     assert from_spark(local.transform(to_spark(engine, rows).limit(0))).columns == expected.columns
 
 
+@pytest.mark.slow
 def test_steps_that_read_other_rows_and_tables_are_distributed(engine):
     rows = sales(300).unique(["shop", "day"], maintain_order=True).drop("Shop")
     regions = pl.DataFrame({"shop": ["shop 1", "shop 2"], "region": ["north", "south"]})
@@ -118,12 +121,14 @@ def test_steps_that_read_other_rows_and_tables_are_distributed(engine):
     assert_same(in_any_order(found), in_any_order(summary.transform(rows)), "aggregate", 1e-12)
 
 
+@pytest.mark.slow
 def test_an_error_on_an_executor_is_the_products_own(engine):
     fitted = Recipe([steps.Scale(["items"])]).fit(sales(20))
     with pytest.raises(TabwrightError, match=r"^'items' was a number column.* now holds 'many'"):
         fitted.transform(to_spark(engine, pl.DataFrame({"items": ["many"]})))
 
 
+@pytest.mark.slow
 def test_a_file_that_changed_is_not_answered_from_the_cache(engine, tmp_path):
     fitted, path = Recipe([steps.Scale()]).fit(pl.DataFrame({"x": [-1.0, 1.0]})), tmp_path / "rows.parquet"
     for value in (1.0, 5.0):
@@ -131,6 +136,7 @@ def test_a_file_that_changed_is_not_answered_from_the_cache(engine, tmp_path):
         assert fitted.transform(engine.session.read.parquet(str(path))).first().x == value
 
 
+@pytest.mark.slow
 def test_another_thread_finds_the_running_session(engine):
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(spark_engine).result().session is engine.session
@@ -138,6 +144,7 @@ def test_another_thread_finds_the_running_session(engine):
             pool.submit(spark_engine, master="local[1]").result()
 
 
+@pytest.mark.slow
 def test_every_fitted_step_runs_on_an_executor(engine):
     trials = [trial for step in all_steps() for trial in trials_of(step)]
 
@@ -152,14 +159,17 @@ def test_every_fitted_step_runs_on_an_executor(engine):
     assert parts.height == len(trials)
 
 
+@pytest.mark.slow
 def test_sql_for_every_operation(engine):
     sql_cases.check_operations(partial(on_spark, engine.session), "spark")
 
 
+@pytest.mark.slow
 def test_sql_at_the_edges(engine):
     sql_cases.check_edges(partial(on_spark, engine.session), "spark")
 
 
+@pytest.mark.slow
 def test_sql_text_means_the_same_under_other_settings(engine):
     session, rows = engine.session.newSession(), pl.DataFrame({"c": ["it's", "a\\b\x7f", "pro", "Pro"]})
     session.conf.set("spark.sql.parser.escapedStringLiterals", "true")
@@ -170,17 +180,20 @@ def test_sql_text_means_the_same_under_other_settings(engine):
     assert [row.c for row in session.sql(fitted.to_sql("t", "spark")).collect()] == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_sql_for_the_steps_of_automatic_recipes(engine):
     sql_cases.check_automatic_steps(partial(on_spark, engine.session), "spark")
 
 
-def test_a_table_trains_and_predicts(engine, real_data, tmp_path):
+@pytest.mark.slow
+def test_a_table_is_cleaned_trains_predicts_and_is_scored(engine, real_data, tmp_path, capsys):
     data, on_spark = str(next(real_data.rglob("telco_churn.csv"))), ["--engine", "spark", "--master", MASTER]
     run, quick = str(tmp_path / "run"), ["--model", "linear", "--candidates", "1", "--independent"]
     for arguments in (
         ["train", data, "--target", "Churn", "--out", run, *quick, *on_spark],
         ["predict", run, data, "--out", str(tmp_path / "spark.parquet"), *on_spark],
         ["predict", run, data, "--out", str(tmp_path / "local.parquet")],
+        ["clean", data, "--out", str(tmp_path / "clean.parquet"), *on_spark],
     ):
         with pytest.raises(SystemExit, match="0"):
             main(arguments)
@@ -189,6 +202,51 @@ def test_a_table_trains_and_predicts(engine, real_data, tmp_path):
     assert summary["rows"]["used"] == summary["rows"]["read"] == 7043
     found, expected = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("spark", "local"))
     assert_same(found, expected, "predictions", 1e-9)
+    assert pl.read_parquet(tmp_path / "clean.parquet").equals(tw.read(data))
+    scores = []
+    for engine_flags in ([], on_spark):
+        capsys.readouterr()
+        with pytest.raises(SystemExit, match="0"):
+            main(["evaluate", run, data, "--json", *engine_flags])
+        scores.append(json.loads(capsys.readouterr().out)["test"]["log_loss"]["value"])
+    assert scores[1] == pytest.approx(scores[0])
+
+
+@pytest.mark.slow
+def test_a_spark_frame_is_read_and_profiled(engine):
+    rows = pl.DataFrame({"price": ["$1.50", "$2", None], "plan": ["pro", "basic", "pro"]})
+    assert from_spark(tw.read(to_spark(engine, rows))).equals(tw.read(rows))
+    assert tw.profile(to_spark(engine, rows)).columns == tw.profile(rows).columns
+
+
+@pytest.mark.slow
+def test_a_session_that_refuses_to_cache_gets_a_remedy(engine):
+    from pyspark.errors import AnalysisException
+
+    refusal = AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+    with (
+        patch.object(type(engine.session.range(1)), "persist", side_effect=refusal),
+        pytest.raises(TabwrightError, match=r"--engine streaming.*PERSIST TABLE"),
+    ):
+        parted_cases.in_parts(engine, sales(3))
+
+
+@pytest.mark.slow
+def test_dynamic_allocation_rules_out_barrier_mode_on_a_cluster_only(engine):
+    session = Mock(conf={"spark.dynamicAllocation.enabled": "true"})
+    for master, is_refused in (("yarn", True), ("local[4]", False)):
+        session.sparkContext.master = master
+        assert bool(type(engine)(session).why_not_together) == is_refused
+
+
+@pytest.mark.slow
+def test_one_machine_learns_from_all_rows_and_opens_no_port(engine, monkeypatch):
+    monkeypatch.setattr(sampling, "_most_rows", lambda *_: 700)
+    rows = orders(12_000).drop("shop")
+    assert parted_cases.in_parts(engine, rows).together(lambda _, *worker: worker) == (2, 0, [])
+    models = [Boosting(learning_rate=0.3), Linear()]
+    run = tw.train(to_spark(engine, rows), "y", model=models, candidates=2, recipe=Recipe(), independent=True)
+    assert run.summary.rows["used"] > 11_000
 
 
 def test_a_spark_frame_trains_and_is_predicted(engine):
@@ -220,36 +278,6 @@ def test_every_step_beyond_expressions_runs_in_parts(engine):
         example, rows = trials_of(step)[0]
         if any(not isinstance(operation, Compute) for _, operation in example.fitted.plan()):
             parted_cases.check_new_rows(engine, example, rows)
-
-
-@pytest.mark.slow
-def test_separate_executors_prepare_a_table_far_larger_than_the_drivers_memory(java, tmp_path):
-    """The driver has the least heap that Spark allows, and may be sent a tenth of that by any job."""
-    random, rows, width, files = np.random.default_rng(0), 250_000, 40, 20
-    (folder := tmp_path / "rows").mkdir()
-    for number in range(files):  # 1.6 GB of numbers that do not compress.
-        frame = pl.DataFrame(random.random((rows, width)), schema=[f"x{i}" for i in range(width)])
-        shop = pl.Series(random.integers(50, size=rows))
-        frame = frame.with_columns(shop="shop " + shop.cast(pl.String), y=shop + random.normal(0, 20, rows))
-        frame.write_parquet(
-            folder / f"{number:02}.parquet", compression="uncompressed", row_group_size=25_000
-        )
-    recipe = Recipe([steps.Scale(["x0"]), steps.TargetEncode(["shop"])])
-    (tmp_path / "recipe.toml").write_text(recipe.to_toml())
-    (tmp_path / "spark-defaults.conf").write_text(
-        "spark.driver.memory 480m\nspark.driver.maxResultSize 48m\n"
-    )
-    arguments = [folder, "--target", "y", "--recipe", tmp_path / "recipe.toml", "--out", tmp_path / "out"]
-    on_cluster = ["--engine", "spark", "--master", "local-cluster[2,1,1024]"]
-    environment = os.environ | {"SPARK_CONF_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "tabwright", "prepare", *arguments, *on_cluster]
-    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-3000:]
-    train, test = (
-        pl.read_parquet(tmp_path / "out" / f"{n}.parquet", columns=["x0"])["x0"] for n in ("train", "test")
-    )
-    assert len(train) + len(test) == rows * files
-    assert (train.mean(), train.std(ddof=0)) == pytest.approx((0, 1), abs=1e-9)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ Each of our partitions is one row of a Spark frame, as Arrow bytes, cached on th
 name and any Polars type survives, and Spark's planner meets the same few columns however wide the table is.
 """
 
+import gc
 import os
 import sys
 import tempfile
@@ -311,6 +312,8 @@ def _as_row(number: int, made: Made) -> pa.RecordBatch:
 
 def _mapped(frame: DataFrame, function: Any, schema: pa.Schema) -> DataFrame:
     def on_executor(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        if not gc.get_freeze_count():  # After each task Spark collects garbage, through all that is imported.
+            gc.freeze()
         with sending_errors():
             yield from function(batches)
 
