@@ -78,7 +78,7 @@ def main():
         Path(scratch, "spark-defaults.conf").write_text(
             f"spark.driver.memory {DRIVER_MEGABYTES}m\nspark.driver.maxResultSize 64m\n"
         )
-        os.environ |= {"SPARK_CONF_DIR": scratch, "SPARK_LOCAL_DIRS": scratch, "SPARK_WORKER_DIR": scratch}
+        os.environ |= {"SPARK_CONF_DIR": scratch, "SPARK_LOCAL_DIRS": scratch}
 
         def progress(activity, share):
             print(f"{share * SEARCH['budget']:5.0f} s  {activity}", file=sys.stderr)
