@@ -51,7 +51,7 @@ from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 
 _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
-_WITHIN_SHARE = 0.65
+_WITHIN_SHARE, _WITHIN_AT_MOST = 0.65, 0.75
 """Under a stricter split learners stop early, so that search needs the smaller part."""
 
 
@@ -110,9 +110,9 @@ def _train(
             else choose(problem, builder, options, within_clock, 1.0)
         )
 
-    within, others = fit_interpolator(plan, given, shuffled, options, within_clock)
+    within, others = fit_interpolator(plan, given, shuffled, options, clock.part(_WITHIN_AT_MOST))
     search_clock = clock.part(search_share / (OUTER_FOLDS + 1 if test is None else 1))
-    refits = 1.0 + (data.times is not None)
+    refits = len(labelled) / len(screened.data) + (data.times is not None)
     selection = (
         replay.selection(plan, options)
         if replay

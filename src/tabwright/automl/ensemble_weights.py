@@ -14,7 +14,7 @@ from tabwright.models.link import fit_link
 from tabwright.prediction.ensemble import Blend, log_of
 
 _LEAST_WEIGHT = 0.02
-MOST_MEMBERS = 11
+_MOST_MEMBERS = 11
 _ANCHORED = 0.25
 _ROUNDS = 12
 _MOST_ROWS, _MOST_CELLS = 12_000, 400_000
@@ -67,7 +67,7 @@ def _weighted(
     members = np.arange(len(stacked))
     while True:  # Each member costs a final fit and room in the file, so small weights are cut.
         blend = _fit(stacked[members], rows)
-        ranked = np.argsort(-blend.weights, kind="stable")[:MOST_MEMBERS]
+        ranked = np.argsort(-blend.weights, kind="stable")[:_MOST_MEMBERS]
         kept = np.sort(ranked[: max((blend.weights[ranked] >= _LEAST_WEIGHT).sum(), 1)])
         if len(kept) == len(members):
             break
@@ -99,7 +99,7 @@ def _smallest(
 
 def _fit(predictions: Floats, rows: Outcomes) -> Blend:
     # Where candidates are many, each bag sees only some, which spreads the weight over the good ones.
-    seen = 0.35 if len(predictions) > MOST_MEMBERS else 0.6 if len(predictions) > 6 else 1.0
+    seen = 0.35 if len(predictions) > _MOST_MEMBERS else 0.6 if len(predictions) > 6 else 1.0
     average = greedy_weights(predictions, rows, int(np.clip(80_000 // len(rows.truth), 12, 30)), seen)
     if rows.objective.kind != "squared" or (not rows.classes and len(predictions) == 1):
         return Blend(average, 1.0, np.zeros(1), average, np.zeros(1))

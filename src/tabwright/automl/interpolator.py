@@ -25,7 +25,7 @@ def fit_interpolator(
     options: TrainOptions,
     clock: Clock,
 ) -> tuple[Interpolator | None, list[Selection]]:
-    """It predicts no scored row, so all `rows` may choose it."""
+    """It predicts no scored row, so all `rows` may choose it. The `clock` limits its final fit."""
     structure, entity, known = plan.data.structure, plan.data.entity, None
     if not structure or options.member or dict(rows.target.directions).keys() & names_of(structure):
         return None, []
@@ -35,7 +35,7 @@ def fit_interpolator(
         return None, []
     selection = select(replace(builder, data=rows.without(builder.data.removed - {entity})))
     intervals = selection.held_out.prediction_intervals(options.level)
-    ensemble = selection.refit(rows, clock.with_grace())[0]
+    ensemble = selection.refit(rows, clock)[0]
     return Interpolator(ensemble, intervals and intervals.for_target(rows.y), known), [selection]
 
 

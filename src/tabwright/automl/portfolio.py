@@ -99,10 +99,12 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     yield SMOOTH, Linear()
     if not has_thin_classes:
         yield TREES, boosting(0.06, 16)
-    if data.classes:
-        yield SMOOTH, Discriminant(knots=3)
     has_link = data.target.objective.kind == "deviance"
-    yield SMOOTH, Linear(knots=5, target_scale=scale, log_link=not has_link)
+    additive: list[Design] = [(SMOOTH, Discriminant(knots=3))] * bool(data.classes)
+    additive.append((SMOOTH, Linear(knots=5, target_scale=scale, log_link=not has_link)))
+    # With many rows, trees and networks learn the same and more.
+    waiting = additive if is_large and not has_thin_classes else []
+    yield from () if waiting else additive
     if len(data.schema.features) > 150:
         best = min(50, rows // 5 + 1)
         yield replace(SMOOTH, keep_best=best), Linear()
@@ -171,7 +173,8 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
         if rows > 2500 and not is_large:  # Where there is little noise, deep trees are quicker and better.
             trees.insert(1, (TREES, Boosting(leaves=64, min_leaf=4, column_share=0.5, target_scale=scale)))
         families = [trees, networks] if is_large else [trees, networks, kernels]
-    yield from filter(None, chain.from_iterable(zip_longest(*families)))
+    in_turn = [*filter(None, chain.from_iterable(zip_longest(*families)))]
+    yield from (*in_turn[:5], *waiting, *in_turn[5:])
     yield from kernels[:1] if is_large else ()
     if rows < 3000 and not data.shareable:
         yield COMPACT, Neighbours(by_distance=True)

@@ -24,7 +24,7 @@ from tabwright.models.learner import FitOptions, OutOfTime
 _FIRST_FOLDS = 2
 _LEAST_ROWS_TO_STOP = 150
 _CLOSE = 1.01
-_LIKELY = 0.025
+_LIKELY = 0.04
 _QUEUED = 2
 """Candidates whose first folds are queued at once. It is fixed, so that results do not depend on threads."""
 Weights = Mapping[Trial, float]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabwright.automl.budget import Clock
-from tabwright.automl.ensemble_weights import MOST_MEMBERS, fit_blend
+from tabwright.automl.ensemble_weights import fit_blend
 from tabwright.automl.latest_level import at_latest_level
 from tabwright.automl.proposals import Proposals
 from tabwright.automl.racing import Race, Weights
@@ -35,7 +35,7 @@ _CELLS_PER_SECOND = 300_000
 """Of the budget, in all the folds of one candidate."""
 _NEARLY_AS_GOOD = 0.05
 """The share of the best single model's gain over the baseline that the simplest may give up."""
-_MOST_SEEDS = 3
+_MOST_SEEDS, _USUAL_MEMBERS = 3, 6
 _SMALL = 2500
 """A table with fewer held-out rows than this is small."""
 
@@ -141,16 +141,19 @@ def choose(
     clock: Clock,
     refits: float,
 ) -> Selection:
-    """The clock must leave time to fit all members again `refits` times."""
+    """The clock must leave time to fit all members again, on `refits` times the rows."""
     data, threads = builder.data, options.thread_count
     metric, decision = metric_and_decision(problem, options)
     cv = CrossValidation(data, _folds(data, options), options.seed, threads).keeping()
-    growth = 1.35 * len(data) / cv.training_size
+    # A final fit has more rounds than a fold's, but spends none on finding where to stop.
+    growth = len(data) / cv.training_size
 
     def reserve(likely: Weights) -> float:
-        top = sorted(likely, key=lambda trial: -likely[trial])[:MOST_MEMBERS]
-        seconds = [trial.seconds_per_fit for trial in top for _ in range(_seeds_for(trial, likely[trial]))]
-        return growth * refits * max(sum(seconds) / threads, *seconds, 0)
+        top = sorted(likely, key=lambda trial: -likely[trial])[:_USUAL_MEMBERS]
+        seconds = [t.fits[0].seconds for t in top for _ in range(_seeds_for(t, likely[t]))]
+        # Their recipes share most of their steps.
+        preparing = max((trial.fits[0].preparing_seconds for trial in top), default=0) * len(top) ** 0.3
+        return growth * refits * (preparing + max(sum(seconds) / threads, *seconds, 0))
 
     trials = Race(cv, clock, reserve).run(Proposals(builder, options.model, options.candidates))
     reject_unhelpful_self_training(trials)
