@@ -1,9 +1,9 @@
 """Seasonal adjustment of many windows at once. A window is a row, and its last column is the origin."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from tabwright.forecasting.calendar import Ints
 from tabwright.forecasting.panel import Array, mean_of
@@ -16,10 +16,21 @@ _NEAR_HARMONICS = 5
 def moving_mean(values: Array, width: int, least: float = 0.0) -> Array:
     """Centred. It is NaN where no more than the share `least` of the values is there."""
     seen = ~np.isnan(values)
-    both = uniform_filter1d(np.stack([np.where(seen, values, 0), seen]), width, mode="constant")
+    both = window_means(np.stack([np.where(seen, values, 0), seen]), width, "constant")
     if width % 2 == 0:
         both[..., :-1] = (both[..., :-1] + both[..., 1:]) / 2
     return both[0] / np.where(both[1] > least + 1e-4, both[1], np.nan)
+
+
+def window_means(values: Array, width: int, beyond: Literal["constant", "symmetric"] = "symmetric") -> Array:
+    """Along the last axis, as SciPy's `uniform_filter1d`, whose import takes as long as most forecasts.
+
+    >>> window_means(np.array([3.0, 6.0, 12.0]), 3), window_means(np.array([4.0, 6.0, 12.0]), 2, "constant")
+    (array([ 4.,  7., 10.]), array([2., 5., 9.]))
+    """
+    edges = [(0, 0)] * (values.ndim - 1) + [(width // 2 + 1, (width - 1) // 2)]
+    sums = np.pad(values, edges, beyond).cumsum(axis=-1, dtype=np.float64)
+    return ((sums[..., width:] - sums[..., :-width]) / width).astype(values.dtype)
 
 
 def cycles_of(values: Array, season: float) -> Array:
@@ -72,8 +83,8 @@ def _profile(detrended: Array, season: float) -> Array:
     spread = np.sqrt(weights * (squares / np.maximum(1 - squares, 0.01))[:, None]) * (cycles - mean[:, None])
     noise = (np.abs(np.fft.rfft(spread)[..., 1:]) ** 2).sum(axis=1) / np.maximum(repeated, 1e-3)
     spectrum = np.fft.rfft(mean)[:, 1:]
-    power = 0.1 * np.abs(spectrum) ** 2 + 0.9 * uniform_filter1d(np.abs(spectrum) ** 2, _NEAR_HARMONICS)
-    gain = np.clip(1 - uniform_filter1d(noise, _NEAR_HARMONICS) / (power + 1e-20), 0, 1)
+    power = 0.1 * np.abs(spectrum) ** 2 + 0.9 * window_means(np.abs(spectrum) ** 2, _NEAR_HARMONICS)
+    gain = np.clip(1 - window_means(noise, _NEAR_HARMONICS) / (power + 1e-20), 0, 1)
     # One cycle cannot tell a season from noise, and part of one says nothing of the rest.
     gain = np.where(repeated > 0.15, gain, 0.3 * (squares > 0).all(axis=1, keepdims=True))
     return np.fft.irfft(np.pad(spectrum * gain, ((0, 0), (1, 0))), mean.shape[1]).astype(np.float32)
