@@ -62,14 +62,27 @@ class LocalTable:
     def of(cls, frame: pl.DataFrame) -> "LocalTable":
         table = cls(frame)
         stored = {name: table._stored(name) for name in table._columns}
-        changed = {name: tidy for name, values in stored.items() if (tidy := on_entry(values)) is not values}
+        entered = parallel_map(on_entry, stored.values(), None if table.is_large else 1)
+        changed = {
+            name: new for (name, old), new in zip(stored.items(), entered, strict=True) if new is not old
+        }
         return table._with(changed) if changed else table
 
     @classmethod
     def of_coded(cls, frame: pl.DataFrame) -> "LocalTable":
         """For rows that have entered, and whose text was then coded as categories."""
         coded = {values.name: _Coded(values) for values in frame if isinstance(values.dtype, pl.Categorical)}
-        return cls(frame)._with(coded) if coded else cls(frame)
+        table = cls(frame)
+        if coded:
+            table._frame, table._columns = None, table._columns | coded
+        return table
+
+    def coded(self, names: Iterable[str]) -> pl.DataFrame:
+        """These columns, with any coded text still as categories."""
+        columns = ((name, self._columns[name]) for name in names)
+        return pl.DataFrame(
+            [c.values if isinstance(c, _Coded) else self._stored(name) for name, c in columns]
+        )
 
     @property
     def is_large(self) -> bool:
@@ -94,7 +107,8 @@ class LocalTable:
     def values(self, x: Expr) -> pl.Series:
         if x.op == "column" and x.type != "date":
             stored = safe_name(self._stored(x.data[0]))
-            return stored.cast(pl.Float64) if x.type == "number" and stored.dtype != pl.Float64 else stored
+            is_ready = x.type != "number" or isinstance(stored.dtype, pl.Float64)
+            return stored if is_ready else stored.cast(pl.Float64)
         if (quick := short_cut(x, self)) is not None:
             return quick
         return _evaluate(self._framed(x.columns), {"value": as_operand(x)})["value"]

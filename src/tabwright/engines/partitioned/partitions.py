@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
@@ -115,13 +115,13 @@ class Partitions(Partitioned, ABC):
 
         return [self.map(partial(part, number)) for number in range(count)]
 
-    def room_for(self, names: Sequence[str]) -> bool:
-        """Whether these columns are to be worked on whole, in this process."""
+    def room_for(self, names: Collection[str], more: int) -> bool:
+        """Whether these columns and `more` new ones are to be worked on whole, in this process."""
         return False
 
-    def whole(self, names: Sequence[str]) -> pl.DataFrame:
-        """Here, and for `first` and `viewed`, text may come as categories."""
-        return self.collect(lambda frame, _: frame, names)
+    def whole(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        """As `collect`, for what there is room for. Here, and in `first` and `viewed`, text may be coded."""
+        return self.collect(view, names)
 
     def first(self, names: Sequence[str]) -> pl.DataFrame | None:
         """These columns of the first partition, if it is at hand."""

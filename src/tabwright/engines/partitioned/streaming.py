@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,7 +88,8 @@ def _stored(engine: Streaming, makers: Mapping[int, Callable[[], Made]]) -> "Fil
     def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
         return layout.opened(folder.path / str(number), names, labels[number].height)
 
-    return FilePartitions(engine, labels, opened, sizes)
+    height = max(sum(label.height for label in labels.values()), 1)
+    return FilePartitions(engine, labels, opened, {name: size / height for name, size in sizes.items()})
 
 
 class _Coder:
@@ -132,10 +133,14 @@ class FilePartitions(Partitions):
     engine: Streaming
 
     def __init__(
-        self, engine: Streaming, labels: Mapping[int, PartitionInfo], opened: Opener, sizes: Mapping[str, int]
+        self,
+        engine: Streaming,
+        labels: Mapping[int, PartitionInfo],
+        opened: Opener,
+        row_bytes: Mapping[str, float],
     ) -> None:
         super().__init__(engine, labels)
-        self._opened, self._sizes = opened, sizes
+        self._opened, self._row_bytes = opened, row_bytes
 
     def _each(
         self, work: Callable[[pl.DataFrame, int], T], names: Sequence[str] | None = None
@@ -177,12 +182,13 @@ class FilePartitions(Partitions):
                 return frame.filter(mask) if frame.width else pl.DataFrame(height=labels[number].height)
 
             labels = {n: PartitionInfo(int(m[side].sum()), empty, found) for n, (m, found) in chosen.items()}
-            return FilePartitions(self.engine, labels, opened, self._sizes)
+            return FilePartitions(self.engine, labels, opened, self._row_bytes)
 
         return [part(side) for side in range(count)]
 
-    def room_for(self, names: Sequence[str]) -> bool:
-        return sum(self._sizes.get(name, math.inf) for name in names) <= self.engine.whole_column_bytes
+    def room_for(self, names: Collection[str], more: int) -> bool:
+        row_bytes = sum(self._row_bytes.get(name, math.inf) for name in names) + 8 * more
+        return row_bytes * self.height <= self.engine.whole_column_bytes
 
     def followed_by(self, later: "FilePartitions") -> Partitions:
         def made(own: FilePartitions, number: int) -> Made:
@@ -225,8 +231,8 @@ class FilePartitions(Partitions):
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
         return self._each(lambda frame, _: frame)
 
-    def whole(self, names: Sequence[str]) -> pl.DataFrame:
-        return pl.concat(ahead(lambda number: self._opened(number, names), self.labels))
+    def whole(self, view: View, names: Sequence[str]) -> pl.DataFrame:
+        return pl.concat(ahead(lambda n: view(self._opened(n, names), self.layout.starts[n]), self.labels))
 
     def first(self, names: Sequence[str]) -> pl.DataFrame:
         return self._opened(next(iter(self.labels)), names)

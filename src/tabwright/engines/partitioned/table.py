@@ -126,22 +126,28 @@ class PartitionedTable:
 
     def _batches(self, reads: Iterable[tuple[str, ...]]) -> list[tuple[bool, list[tuple[str, ...]]]]:
         """Sets of columns that fit in memory together, or else that do not even fit alone."""
+        made = {name for operation in self.pending for name in operation.writes}
         batches, held = list[tuple[bool, list[tuple[str, ...]]]](), set[str]()
+
+        def fit(names: set[str]) -> bool:
+            return self.partitions.room_for(names - made, len(names & made - {FOLD.name}))
+
         for names in reads:
-            stored = self._towards(names)[1]
-            if not stored or not self.partitions.room_for(stored):
+            if not names or not fit({*names}):
                 batches.insert(0, (False, [names]))
-            elif held and self.partitions.room_for([*held.union(stored)]):
+            elif held and fit(held.union(names)):
                 batches[-1][1].append(names)
-                held.update(stored)
+                held.update(names)
             else:
                 batches.append((True, [names]))
-                held = set(stored)
+                held = set(names)
         return batches
 
     def _whole(self, requests: Sequence[Statistic]) -> LocalTable:
-        pending, stored = self._towards(name for request in requests for name in reads_of(request))
-        return _done(pending, self.partitions.whole(stored), 0)
+        names = list(dict.fromkeys(name for request in requests for name in reads_of(request)))
+        pending, stored = self._towards(names)
+        frame = self.partitions.whole(lambda frame, start: _done(pending, frame, start).coded(names), stored)
+        return LocalTable.of_coded(frame)
 
     def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
         """Answer each question's partial aggregates, in as few passes as the longest of them needs."""
