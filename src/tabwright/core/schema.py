@@ -97,11 +97,14 @@ class Schema(Record):
         return Schema(tuple(column for column in self.columns if column.name not in gone))
 
     def sources_of(self, names: Iterable[str]) -> tuple[str, ...]:
-        return tuple({source: None for name in names for source in self[name].sources})
+        each = [self[name].sources for name in names]
+        return each[0] if len(each) == 1 else tuple({source: None for own in each for source in own})
 
 
 def kind_of(values: pl.Series) -> Kind:
     dtype = values.dtype
+    if isinstance(dtype, pl.String):
+        return "text" if is_free_text(values) else "category"
     if dtype.is_numeric() or dtype == pl.Null:
         return "number"
     if dtype == pl.Boolean:
@@ -112,8 +115,6 @@ def kind_of(values: pl.Series) -> Kind:
         return "time"
     if dtype.base_type() in (pl.Categorical, pl.Enum):
         return "category"
-    if dtype == pl.String:
-        return "text" if is_free_text(values) else "category"
     return "other"
 
 
@@ -167,7 +168,8 @@ def named(name: str) -> pl.Expr:
 
 def safe_name(values: pl.Series) -> pl.Series:
     """A series whose own methods work: they too read `^...$` as a pattern, so such a name gains a space."""
-    return values.alias(values.name + " ") if values.name[:1] == "^" and values.name[-1] == "$" else values
+    name = values.name
+    return values.alias(name + " ") if name[:1] == "^" and name[-1] == "$" else values
 
 
 def series(frame: pl.DataFrame, name: str) -> pl.Series:

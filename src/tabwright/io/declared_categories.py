@@ -48,7 +48,7 @@ def declared_by(dtype: pl.DataType, stated: Declared | None) -> Declared | None:
         return NOMINAL if levels.is_sorted() else Declared(tuple(levels))  # The alphabet is no order.
     if isinstance(dtype, pl.Categorical):
         return stated or NOMINAL
-    return stated if dtype.is_numeric() or dtype == pl.String else None
+    return stated if stated and (dtype.is_numeric() or dtype == pl.String) else None
 
 
 def declared_in_file(file: bytes | Path) -> dict[str, Declared]:

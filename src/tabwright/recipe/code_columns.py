@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from tabwright.core.context import Context
+from tabwright.core.frames import only
 from tabwright.core.operations import Block
 from tabwright.core.schema import Column, named
 from tabwright.core.step import Step, TableStep
@@ -19,13 +20,13 @@ def take_codes(
     source: pl.DataFrame | Partitions, steps: Sequence[Step[Any]], spared: Collection[str | None]
 ) -> tuple[pl.DataFrame | Partitions, dict[str, pl.DataType]]:
     """The table with its long codes as text, and the types that they had."""
-    types = source.layout.schema if isinstance(source, Partitions) else source.schema
-    names = [name for name, dtype in types.items() if dtype in LONG_TYPES and name not in spared]
+    types = source.layout.schema if isinstance(source, Partitions) else {s.name: s.dtype for s in source}
+    names = [name for name, dtype in types.items() if isinstance(dtype, LONG_TYPES) and name not in spared]
     # A table step compares whole numbers exactly.
     if not names or all(isinstance(step, TableStep) for step in steps):
         return source, {}
-    sample = source.spread(ROWS_JUDGED, names) if isinstance(source, Partitions) else source
-    codes = {name: types[name] for name in long_codes_in(sample) if name in names}
+    sample = source.spread(ROWS_JUDGED, names) if isinstance(source, Partitions) else only(source, names)
+    codes = {name: types[name] for name in long_codes_in(sample)}
     if isinstance(source, Partitions):
         return source.map(lambda frame, _: (codes_as_text(frame, codes), ())) if codes else source, codes
     return codes_as_text(source, codes), codes

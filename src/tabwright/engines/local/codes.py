@@ -44,6 +44,8 @@ class Codes:
 
 def encode(values: pl.Series) -> Codes:
     if len(values) <= _FEW_ROWS:
+        if len(values) > _FEW_ROWS // 5 and _has_few_labels(values):
+            return _of_few_labels(safe_name(values))
         cells = values.to_list()
         codes = Codes([*sorted(set(cells) - {None}), None], np.empty(len(cells), np.uint16))
         codes.positions[:] = np.fromiter(map(codes.position_of.__getitem__, cells), np.uint16, len(cells))
@@ -51,6 +53,22 @@ def encode(values: pl.Series) -> Codes:
     if isinstance(values.dtype, pl.Categorical):
         return _of_categories(safe_name(values))
     return (_of_text if values.dtype == pl.String else _of_others)(safe_name(values))
+
+
+def _has_few_labels(values: pl.Series) -> bool:
+    return (
+        isinstance(values.dtype, pl.String)
+        and not values.has_nulls()
+        and len({*values.head(30).to_list()}) < 20
+    )
+
+
+def _of_few_labels(values: pl.Series) -> Codes:
+    """Only the levels become Python's strings."""
+    coded = values.cast(pl.Categorical(categories := pl.Categories.random()))
+    codes = Codes([*sorted(found := list(map(str, categories))), None], np.empty(len(values), np.uint16))
+    codes.positions[:] = codes.find(found).take(coded.to_physical().to_numpy())
+    return codes
 
 
 def _of_others(values: pl.Series) -> Codes:
