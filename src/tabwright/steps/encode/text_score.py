@@ -121,7 +121,7 @@ class TextScore(SupervisedBlockStep[dict[str, TermWeights]]):
 
 def _scores_of_one(terms: TfIdf, state: dict[str, TermWeights], name: str, text: str | None) -> list[float]:
     model = state[name].coefficients
-    return (terms.weights_of_one(text, state[name].vocabulary) @ model[:-1] + model[-1])[0].tolist()
+    return (terms.product_of_one(text, state[name].vocabulary, model[:-1]) + model[-1]).tolist()
 
 
 def _ridge(x: Any, y: Floats, used: NDArray[np.bool_], strength: float) -> Floats:

@@ -44,10 +44,6 @@ class Vocabulary(Record, eq=False):
     def projection(self) -> Floats | None:
         return None if self.loadings is None else np.ascontiguousarray(self.loadings, dtype=np.float64)
 
-    def columns(self, weights: Any) -> Floats:
-        """From a sparse matrix of texts by terms, a column for each suffix."""
-        return weights.toarray() if self.projection is None else weights @ self.projection
-
     @property
     def suffixes(self) -> Sequence[str]:
         return self.terms if self.loadings is None else [f"svd{i + 1}" for i in range(self.loadings.shape[1])]
@@ -108,20 +104,17 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         """A sparse matrix of texts by terms."""
         return self._weights(self._counts(texts, vocabulary.positions), vocabulary.idf)
 
-    def weights_of_one(self, text: str | None, vocabulary: Vocabulary) -> Any:
-        """`weights_of` for one text."""
-        from scipy.sparse import csr_array
-
-        tokens = self._tokens_of_one(text or "")
-        terms = [term for token in tokens for term in self._terms_in(token)]
-        counts = Counter(map(vocabulary.positions.get, terms))
-        found = sorted(position for position in counts if position is not None)
-        parts = (
-            np.array([counts[i] for i in found], float),
-            np.array(found, np.int32),
-            np.array([0, len(found)], np.int32),
-        )
-        return self._weights(csr_array(parts, (1, len(vocabulary.terms))), vocabulary.idf)
+    def product_of_one(self, text: str | None, vocabulary: Vocabulary, matrix: Floats | None) -> Floats:
+        """`weights_of` for one text, times a matrix, if any, that has a row for each term."""
+        terms = [term for token in self._tokens_of_one(text or "") for term in self._terms_in(token)]
+        known = [position for position in map(vocabulary.positions.get, terms) if position is not None]
+        counts = np.array(sorted(Counter(known).items()), np.intp).reshape(-1, 2)
+        found = counts[:, 0]
+        weights = self._scaled(counts[:, 1], vocabulary.idf[found], np.zeros(len(found), np.intp))
+        if matrix is None:
+            return np.bincount(found, weights, len(vocabulary.terms)).astype(np.float64)
+        # In the order of a sparse product, for the same bits.
+        return (weights[:, None] * matrix[found]).cumsum(axis=0)[-1:].sum(axis=0)
 
     def vocabulary_of(self, texts: pl.Series) -> tuple[Vocabulary, Any]:
         """The terms of these texts, and their weights."""
@@ -200,10 +193,14 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
 
     def _weights(self, counts: Any, idf: Floats) -> Any:
         counts.sort_indices()  # Sums then run in one order, whatever else is in the batch.
-        values = (1 + np.log(counts.data) if self.sublinear else counts.data) * idf[counts.indices]
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        counts.data = values / np.sqrt(np.bincount(rows, values * values))[rows]
+        counts.data = self._scaled(counts.data, idf[counts.indices], rows)
         return counts
+
+    def _scaled(self, counts: NDArray[Any], idf: Floats, rows: NDArray[np.intp]) -> Floats:
+        """The weight of each term that was found, so that each row's weights have unit length."""
+        values = (1 + np.log(counts) if self.sublinear else counts) * idf
+        return values / np.sqrt(np.bincount(rows, values * values))[rows]
 
     def plan(self, columns: Sequence[Column], state: dict[str, Vocabulary], schema: Schema) -> Block:
         fresh = namer(schema.names)
@@ -217,13 +214,13 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
         return Block(names, outputs, drop, partial(self._encode, state), partial(self._encode_one, state))
 
     def _encode_one(self, state: dict[str, Vocabulary], name: str, text: str | None) -> list[float]:
-        return state[name].columns(self.weights_of_one(text, state[name]))[0].tolist()
+        return self.product_of_one(text, state[name], state[name].projection).tolist()
 
     def _encode(self, state: dict[str, Vocabulary], frame: pl.DataFrame) -> pl.DataFrame:
         made: list[Floats] = []
         for texts in frame.iter_columns():
             vocabulary = state[texts.name]
-            width = len(vocabulary.suffixes)
+            width, projection = len(vocabulary.suffixes), vocabulary.projection
             if len(texts) * width > MOST_CELLS:
                 raise TabwrightError(
                     f"{width:,} columns from {texts.name!r} for {len(texts):,} rows would be over "
@@ -232,7 +229,8 @@ class TfIdf(BlockStep[dict[str, Vocabulary]]):
             result = np.empty((width, len(texts)))
             for start in range(0, len(texts) if width else 0, TEXTS_AT_ONCE):
                 rows = slice(start, start + TEXTS_AT_ONCE)
-                result[:, rows] = vocabulary.columns(self.weights_of(texts[rows], vocabulary)).T
+                weights = self.weights_of(texts[rows], vocabulary)
+                result[:, rows] = (weights.toarray() if projection is None else weights @ projection).T
             made += list(result)
         return pl.DataFrame({str(position): values for position, values in enumerate(made)})
 
