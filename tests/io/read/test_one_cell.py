@@ -30,3 +30,9 @@ def test_cells_of_one_shape(trained, forms):
             reading, read = read_like(pl.DataFrame({"x": [text]}), format, needed=["x"]), read + 1
             assert cell == (reading.frame.row(0, named=True), reading.notes[0]), text
     assert column.kind in ("number", "date") and read > len(forms)
+
+
+def test_a_label_that_looks_like_a_number_does_not_change_the_decimal_mark():
+    rows = pl.DataFrame({"installs": ["1,000,000", "500,000", "50"], "version": ["beta", "2.12.100", "1b"]})
+    format = read_table(pl.concat([rows] * 9), DEFAULTS).format
+    assert read_like(rows[1:2], format, needed=rows.columns).frame["installs"][0] == 500_000

@@ -10,10 +10,11 @@ import polars as pl
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import Finding
+from tabwright.core.frames import only
 from tabwright.io.cells import Cells
 from tabwright.io.options import ReadOptions, setting_for
 from tabwright.io.table_format import TableFormat
-from tabwright.io.values.context import ColumnContext
+from tabwright.io.values.context import ColumnContext, Locale
 from tabwright.io.values.numbers import WrittenNumbers
 
 if TYPE_CHECKING:
@@ -33,8 +34,12 @@ class Conventions:
     """The columns in which it chose otherwise than training did, or could not choose."""
 
     def contexts(self, cells: Cells, options: ReadOptions, format: TableFormat) -> list[ColumnContext]:
+        # In a few rows, a label such as the version 2.12.100 would pass for a number with a decimal comma.
+        labels = {column.name for column in format.columns if column.kind in ("category", "text")}
+        values = only(cells.frame, (name for name in cells.frame.columns if name not in labels))
+        locale = {"locale": Locale(replace(cells, frame=values))}
         return [
-            _NewRowsContext(**vars(each), chosen=self, trained_options=format.options)
+            _NewRowsContext(**vars(each) | locale, chosen=self, trained_options=format.options)
             for each in ColumnContext.for_each_column(cells, options, is_trained=True)
         ]
 
