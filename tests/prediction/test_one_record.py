@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import tabwright as tw
 from tabwright.core.errors import TabwrightError
-from tabwright.io.new_rows.record import as_row
+from tabwright.io.frames import as_row
 
 WORDS = ["late", "good", "très bon", "broken", "İYİ", "fast!", "as new", "a"]
 ODD = {

@@ -39,8 +39,7 @@ from tabwright.core.frames import only
 from tabwright.core.signatures import method_taking
 from tabwright.core.stats import Floats
 from tabwright.io.files.inputs import one_job, remembers_inputs
-from tabwright.io.frames import is_frame, like_input, unnamed_columns
-from tabwright.io.new_rows.record import as_row
+from tabwright.io.frames import as_row, is_frame, like_input, unnamed_columns
 from tabwright.io.saved import archive
 from tabwright.io.table_format import ColumnFormat
 from tabwright.io.values.missing import without

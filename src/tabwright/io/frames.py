@@ -178,6 +178,18 @@ def series_of(items: list[Any]) -> pl.Series:
     return pl.Series([None if item is None else _spelt(item) for item in items], dtype=pl.String)
 
 
+def as_row(record: Mapping[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame({name: series_of([value]) for name, value in record.items()})
+
+
+def records_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Empty if Python has no type for some value, such as a date after the year 9999."""
+    try:
+        return frame.to_dicts()
+    except (ValueError, OverflowError, pl.exceptions.PanicException):
+        return []
+
+
 def plain_value(value: Any) -> Any:
     """A scalar of NumPy, pandas or Arrow as Python's own, with None for each of their missing values."""
     if isinstance(value, np.ndarray) and not value.ndim:

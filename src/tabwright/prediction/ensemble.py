@@ -19,13 +19,12 @@ from tabwright.core.schema import Column, Schema, series
 from tabwright.core.stats import Floats
 from tabwright.core.threads import cores, parallel_map
 from tabwright.engines.local.table import LocalTable
-from tabwright.io.new_rows.cell import records_of
+from tabwright.io.frames import records_of
 from tabwright.models.learner import Predictor, RowIndex
 from tabwright.models.link import softmax
 from tabwright.prediction.record_matrices import RecordMatrices, Records
 from tabwright.prediction.shared_steps import Starts, shared_starts
 from tabwright.recipe.fitted import FittedRecipe
-from tabwright.recipe.one_record import stands_alone
 
 _CELLS_AT_ONCE = 1_000_000
 _LEAST_ROWS_PER_THREAD = 4000
@@ -115,7 +114,7 @@ class Ensemble(Record, eq=False):
 
     @cached_property
     def takes_records(self) -> bool:
-        return all(stands_alone(model.recipe) and not model.index_columns for model in self.models)
+        return all(model.recipe.stands_alone and not model.index_columns for model in self.models)
 
     @cached_property
     def _record_matrices(self) -> RecordMatrices:

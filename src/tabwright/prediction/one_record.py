@@ -14,12 +14,11 @@ from tabwright.core.schema import namer
 from tabwright.core.stats import Floats
 from tabwright.engines.local.table import on_entry
 from tabwright.engines.record import Fields, as_operand
-from tabwright.io.frames import library_of, series_of
-from tabwright.io.new_rows.cell import records_of
+from tabwright.io.frames import library_of, records_of, series_of
 from tabwright.io.new_rows.record import RecordReader
 from tabwright.io.options import DEFAULTS
 from tabwright.recipe.new_rows import RowReader
-from tabwright.recipe.one_record import stands_alone, steps_function
+from tabwright.recipe.one_record import steps_function
 
 if TYPE_CHECKING:
     from tabwright.prediction.model import SupervisedModel
@@ -43,7 +42,7 @@ class RecordPredictor:
     def of(cls, model: "SupervisedModel") -> "RecordPredictor | None":
         """None if a row's prediction needs other rows or tables, or its key is made by a step."""
         format, ensembles = model.assembly.format, [model.side(is_new)[0] for is_new in (True, False)]
-        is_alone = stands_alone(model.assembly) and all(each.takes_records for each in ensembles)
+        is_alone = model.assembly.stands_alone and all(each.takes_records for each in ensembles)
         return cls(model) if format and is_alone and {*model.keys} <= {*format.names} else None
 
     def predict(self, source: Any) -> Fields | None:

@@ -213,6 +213,11 @@ class FittedRecipe(Record, eq=False):
         """Whether new rows come out as they went in: none aggregated or reshaped."""
         return all(op.keeps_rows for _, op in self.plan() if isinstance(op, Across))
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether no step reads other rows or other tables."""
+        return not any(isinstance(operation, Across) for _, operation in self.plan())
+
     def plan(self) -> Iterator[tuple[Stage, ColumnOperation]]:
         """What happens to new rows: every stage but those for training rows only."""
         for stage in self._in_use[0]:

@@ -9,7 +9,6 @@ import polars as pl
 from tabwright.core.context import Context
 from tabwright.core.errors import TabwrightError
 from tabwright.core.findings import warn_of
-from tabwright.core.operations import Across
 from tabwright.engines.record import Fields, compile_operation
 from tabwright.io.new_rows.record import RecordReader
 from tabwright.recipe.conform import value_reader
@@ -63,8 +62,3 @@ def steps_function(recipe: "FittedRecipe", tables: Mapping[str, pl.DataFrame]) -
         return fields
 
     return run_steps
-
-
-def stands_alone(recipe: "FittedRecipe") -> bool:
-    """Whether no step reads other rows or other tables."""
-    return not any(isinstance(operation, Across) for _, operation in recipe.plan())

@@ -19,7 +19,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.expr import LARGEST_WHOLE
 from tabwright.io.cells import Cells
 from tabwright.io.errors import LONGEST_CELL
-from tabwright.io.frames import plain_value, series_of
+from tabwright.io.frames import as_row, plain_value, records_of
 from tabwright.io.new_rows.table import largest_fraction, read_like, unseen_note, usual_range
 from tabwright.io.options import ReadOptions
 from tabwright.io.table_format import ColumnFormat, TableFormat
@@ -104,7 +104,7 @@ class CellReader:
     def _read_alone(self, value: Any) -> Cell | None:
         name = self.column.name
         try:
-            reading = read_like(pl.DataFrame({name: series_of([value])}), self._format, needed=[name])
+            reading = read_like(as_row({name: value}), self._format, needed=[name])
         except TabwrightError:
             return None
         for finding in reading.findings:
@@ -114,14 +114,6 @@ class CellReader:
                 return None
         fields = records_of(reading.frame.with_columns(reading.markers))
         return Cell(fields[0], reading.notes[0] if self.is_used else None) if fields else None
-
-
-def records_of(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """Empty if Python has no type for some value, such as a date after the year 9999."""
-    try:
-        return frame.to_dicts()
-    except (ValueError, OverflowError, pl.exceptions.PanicException):
-        return []
 
 
 def shape_of(text: str) -> str:

@@ -37,7 +37,7 @@ class Conventions:
         # In a few rows, a label such as the version 2.12.100 would pass for a number with a decimal comma.
         labels = {column.name for column in format.columns if column.kind in ("category", "text")}
         values = only(cells.frame, (name for name in cells.frame.columns if name not in labels))
-        locale = {"locale": Locale(replace(cells, frame=values))}
+        locale: dict[str, Any] = {"locale": Locale(replace(cells, frame=values))}
         return [
             _NewRowsContext(**vars(each) | locale, chosen=self, trained_options=format.options)
             for each in ColumnContext.for_each_column(cells, options, is_trained=True)

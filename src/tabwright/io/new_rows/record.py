@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-import polars as pl
-
 from tabwright.core.findings import warn_of
-from tabwright.io.frames import series_of
+from tabwright.io.frames import as_row
 from tabwright.io.new_rows.cell import CellReader, shape_of
 from tabwright.io.new_rows.table import read_like, trained_names
 from tabwright.io.table_format import TableFormat
@@ -62,7 +60,3 @@ def _shows_other_mark(record: Mapping[str, Any], decimal: str) -> bool:
     """Whether some cell has another decimal mark, which would change how `1,234` is read."""
     texts = (v.strip(SPACES) for v in record.values() if isinstance(v, str) and len(v) <= LONGEST_NUMBER)
     return any((shape := understand(shape_of(text), True)) and decimal not in shape.marks for text in texts)
-
-
-def as_row(record: Mapping[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame({name: series_of([value]) for name, value in record.items()})
