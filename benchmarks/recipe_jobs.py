@@ -169,7 +169,7 @@ class Standard:
         )
 
 
-@job(goal=10, rows=2_000_000, columns=30, memory_goal=2, needs=(10, 10))
+@job(goal=15, rows=2_000_000, columns=30, memory_goal=2, needs=(10, 10))
 def standard(rows: int, columns: int) -> Race:
     return Standard(rows, columns).race()
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -24,8 +24,11 @@ def parallel_map(function: Callable[[A], B], items: Iterable[A], threads: int | 
         return list(pool.map(function, jobs))
 
 
-def ahead(function: Callable[[A], B], items: Iterable[A], most: int = 2) -> Iterator[B]:
+def ahead(function: Callable[[A], B], items: Collection[A], most: int = 2) -> Iterator[B]:
     """Map lazily and in order, with a few results in the making while the caller uses the last."""
+    if len(items) < 2:
+        yield from map(function, items)
+        return
     making: deque[Future[B]] = deque()
     # With no more cores than jobs, maps inside them gain nothing from threads of their own.
     with worker_pool(most) if cores() <= most else ThreadPoolExecutor(most) as pool:

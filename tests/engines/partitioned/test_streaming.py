@@ -5,12 +5,14 @@ import tempfile
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import tabwright as tw
 from tabwright import Recipe, TabwrightError, steps
 from tabwright.cli import main
 from tabwright.engines.partitioned import source as parted_source
 from tabwright.engines.partitioned import statistics as part_stats
+from tabwright.engines.partitioned import streaming
 from tabwright.engines.partitioned.streaming import Streaming
 from tabwright.io.options import ReadOptions
 from tabwright.io.read import partitions as pieces
@@ -63,6 +65,15 @@ def test_parts_of_unlike_types_become_one_table():
     frames = [pl.DataFrame({"x": [1], "id": [7]}), pl.DataFrame({"id": ["A7"], "x": [1.5]})]
     parts = Streaming().gather([lambda each=each: (each, ()) for each in frames])
     assert parts.to_frame().collect().rows() == [(1.0, "7"), (1.5, "A7")]
+
+
+def test_labels_come_back_as_text_once_they_are_too_many_to_code(monkeypatch):
+    monkeypatch.setattr(streaming, "_MOST_LEVELS", 3)
+    cells = [["a", None], [], ["b", "c"], ["d", "e"], ["a"]]
+    frames = [pl.DataFrame({"many": own, "few": ["z"] * len(own)}, schema=["many", "few"]) for own in cells]
+    frames = [frame.cast(pl.String) for frame in frames]
+    parts = Streaming().gather([lambda each=each: (each, ()) for each in frames])
+    assert_frame_equal(parts.to_frame().collect(), pl.concat(frames))
 
 
 @pytest.mark.parametrize("header", [True, False])

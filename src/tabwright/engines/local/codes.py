@@ -55,6 +55,16 @@ def encode(values: pl.Series) -> Codes:
     return (_of_text if values.dtype == pl.String else _of_others)(safe_name(values))
 
 
+def of_small_integers(values: pl.Series) -> Codes | None:
+    """With floats for levels. None unless all are from 0 to 255, as the classes of a target are."""
+    small = safe_name(values).cast(pl.UInt8, strict=False) if values.dtype.is_integer() else None
+    if small is None or small.has_nulls():
+        return None
+    levels = small.unique().sort().to_numpy()
+    ranks = np.searchsorted(levels, np.arange(256)).astype(np.min_scalar_type(len(levels)))
+    return Codes([*levels.astype(float).tolist(), None], ranks.take(small.to_numpy()))
+
+
 def _has_few_labels(values: pl.Series) -> bool:
     return (
         isinstance(values.dtype, pl.String)

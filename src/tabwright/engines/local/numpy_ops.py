@@ -5,6 +5,7 @@ a block of rows stays in the cache through all of an expression's operations.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -40,11 +41,16 @@ def short_cuts(outputs: Mapping[str, Expr], table: "LocalTable") -> Made:
     """The outputs that NumPy makes sooner than Polars."""
     tests = {name: x.args[0] for name, x in outputs.items() if _is_flag_of_labels(x)}
     others = {name: x for name, x in outputs.items() if x.op != "flag" and _is_quicker(x, table)}
-    made = _flags(tests, table) if tests else {}
-    if table.is_large:  # An array each, so that a column that is dropped is freed.
-        arrays = parallel_map(lambda item: _columns(_evaluated([item[1]], table), [item[0]]), others.items())
-        return made | {name: values for one in arrays for name, values in one.items()}
-    return made | _columns(_evaluated(others.values(), table), others) if others else made
+    if not table.is_large:
+        made = _flags(tests, table) if tests else {}
+        return made | _columns(_evaluated(others.values(), table), others) if others else made
+    # An array for each source, so that threads share the wait for memory, and a dropped column is freed.
+    by_source: dict[tuple[str, ...], dict[str, Expr]] = defaultdict(dict)
+    for name, test in tests.items():
+        by_source[test.columns][name] = test
+    arrays = parallel_map(lambda own: _flags(own, table), by_source.values())
+    arrays += parallel_map(lambda item: _columns(_evaluated([item[1]], table), [item[0]]), others.items())
+    return {name: values for one in arrays for name, values in one.items()}
 
 
 def short_cut(expr: Expr, table: "LocalTable") -> pl.Series | None:
@@ -88,20 +94,15 @@ def _is_labels(expr: Expr) -> bool:
 
 
 def _flags(tests: Mapping[str, Expr], table: "LocalTable") -> Made:
-    height, threads = table.height, None if table.is_large else 1
-    indicators = blank((len(tests), height), np.bool_)
-
-    def fill(row: int, test: Expr) -> None:
+    indicators = blank((len(tests), table.height), np.bool_)
+    for test, row in zip(tests.values(), indicators, strict=True):
         codes = table.codes(test.args[0])
         if len(test.data) == 1:
-            np.equal(codes.positions, codes.position_of.get(test.data[0], -1), out=indicators[row])
+            np.equal(codes.positions, codes.position_of.get(test.data[0], -1), out=row)
         else:
             is_in = np.zeros(len(codes.levels) + 1, bool)
             is_in[codes.find(test.data)] = True
-            is_in.take(codes.positions, out=indicators[row])
-
-    parallel_map(table.codes, {test.columns: test.args[0] for test in tests.values()}.values(), threads)
-    parallel_map(lambda job: fill(*job), enumerate(tests.values()), threads)
+            is_in.take(codes.positions, out=row)
     return _columns(indicators.view(np.int8), tests)
 
 

@@ -64,8 +64,11 @@ class _Job:
             return table.present(self.of[0].data[0])
         if name in ("counts", "mode"):
             most = request.detail[0] if request.detail else None
-            may_exceed = most is not None and table.is_large and not table.is_coded(self.of[0])
-            if most is not None and may_exceed and values().head(20 * most).n_unique() > most + 1:
+            if (
+                most is not None
+                and table.is_large
+                and table.head(self.of[0], 20 * most).n_unique() > most + 1
+            ):
                 return None
             counts = _counts(table.codes(self.of[0]) if chosen is None else encode(values()))
             if name == "mode":

@@ -16,7 +16,7 @@ from tabwright.core.schema import Column, Schema, safe_name
 from tabwright.core.stats import Statistic
 from tabwright.core.threads import parallel_map
 from tabwright.engines.local import statistics as local_stats
-from tabwright.engines.local.codes import Codes, encode
+from tabwright.engines.local.codes import Codes, encode, of_small_integers
 from tabwright.engines.local.expressions import as_operand, as_output
 from tabwright.engines.local.numpy_ops import Made, short_cut, short_cuts
 from tabwright.engines.table import View
@@ -116,13 +116,22 @@ class LocalTable:
     def codes(self, x: Expr) -> Codes:
         if x.op != "column":
             return encode(self.values(x))
-        if x.data[0] not in self._codes:
-            column = self._columns[x.data[0]]
-            self._codes[x.data[0]] = encode(column.values if isinstance(column, _Coded) else self.values(x))
-        return self._codes[x.data[0]]
+        if (name := x.data[0]) not in self._codes:
+            column = self._columns[name]
+            if isinstance(column, _Coded):
+                self._codes[name] = encode(column.values)
+            else:
+                may_be_classes = self.is_large and x.type == "number" and isinstance(column, pl.Series)
+                quick = of_small_integers(self._stored(name)) if may_be_classes else None
+                self._codes[name] = quick or encode(self.values(x))
+        return self._codes[name]
 
-    def is_coded(self, x: Expr) -> bool:
-        return x.op == "column" and isinstance(self._columns[x.data[0]], _Coded)
+    def head(self, x: Expr, rows: int) -> pl.Series:
+        """The first values, or others that are equal where those are."""
+        column = self._columns[x.data[0]] if x.op == "column" and x.type != "date" else None
+        if isinstance(column, pl.Series | _Coded):
+            return safe_name(column.values if isinstance(column, _Coded) else column).head(rows)
+        return self.values(x).head(rows)
 
     def answer(self, requests: Sequence[Statistic]) -> list[Any]:
         # A step may keep its sample, which shares the memory.

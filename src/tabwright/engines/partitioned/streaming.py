@@ -104,7 +104,9 @@ class _Coder:
         if values.dtype != pl.String:
             self.types[name] = None
             return values
-        if not (dtype := self.types.setdefault(name, pl.Categorical(pl.Categories.random()))):
+        if not len(values) or not (
+            dtype := self.types.setdefault(name, pl.Categorical(pl.Categories.random()))
+        ):
             return values
         coded = safe_name(values).cast(dtype)
         if (coded.to_physical() >= _MOST_LEVELS).any():
@@ -161,9 +163,8 @@ class FilePartitions(Partitions):
 
         def opened(number: int, names: Sequence[str] | None) -> pl.DataFrame:
             schema = empty.schema if names is None else {name: empty.schema[name] for name in names}
-            return conformed(
-                view(frame := self._opened(number, None), self.layout.starts[number]), schema, frame.height
-            )
+            frame = self._opened(number, None)
+            return conformed(view(frame, self.layout.starts[number]), schema, frame.height)
 
         labels = {number: PartitionInfo(label.height, empty, ()) for number, label in self.labels.items()}
         return FilePartitions(self.engine, labels, opened, {})
@@ -175,10 +176,8 @@ class FilePartitions(Partitions):
 
         def part(side: int) -> Partitions:
             def opened(number: int, wanted: Sequence[str] | None) -> pl.DataFrame:
-                frame, mask = (
-                    self._opened(number, names if wanted is None else wanted),
-                    chosen[number][0][side],
-                )
+                frame = self._opened(number, names if wanted is None else wanted)
+                mask = chosen[number][0][side]
                 return frame.filter(mask) if frame.width else pl.DataFrame(height=labels[number].height)
 
             labels = {n: PartitionInfo(int(m[side].sum()), empty, found) for n, (m, found) in chosen.items()}

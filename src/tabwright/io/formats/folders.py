@@ -39,7 +39,7 @@ def read_together(
     """
     alone = cache(lambda file: read(file, options, expected))
     texts = {file: data for file, data in small.items() if is_plain_utf8(data, options, expected)}
-    plain = plain_tables(texts, alone)
+    plain = {} if expected and expected.layout.labels else plain_tables(texts, alone)
     tables = {file: plain.get(file) or alone(file) for file in files}
     sectioned = [table for table in tables.values() if table.layout.sections]
     if len(tables) < _FEWEST_FILES and not sectioned:
