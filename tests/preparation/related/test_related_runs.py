@@ -196,7 +196,7 @@ def test_tables_in_partitions_give_the_same_values(tmp_path, monkeypatch):
     folder = written(tables, tmp_path / "tables")
     expected = assembled(rows, folder)
     monkeypatch.setattr(table_reading, "SHARED_OUT_ABOVE_CELLS", 200)
-    monkeypatch.setattr(Streaming.__init__, "__defaults__", (2000,))
+    monkeypatch.setattr(Streaming.__init__, "__defaults__", (2000, 10**9))
     found = assembled(rows, folder, engine="streaming")
     assert {*found.start.tables.large} == {"orders", "lines"}
     assert_frame_equal(found.fitting.table.frame, expected.fitting.table.frame, check_exact=True)
