@@ -20,6 +20,7 @@ from tabwright.models.learner import FitOptions, OutOfTime
 
 _PERMUTED_ROWS, _MOST_PERMUTED = 24_000, 80
 _SCREENED_CELLS, _SWAPPED = 2_000_000, 0.05
+_LEAST_ROWS = 1000
 _DOMINANT = 1 / 3
 """The share of the gain over the baseline from which one column is asked about."""
 
@@ -103,23 +104,35 @@ def _rises(trial: Trial, fold: int, names: list[str], most: int) -> list[float]:
     return [loss - losses[0] for loss in losses[1:]]
 
 
-def without_if_dominant(trial: Trial, importance: Importance, clock: Clock) -> Outcomes | None:
-    """The outcomes without a column, if that loses much of the gain or multiplies the loss."""
+def without_if_dominant(trial: Trial, importance: Importance, clock: Clock) -> tuple[Trial, Outcomes] | None:
+    """The trial and its outcomes without a column, if that loses much of the gain or multiplies the loss.
+
+    If time is short, both are of fewer training rows.
+    """
     cv, name = trial.cv, importance.column
     own, baseline = mean_loss(trial.outcomes), mean_loss(cv.baseline)
     if importance.share < 0.15 or own > 0.95 * baseline:
         return None
     if compare(metric_named(None, cv.data.classes), trial.outcomes, cv.baseline, "baseline").gain.low <= 0:
         return None  # There is no sure gain to lose.
+    needed = 1.5 * trial.seconds_per_fit * len(cv.folds) / min(cv.threads, len(cv.folds))
+    if needed > clock.left:
+        share = clock.left / needed / 2
+        cv = cv.subsampled(lambda rows: max(int(share * rows), _LEAST_ROWS), 0)
     # Shuffling a column takes away what it knows, and leaves any recipe that names it working.
     frame = cv.data.frame.with_columns(series(cv.data.frame, name).shuffle(0).alias(name))
     blind = replace(cv, data=replace(cv.data, frame=frame), caches=())
     limit = FitOptions(cv.seed, deadline=clock.deadline)
-    (tried,) = blind.run(trial.candidate, fit_options=limit, tune_on_held_out=True, keep_going=True)
-    if tried.error or any(fit.was_cut_short for fit in tried.fits):
+
+    def again(on: CrossValidation) -> Trial:
+        return on.run(trial.candidate, fit_options=limit, tune_on_held_out=True, keep_going=True)[0]
+
+    trial, without = trial if cv is trial.cv else again(cv), again(blind)
+    if trial.error or without.error or any(fit.was_cut_short for fit in without.fits):
         return None
-    without = tried.outcomes
-    return without if mean_loss(without) - own >= min(_DOMINANT * (baseline - own), 5 * own) else None
+    own = mean_loss(trial.outcomes)
+    is_dominant = mean_loss(without.outcomes) - own >= min(_DOMINANT * (baseline - own), 5 * own)
+    return (trial, without.outcomes) if is_dominant else None
 
 
 def diagnosis_of(

@@ -1,7 +1,5 @@
 """Scores beside the headline: under a stricter split, and without a column that dominates."""
 
-from dataclasses import replace
-
 from tabwright.analysis.diagnosis import Diagnosis, diagnosis_of, permutation_importance, without_if_dominant
 from tabwright.analysis.summary_builder import SummaryBuilder
 from tabwright.automl.budget import Clock
@@ -17,8 +15,6 @@ from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.stricter_splits import names_of
 
 _FITS_TO_DIAGNOSE = 7
-_SECONDS_FOR_A_WARNING = 2.5
-"""Past the clock, since a leak may hide behind a dominant column."""
 _GAIN_TO_SPARE = 0.12
 """The share of the best gain over the baseline that a candidate may lack, and still stand for the run."""
 
@@ -67,13 +63,13 @@ def diagnose_best(selection: Selection, clock: Clock, summary: SummaryBuilder) -
     quickest = min(good, key=lambda each: each.seconds_per_fit)
     trial = next((each for each in good if each.seconds_per_fit <= allowance), quickest).first(folds)
     importance = permutation_importance(trial, clock)
-    late = replace(clock, seconds=clock.seconds + _SECONDS_FOR_A_WARNING)
+    late = clock.with_grace()  # A leak may hide behind a dominant column.
     for each in importance[:2] if len(importance) > 1 else ():
         is_open = each.column not in summary.problem.assembled.kept and could_follow_target(
             cv.data, each.column
         )
-        if is_open and (without := without_if_dominant(trial, each, late)):
-            _add_dominant_column(summary, each.column, trial, without)
+        if is_open and (both := without_if_dominant(trial, each, late)):
+            _add_dominant_column(summary, each.column, *both)
     return diagnosis_of(trial, importance, clock)
 
 

@@ -47,9 +47,12 @@ from tabwright.profiling.table import CELLS_IN_PASSING, for_pairs, profile_of
 from tabwright.recipe.fitted import FittedRecipe
 from tabwright.recipe.recipe import Recipe
 
-SECONDS_TO_SUMMARISE = 0.8
-"""To keep in hand for `SummaryBuilder.build` and the report."""
 _SET_ASIDE = {"undated": "with no time", "weightless": "of no weight", "unlabelled": "with no target"}
+
+
+def seconds_to_summarise(data: Dataset, test_rows: int) -> float:
+    """To keep in hand for `SummaryBuilder.build` and the report. Each class has its own curves."""
+    return 0.8 + 1.5e-6 * test_rows * max(data.classes, 10) + 4e-4 * data.frame.width
 
 
 class SummaryBuilder:

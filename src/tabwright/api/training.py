@@ -24,7 +24,7 @@ from tabwright.analysis.other_scores import add_splits, diagnose_best
 from tabwright.analysis.prediction_drift import reference_of
 from tabwright.analysis.run_findings import about_search, about_steps
 from tabwright.analysis.summary import Summary
-from tabwright.analysis.summary_builder import SECONDS_TO_SUMMARISE, SummaryBuilder
+from tabwright.analysis.summary_builder import SummaryBuilder, seconds_to_summarise
 from tabwright.api.all_rows import on_all_rows
 from tabwright.api.wrong_labels import found_in_training
 from tabwright.automl.budget import Clock
@@ -51,6 +51,7 @@ from tabwright.preparation.whole_recipe import model_fields, whole_recipe
 
 _SEARCH_SHARE = 0.93
 """Of the time left, for the search and the final fits. The rest is for scoring, diagnosis and the report."""
+_SECONDS_TO_SCORE = 0.6
 _WITHIN_SHARE, _WITHIN_AT_MOST = 0.65, 0.75
 """Under a stricter split learners stop early, so that search needs the smaller part."""
 
@@ -100,7 +101,8 @@ def _train(
     add_splits(plan, summary)
 
     # Search. The fixed work at the end weighs more on a short budget.
-    search_share = _SEARCH_SHARE - min(2 * SECONDS_TO_SUMMARISE / options.budget, 0.2)
+    closing = seconds_to_summarise(data, len(data if test is None else test.held_out))
+    search_share = _SEARCH_SHARE - min((closing + _SECONDS_TO_SCORE) / options.budget, 0.3)
     within_clock = clock.part(_WITHIN_SHARE * search_share)
 
     def shuffled(builder: CandidateBuilder) -> Selection:
@@ -142,7 +144,7 @@ def _train(
     intervals, coverage = checked_intervals(selection, scored, options.level)
 
     clock.announce("Finding what the model relies on")
-    diagnosis_clock = replace(clock, seconds=0 if replay else clock.seconds - SECONDS_TO_SUMMARISE)
+    diagnosis_clock = replace(clock, seconds=0 if replay else clock.seconds - closing)
     diagnosis = diagnose_best(selection, diagnosis_clock, summary)
 
     # Put the model together, and summarise.
