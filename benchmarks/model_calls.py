@@ -51,7 +51,8 @@ def _records(table: str, target: str, count: int) -> list[dict[str, Any]]:
     """Each is met once, with its cells as pandas reads them."""
     import pandas as pd
 
-    rows = pd.read_csv(table, encoding_errors="replace").drop(columns=target).sample(count, random_state=0)
+    rows = pd.read_csv(table, encoding_errors="replace", keep_default_na=False, na_values=[""])
+    rows = rows.drop(columns=target).sample(count, random_state=0)
     return json.loads(rows.to_json(orient="records"))
 
 

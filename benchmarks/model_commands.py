@@ -29,7 +29,8 @@ def _model(bench: Bench, table: Path, target: str, source: Path | None = None, *
 
 
 def _same_rows(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> None:
-    frames = (pl.DataFrame(rows, infer_schema_length=None) for rows in (ours, theirs))
+    """Some notes are about a whole column, so those of a batch differ."""
+    frames = (pl.DataFrame(rows, infer_schema_length=None).drop("notes") for rows in (ours, theirs))
     assert_frame_equal(*frames, rel_tol=1e-9)
 
 

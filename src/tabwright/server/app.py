@@ -40,6 +40,8 @@ def create_app(service: Service, token: str | None) -> Starlette:
         _admit(request, token)
         body = await _body_of(request, service.limits.max_megabytes)
         reasons = request.query_params.get("reasons", "0")
+        if service.is_quick(body, reasons):  # Passing it to a thread and back would take longer.
+            return service.answer(body, reasons)
         return await anyio.to_thread.run_sync(service.answer, body, reasons, limiter=threads)
 
     async def openapi(request: Request) -> bytes:

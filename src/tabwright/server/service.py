@@ -18,6 +18,7 @@ from tabwright.options import PredictOptions, ServeOptions
 from tabwright.server.tables import KeptTables
 
 MOST_REASONS = 20
+_SHORT_BYTES = 20_000
 
 
 class Refusal(Exception):
@@ -43,6 +44,11 @@ class Service:
 
     def _options(self, reasons: int) -> PredictOptions:
         return replace(self.options, reasons=reasons, tables=self.tables.current() or None)
+
+    def is_quick(self, body: bytes, reasons: str) -> bool:
+        """Whether it asks about one short record, for which the model needs no table."""
+        is_short_record = len(body) <= _SHORT_BYTES and body.lstrip().startswith(b"{")
+        return is_short_record and reasons == "0" and self.run.model.for_records is not None
 
     def answer(self, body: bytes, reasons: str) -> bytes:
         if not (
