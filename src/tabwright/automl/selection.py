@@ -131,7 +131,7 @@ class Selection:
 def _seeds_for(trial: Trial, weight: float) -> int:
     """How many fits of a member are averaged. A small weight does not repay many."""
     is_small = len(trial.predicted) < _SMALL
-    return min(trial.candidate.learner.seeds[is_small], 1 + int(weight / (0.08 if is_small else 0.15)))
+    return min(trial.candidate.learner.seeds[is_small], 1 + int(weight / 0.3))
 
 
 def choose(
