@@ -76,7 +76,7 @@ class NewRowOptions(ReadOptions):
     keep: Annotated[Sequence[str], Flag("COL", kind=list[str])] = ()
     """Columns to put beside the result, such as a key."""
     tables: _Tables = None
-    """A file or a frame for one of the recipe's other tables."""
+    """A file, or in Python a frame, for one of the recipe's other tables."""
     related: _Related = None
     """Where the related tables are now. By default, the files that training read."""
     without_history: Annotated[bool, Flag()] = False
@@ -98,7 +98,7 @@ class PredictOptions(NewRowOptions):
     top: Annotated[int | None, Flag("N", kind=int)] = None
     """Only this many rows: those with the highest probability of the positive class, or prediction."""
     value: Annotated[str | None, Flag("COL")] = None
-    """With `top`, rank by that times this column, such as each customer's yearly bill."""
+    """With `top`, rank by the probability or prediction times this column, such as a yearly bill."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -193,13 +193,14 @@ class DataOptions(Roles):
     keep: _Columns = ()
     """Columns to use even if they look like identifiers or leaks."""
     recipe: Annotated[Any, Flag("FILE")] = None
-    """A recipe or a recipe file, in place of the automatic plan."""
+    """A recipe file, or in Python a Recipe, in place of the automatic plan."""
     plan: Annotated[bool, Flag()] = False
     """Run the whole automatic plan too, after the recipe's own steps."""
     tables: _Tables = None
-    """A file or a frame for one of the recipe file's other tables."""
+    """A file, or in Python a frame, for one of the recipe file's other tables."""
     related: _Related = None
-    """Tables to make features from: files, a folder, a workbook, a database URL, or a dict of frames."""
+    """Tables to make features from: files, a folder, a workbook or a database URL. Python also takes a
+    dict of frames."""
     link: Annotated[Names, Flag("TABLE.COL=TABLE.COL", "Related tables", list[str])] = ()
     """Two columns that hold the same key. With `!=`, two that do not."""
     related_time: Annotated[
@@ -251,7 +252,7 @@ class ModelOptions(DataOptions):
     metric: Annotated[Any, Flag("NAME", "Scoring")] = None
     """log_loss (the default), brier, roc_auc, pr_auc, accuracy, balanced_accuracy, precision, recall, f1, mcc
     or cost; for a numeric target, rmse (the default), mse, mae, r2, poisson, tweedie, rmsle, mape or
-    quantile:0.9. Learners and baselines aim at it."""
+    quantile:0.9. The search and the baselines optimise it."""
     increasing: _Columns = ()
     """Columns with which the prediction may only rise, all else being equal."""
     decreasing: _Columns = ()
@@ -263,7 +264,7 @@ class ModelOptions(DataOptions):
     threshold: Annotated[Share | None, Flag("P", "Scoring", float)] = None
     """The probability from which the positive class is predicted."""
     threads: Annotated[Count | None, Flag("N", "Search", int)] = None
-    """By default, one for each core."""
+    """The threads to use. By default, one for each core."""
 
     @property
     def thread_count(self) -> int:
@@ -290,7 +291,7 @@ class TrainOptions(ModelOptions):
     candidates: Annotated[Count | None, Flag("N", "Search", int)] = None
     """Try this many candidates, however long they take, so that the run can be repeated exactly."""
     member: Annotated[str | None, Flag("NAME", "Search")] = None
-    """Ship this candidate, or `best` or `simplest`, in place of the ensemble."""
+    """Use this candidate, or `best` or `simplest`, in place of the ensemble."""
     test: Annotated[Any, Flag("FILE", "Scoring")] = None
     """Labelled rows to use as the test set, in place of rows held out from the table."""
     split: Any = None
@@ -315,13 +316,13 @@ class TrainOptions(ModelOptions):
 
 class RefitOptions(Options):
     tables: _Tables = None
-    """A file or a frame for one of the recipe's other tables."""
+    """A file, or in Python a frame, for one of the recipe's other tables."""
     related: _Related = None
     """Where the related tables are now. By default, the files that training read."""
     test: Annotated[Any, Flag("FILE")] = None
     """Labelled rows to use as the test set, in place of rows held out from the table."""
     threads: Annotated[Count | None, Flag("N", kind=int)] = None
-    """By default, one for each core."""
+    """The threads to use. By default, one for each core."""
     read: Annotated[Mapping[str, Any], Flag(kind=ReadOptions)] = field(default_factory=dict)
     """Options for reading the table, as for `tw.read`. By default, those of the first run."""
     progress: Callable[[str, float], None] | None = None

@@ -43,6 +43,7 @@ def test_the_command_has_the_options_of_the_function():
     names = {option.name for option in fields(TrainOptions)} - {"read", "progress", "split"}
     assert names <= command.keys() & inspect.signature(tw.train).parameters.keys()
     assert command["weight"].help == option_docs(TrainOptions)["weight"]
+    assert command["horizon"].help.endswith("It needs --time.")
 
 
 PROGRAM = """
@@ -57,6 +58,7 @@ reveal_type(tw.load("run"))
 reveal_type(tw.load("run", tw.Run).predict("new.csv"))
 reveal_type(run.predict({"age": 3}))
 reveal_type(run.recipe.transform(pl.DataFrame().lazy()))
+reveal_type(tw.train("rows.csv", "y", time="day", horizon=3))
 """
 
 
@@ -73,4 +75,5 @@ def test_a_type_checker_sees_options_and_results(tmp_path):
         "DataFrame",
         "dict[str, Any]",
         "LazyFrame",
+        "Forecast",
     ]

@@ -1,6 +1,7 @@
 """A command's flags, made from the class of its options."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import wraps
@@ -56,16 +57,26 @@ def _flagged(cls: type) -> list[tuple[Field[Any], Flag]]:
     return [(each, flag) for each in fields(cls) if (flag := flag_of(each))]
 
 
+def _name(each: Field[Any], flag: Flag) -> str:
+    return flag.name or "--" + each.name.replace("_", "-")
+
+
+def _with_flag_names(doc: str, cls: type) -> str:
+    """An option's docstring names other options as Python does."""
+    names = {each.name: _name(each, flag) for each, flag in _flagged(cls)}
+    return re.sub(r"`(.*?)`", lambda found: names.get(found[1], found[1]), doc)
+
+
 def _parameters(cls: Any, without: Collection[str] = ()) -> list[inspect.Parameter]:
     docs, parameters = option_docs(cls), []
     for each, flag in _flagged(cls):
         if is_dataclass(flag.kind):
             parameters += _parameters(flag.kind)
         elif each.name not in without:
-            default, text = default_of(each), docs[each.name].replace("`", "")
+            default, text = default_of(each), _with_flag_names(docs[each.name], cls)
             text += f" The default is {default:g}." if type(default) in (int, float) else ""
             text += " Repeat it for several." if flag.kind == list[str] else ""
-            about = option(flag.name or "--" + each.name.replace("_", "-"), flag.metavar, text, flag.panel)
+            about = option(_name(each, flag), flag.metavar, text, flag.panel)
             kind, absent = (flag.kind | None, None) if flag.metavar else (bool, False)
             parameters.append(
                 inspect.Parameter(
