@@ -209,3 +209,10 @@ def test_the_report_opens_for_a_manager_and_spells_yes_and_no(tmp_path):
     deciles = run.summary.curves.deciles
     assert deciles[0].lift == pytest.approx(ranked[:80].mean() / ranked.mean(), abs=0.1)
     assert deciles[2].gain == pytest.approx(ranked[:240].sum() / ranked.sum(), abs=0.02)
+
+
+def test_evaluate_warns_of_rows_that_the_model_learned_from():
+    run = tw.train(churn(), "churned", **QUICK)
+    with pytest.warns(tw.TabwrightWarning, match="learned from about 100% of these rows"):
+        run.evaluate(churn())
+    assert not run.evaluate(churn(seed=1)).findings

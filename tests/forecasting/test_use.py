@@ -166,3 +166,10 @@ def test_the_example(tmp_path):
     assert summary["test"]["mase"]["value"] < summary["baseline"]["mase"]["value"]
     page = (tmp_path / "forecast.html").read_text(encoding="utf-8")
     assert page.count("<svg") == 4 and "city Houston" in page
+
+
+def test_evaluate_says_whether_the_forecast_holds(run):
+    assert run.evaluate(LATER).state == "holds"
+    reversed_week = LATER.with_columns(pl.col("sales").reverse().over("shop"))
+    with pytest.warns(UserWarning, match="(?i)train again"):
+        assert not run.evaluate(reversed_week).holds

@@ -193,6 +193,7 @@ def test_evaluate_says_when_weights_are_lacking(weighted, weight, said):
 
 def test_evaluate_says_when_groups_are_lacking_and_is_otherwise_quiet(weighted):
     run, rows = weighted
+    rows = rows.with_columns(pl.col("amount") + 0.5)  # No longer those of training.
     assert not run.evaluate(rows).findings
     assert [finding.kind for finding in run.evaluate(rows.drop("shop")).findings] == ["ungrouped"]
 

@@ -6,10 +6,15 @@ from typing import Any, Literal
 
 import polars as pl
 
-from tabwright.analysis.new_rows_score import Evaluation, evaluation_of, labelled_rows, outcomes_on
+from tabwright.analysis.new_rows_score import (
+    Evaluation,
+    about_seen_rows,
+    evaluation_of,
+    labelled_rows,
+    outcomes_on,
+)
 from tabwright.analysis.prediction_drift import NAME, as_column
 from tabwright.analysis.score_over_time import PeriodScore, has_worsened_lately, scores_by_period, times_of
-from tabwright.analysis.two_models import about_seen_rows
 from tabwright.core.errors import TabwrightError, UsageError, counted, quoted
 from tabwright.core.findings import Finding
 from tabwright.core.frames import random_rows

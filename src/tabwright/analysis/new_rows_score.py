@@ -1,15 +1,14 @@
 """The score of a saved model on new labelled rows."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, Tally, warn_of
-from tabwright.core.formatting import figure
-from tabwright.core.frames import level_numbers
+from tabwright.core.frames import level_numbers, random_rows
 from tabwright.core.result import Result
 from tabwright.core.schema import series
 from tabwright.core.stats import Floats
@@ -20,16 +19,14 @@ from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.confidence_intervals import Estimate, compare, first_scores, scores_beside_baseline
 from tabwright.evaluation.dataset import resampled_units
 from tabwright.evaluation.duplicates import duplicate_units, joined
-from tabwright.evaluation.metrics import Metric, metric_named
+from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
+from tabwright.evaluation.verdict import State, judge
 from tabwright.options import NewRowOptions
 from tabwright.prediction.drift import MOST_COMPARED
 from tabwright.prediction.model import SupervisedModel
 from tabwright.preparation.holdout import unknown_classes
 from tabwright.recipe.new_rows import NewRows
-
-State = Literal["holds", "unclear", "worse", "broken"]
-_MATTERS = 0.05
 
 
 class Evaluation(Result):
@@ -59,6 +56,7 @@ def evaluate(
     rows, name, findings = labelled_rows(model, source or table, options)
     sample = rows if isinstance(rows, pl.DataFrame) else PartitionedTable(rows).sample(MOST_COMPARED)
     findings += model.drift(sample, model.target.name)
+    findings += about_seen_rows(model, random_rows(sample, MOST_COMPARED), "The model")
     outcomes = outcomes_on(model, rows, name, findings)
     result = evaluation_of(model, rows, outcomes, findings, expected)
     warn_of([*findings, *([] if result.holds else [Finding("verdict", result.verdict, serious=True)])])
@@ -158,29 +156,18 @@ def evaluation_of(
     if model.intervals:
         low, high = model.bounds(_those_present(rows, model.placing), outcomes.predicted)
         coverage = outcomes.share_between(low, high)
-    verdict = _verdict(metric, test.get(metric.name), expected, gain.gain)
+    now = test.get(metric.name)
+    verdict = judge(metric.label, now, expected, gain.gain, higher_is_better=metric.higher_is_better)
     return Evaluation(rows.height, test, theirs, coverage, findings, *verdict)
 
 
-def _verdict(
-    metric: Metric, now: Estimate | None, then: Estimate | None, gain: Estimate
-) -> tuple[State, str]:
-    if now is None:
-        return "unclear", f"The {metric.label} cannot be estimated on these rows. Evaluate on more."
-    scores = f"its {metric.label} is {figure(now.value)}"
-    is_worse = False
-    if then:
-        scores += f", against {figure(then.value)} in training"
-        better, worse = (now, then) if metric.higher_is_better else (then, now)
-        noise = np.hypot(better.high - better.value, worse.value - worse.low)
-        is_worse = worse.value - better.value > max(noise, _MATTERS * abs(then.value))
-    if gain.high < 0 or (is_worse and gain.low <= 0):
-        return "broken", f"The model no longer holds: {scores}, and it does not beat a constant. Train again."
-    if is_worse:
-        return "worse", f"The model has become worse: {scores}. It still beats a constant, but train again."
-    if gain.low <= 0:
-        return "unclear", f"On these rows the model cannot be told apart from a constant: {scores}."
-    return "holds", f"The model holds: {scores}."
+def about_seen_rows(model: SupervisedModel, frame: pl.DataFrame, name: str) -> list[Finding]:
+    if not (share := model.seen.suspects(frame)[1] if model.seen else 0):
+        return []
+    message = (
+        f"{name} learned from about {share:.0%} of these rows, so its score is too good. Use other rows."
+    )
+    return [Finding("seen_rows", message, serious=True)]
 
 
 def _weights(frame: pl.DataFrame, column: str, name: str, findings: list[Finding]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabwright.analysis.new_rows_score import outcomes_on
+from tabwright.analysis.new_rows_score import about_seen_rows, outcomes_on
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.findings import Finding, Tally
 from tabwright.core.formatting import figure
@@ -98,15 +98,6 @@ def compare_models(
         verdict,
         [*dict.fromkeys(findings)],
     )
-
-
-def about_seen_rows(model: SupervisedModel, frame: pl.DataFrame, name: str) -> list[Finding]:
-    if not (share := model.seen.suspects(frame)[1] if model.seen else 0):
-        return []
-    message = (
-        f"{name} learned from about {share:.0%} of these rows, so its score is too good. Use other rows."
-    )
-    return [Finding("seen_rows", message, serious=True)]
 
 
 def against_old(

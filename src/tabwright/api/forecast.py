@@ -78,7 +78,7 @@ class Forecast(SavedRun["ForecastModel"]):
         """Score the forecast on later rows. Past the horizon, the origin moves on through them."""
         from tabwright.forecasting.evaluation import evaluate
 
-        return evaluate(self.model, rows, options)
+        return evaluate(self.model, self.summary, rows, options)
 
     def report(self) -> str:
         from tabwright.report.forecast_page import render

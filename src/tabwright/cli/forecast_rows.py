@@ -40,13 +40,12 @@ def predict_forecast(
 def evaluate_forecast(run: Forecast, data: str, options: NewRowOptions, as_json: bool) -> None:
     from tabwright.cli.forecast import show_forecast_scores
     from tabwright.forecasting.evaluation import evaluate
-    from tabwright.forecasting.scores import METRICS
 
-    result, summary = evaluate(run.model, data, options), run.summary
+    result, summary = evaluate(run.model, run.summary, data, options), run.summary
     show_findings(result.findings)
     if as_json:
         show_json(result)
         return
     show(f"The forecast of {summary.target!r} on {counted(result.rows, 'later value')}", "bold")
     show_forecast_scores(result.test, result.baseline, result.interval_coverage, summary.level)
-    show(f"In training, its {METRICS[summary.metric]} was {summary.test[summary.metric]}.")
+    show(result.verdict, "bold")

@@ -9,10 +9,12 @@ from tabwright.core.errors import TabwrightError, counted
 from tabwright.core.findings import Finding, Tally, warn_of
 from tabwright.core.result import Result
 from tabwright.evaluation.confidence_intervals import Estimate, first_scores
+from tabwright.evaluation.verdict import State, judge
 from tabwright.forecasting.blend import banded, blended
 from tabwright.forecasting.history import with_newer
 from tabwright.forecasting.model import ForecastModel
-from tabwright.forecasting.scores import Backtest
+from tabwright.forecasting.scores import METRICS, Backtest
+from tabwright.forecasting.summary import ForecastSummary
 from tabwright.forecasting.windows import windows_of
 from tabwright.options import NewRowOptions
 
@@ -24,16 +26,28 @@ class ForecastEvaluation(Result):
     """Of repeating the last season."""
     interval_coverage: float
     findings: list[Finding]
+    state: State
+    verdict: str
+    """The state in a sentence, with its evidence."""
+
+    @property
+    def holds(self) -> bool:
+        return self.state in ("holds", "unclear")
 
     def __repr__(self) -> str:
         return f"ForecastEvaluation({counted(self.rows, 'value')}, {first_scores(self.test)})"
 
 
-def evaluate(model: ForecastModel, table: Any, options: NewRowOptions) -> ForecastEvaluation:
+def evaluate(
+    model: ForecastModel, summary: ForecastSummary, table: Any, options: NewRowOptions
+) -> ForecastEvaluation:
     test, findings = _backtest(model, table, options)
-    warn_of(findings)
-    scores = test.estimates(), test.baseline.estimates()
-    return ForecastEvaluation(len(test.truth), *scores, float(test.inside.mean()), findings)
+    own, theirs, metric = test.estimates(), test.baseline.estimates(), summary.metric
+    gain = test.comparison(metric).gain if metric in own else None
+    verdict = judge(METRICS[metric], own.get(metric), summary.test[metric], gain, baseline="seasonal naive")
+    result = ForecastEvaluation(len(test.truth), own, theirs, float(test.inside.mean()), findings, *verdict)
+    warn_of([*findings, *([] if result.holds else [Finding("verdict", result.verdict, serious=True)])])
+    return result
 
 
 def _backtest(model: ForecastModel, table: Any, options: NewRowOptions) -> tuple[Backtest, list[Finding]]:
