@@ -96,7 +96,7 @@ class PredictOptions(NewRowOptions):
     reasons: Annotated[int, Flag("N", kind=int)] = 0
     """For each row, the columns that moved its prediction most, with their effects and the row's values."""
     top: Annotated[int | None, Flag("N", kind=int)] = None
-    """Only this many rows: those with the highest probability of the positive class, or prediction."""
+    """Only this many rows: those with the highest probability of the positive class, or predicted number."""
     value: Annotated[str | None, Flag("COL")] = None
     """With `top`, rank by the probability or prediction times this column, such as a yearly bill."""
 
@@ -126,7 +126,7 @@ class ServeOptions(Options):
     host: Annotated[str, Flag("ADDRESS")] = "127.0.0.1"
     """Where to listen. Any address but loopback needs a token, in the variable TABWRIGHT_TOKEN."""
     port: Annotated[int, Interval(ge=0, le=65535), Flag("N", kind=int)] = 8000
-    """0 takes any free one."""
+    """The port to listen on, or 0 for any free one."""
     workers: Annotated[Count, Flag("N", kind=int)] = 1
     """The processes that answer requests. Each holds a copy of the model."""
     max_rows: Annotated[Count, Flag("N", kind=int)] = 1000

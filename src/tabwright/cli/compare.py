@@ -16,6 +16,7 @@ def compare(
     from tabwright.analysis.two_models import compare_models
     from tabwright.api.load import load
     from tabwright.api.run import Run
+    from tabwright.evaluation.metrics import METRICS
 
     names = [str(first), str(second)]
     found = compare_models([load(name, Run).model for name in names], names, data, options)
@@ -24,8 +25,14 @@ def compare(
         show_json(found)
         return
     show(f"{second} against {first}, on {counted(found.rows, 'row')}", "bold")
+    labels = {name: metric.label for name, metric in METRICS.items()}
     rows = [
-        (name, figure(found.first[name].value), figure(found.second[name].value), difference)
+        (
+            labels.get(name, name),
+            figure(found.first[name].value),
+            figure(found.second[name].value),
+            difference,
+        )
         for name, difference in found.difference.items()
     ]
     show_table(("", *names, "difference (95% interval)"), rows)
