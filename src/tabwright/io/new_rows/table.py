@@ -44,6 +44,7 @@ def read_like(
     labels: Collection[str] = (),
     remedies: Mapping[str, str] | None = None,
     bad_rows_are: str = "whose results are unreliable",
+    if_unreadable: str = "Correct them, or write them as in training.",
     chosen: Conventions | None = None,
 ) -> Reading:
     """Read rows as the training table was read. Only `needed` columns must be present, and get notes.
@@ -81,7 +82,7 @@ def read_like(
     bad = notes.add_bad_rows(shifted_notes(cells, columns) | cells.bad_rows, bad_rows_are)
     for typed in columns:
         if typed.format.name in used and not typed.format.identifier:
-            _compare(typed, notes, ~bad)
+            _compare(typed, notes, ~bad, if_unreadable)
     made = {name for typed in columns for name in typed.format.extras}
     columns = [
         typed if typed.format.name in used else replace(typed, findings=())
@@ -166,7 +167,7 @@ def _read_column(values: pl.Series, column: ColumnFormat, context: ColumnContext
     return typed
 
 
-def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
+def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series, if_unreadable: str) -> None:
     """Note each way in which a column is unlike it was in training. Bad rows have their note already."""
     column, values = typed.format, typed.values
     name = column.name
@@ -179,9 +180,7 @@ def _compare(typed: TypedColumn, notes: Notes, sound: pl.Series) -> None:
 
     missing = values.is_null()
     if typed.unreadable is not None:
-        notes.add_unreadable(
-            name, column.kind, typed.unreadable & sound, "Correct them, or write them as in training."
-        )
+        notes.add_unreadable(name, column.kind, typed.unreadable & sound, if_unreadable)
         missing &= ~typed.unreadable
     was_filled = column.low is not None or column.categories or not column.had_gaps
     # A few empty rows are no surprise in a column that had missing values.
