@@ -33,6 +33,7 @@ def test_clean_writes_the_same_rows_and_notes(export, tmp_path, capsys):
             main(["clean", str(export), "--out", str(tmp_path / f"{engine}.parquet"), "--engine", engine])
         said = " ".join(capsys.readouterr().err.split())
         assert "1 bad row" in said and "Read 75 cells as missing" in said
+        assert "To keep the column as written" in said and "in training" not in said
     assert "of the 3,000 rows, at random" in said
     expected, found = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("local", "streaming"))
     assert found.equals(expected) and found.schema == expected.schema

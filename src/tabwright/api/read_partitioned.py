@@ -18,6 +18,7 @@ from tabwright.io.values.context import Change
 from tabwright.options import TableOptions
 
 _BAD, _NOTES = "\x1fbad", "\x1fnotes"
+_REMEDY = "To keep the column as written, pass --type COLUMN=category (types= in Python)."
 _COUNTED_IN_FULL = {"unreadable", "bad_rows", "skipped_rows", *get_args(Change)} - {"spelling"}
 
 
@@ -66,7 +67,9 @@ def read_partitioned(
 
     def typed(cells: Cells) -> Reading:
         present = [name for name in format.names if name in cells.frame]
-        return read_like(cells, format, options, needed=present, bad_rows_are="not to be trained on")
+        return read_like(
+            cells, format, options, needed=present, bad_rows_are="not to be trained on", if_unreadable=_REMEDY
+        )
 
     usual = _usual_spellings(typed(cells), sample)
 
