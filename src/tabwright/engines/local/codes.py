@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -123,11 +123,17 @@ def _looked_up(values: pl.Series) -> Codes:
 
 
 def _of_categories(values: pl.Series) -> Codes:
-    found = values.unique().drop_nulls()
-    found = found.gather(found.cast(pl.String).arg_sort())
-    numbers, count = found.to_physical().to_numpy(), len(found)
-    missing = int(numbers.max(initial=0)) + 1
-    ranks = np.full(missing + 1, count, np.min_scalar_type(count))
-    ranks[numbers] = np.arange(count)
-    positions = ranks.take(values.to_physical().fill_null(missing).to_numpy())
-    return Codes([*found.cast(pl.String).to_list(), None], positions)
+    """A block at a time, since NumPy first widens all the numbers that it counts or looks up."""
+    numbers = values.to_physical()
+    missing = cast(int, numbers.max() or 0) + 1
+    numbers = numbers.fill_null(missing) if numbers.has_nulls() else numbers
+    blocks = [numbers.slice(start, _BLOCK_ROWS).to_numpy() for start in range(0, len(values), _BLOCK_ROWS)]
+    is_seen = np.zeros(missing + 1, bool)
+    for block in blocks:
+        is_seen[block] = True
+    seen = np.flatnonzero(is_seen[:-1])
+    found = pl.Series(seen, dtype=pl.UInt32).cat.to(values.dtype).cast(pl.String)
+    order = found.arg_sort()
+    ranks = np.full(missing + 1, len(seen), np.min_scalar_type(len(seen)))
+    ranks[seen[order.to_numpy()]] = np.arange(len(seen))
+    return Codes([*found.gather(order).to_list(), None], np.concatenate([ranks.take(b) for b in blocks]))

@@ -64,11 +64,8 @@ class _Job:
             return table.present(self.of[0].data[0])
         if name in ("counts", "mode"):
             most = request.detail[0] if request.detail else None
-            if (
-                most is not None
-                and table.is_large
-                and table.head(self.of[0], 20 * most).n_unique() > most + 1
-            ):
+            is_long = most is not None and table.is_large and table.height > 40 * most
+            if most is not None and is_long and table.head(self.of[0], 20 * most).n_unique() > most + 1:
                 return None
             counts = _counts(table.codes(self.of[0]) if chosen is None else encode(values()))
             if name == "mode":

@@ -77,12 +77,13 @@ class LocalTable:
             table._frame, table._columns = None, table._columns | coded
         return table
 
-    def coded(self, names: Iterable[str]) -> pl.DataFrame:
-        """These columns, with any coded text still as categories."""
-        columns = ((name, self._columns[name]) for name in names)
-        return pl.DataFrame(
-            [c.values if isinstance(c, _Coded) else self._stored(name) for name, c in columns]
-        )
+    def coded(self, names: Iterable[str] | None = None) -> pl.DataFrame:
+        """These columns, or all, with any coded text still as categories."""
+        columns = ((name, self._columns[name]) for name in names or self._columns)
+        held = [
+            column.values if isinstance(column, _Coded) else self._stored(name) for name, column in columns
+        ]
+        return pl.DataFrame(held or None, height=self.height)
 
     @property
     def is_large(self) -> bool:

@@ -119,8 +119,8 @@ class Partitions(Partitioned, ABC):
         """Whether these columns and `more` new ones are to be worked on whole, in this process."""
         return False
 
-    def whole(self, view: View, names: Sequence[str]) -> pl.DataFrame:
-        """As `collect`, for what there is room for. Here, and in `first` and `viewed`, text may be coded."""
+    def collect_coded(self, view: View, names: Sequence[str] | None, copy: bool = True) -> pl.DataFrame:
+        """As `collect`. Here, and in `first` and `viewed`, text may come coded as categories."""
         return self.collect(view, names)
 
     def first(self, names: Sequence[str]) -> pl.DataFrame | None:

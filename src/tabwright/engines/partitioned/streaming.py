@@ -230,8 +230,15 @@ class FilePartitions(Partitions):
     def frames(self, scratch: str | PathLike[str] = "") -> Iterator[pl.DataFrame]:
         return self._each(lambda frame, _: frame)
 
-    def whole(self, view: View, names: Sequence[str]) -> pl.DataFrame:
-        return pl.concat(ahead(lambda n: view(self._opened(n, names), self.layout.starts[n]), self.labels))
+    def collect_coded(self, view: View, names: Sequence[str] | None, copy: bool = True) -> pl.DataFrame:
+        def made(number: int) -> pl.DataFrame:
+            return view(self._opened(number, names), self.layout.starts[number])
+
+        return (
+            stacked(ahead(lambda n: packed(made(n)), self.labels))
+            if copy
+            else pl.concat(ahead(made, self.labels))
+        )
 
     def first(self, names: Sequence[str]) -> pl.DataFrame:
         return self._opened(next(iter(self.labels)), names)

@@ -78,12 +78,12 @@ class PartitionedTable:
 
         def chosen(frame: pl.DataFrame, start: int) -> pl.DataFrame:
             first, last = np.searchsorted(positions, [start, start + frame.height])
-            table = LocalTable(_done(pending, frame, start).frame[positions[first:last] - start])
+            table = LocalTable.of_coded(_done(pending, frame, start).coded()[positions[first:last] - start])
             if not columns:
                 return table.frame
             return pl.DataFrame([table.values(x).alias(name) for name, x in columns.items()])
 
-        return self.partitions.collect(chosen, stored)
+        return self.partitions.collect_coded(chosen, stored)
 
     def _towards(self, names: Iterable[str]) -> tuple[Pending, list[str]]:
         """The work that makes these columns, and the stored columns that it reads."""
@@ -146,7 +146,9 @@ class PartitionedTable:
     def _whole(self, requests: Sequence[Statistic]) -> LocalTable:
         names = list(dict.fromkeys(name for request in requests for name in reads_of(request)))
         pending, stored = self._towards(names)
-        frame = self.partitions.whole(lambda frame, start: _done(pending, frame, start).coded(names), stored)
+        frame = self.partitions.collect_coded(
+            lambda frame, start: _done(pending, frame, start).coded(names), stored, copy=False
+        )
         return LocalTable.of_coded(frame)
 
     def through(self, questions: Sequence[Rounds[Any]]) -> list[Any]:
