@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -24,3 +25,10 @@ def require():
         return found
 
     return check
+
+
+@pytest.fixture(autouse=True)
+def same_draws(request):
+    """A module's generator starts each test afresh, so that no test depends on which ran before it."""
+    if random := getattr(getattr(request, "module", None), "RANDOM", None):
+        random.bit_generator.state = np.random.default_rng(1).bit_generator.state

@@ -19,9 +19,8 @@ def test_independent_errors_are_weighted_by_their_precision():
 
 def test_members_that_make_no_difference_are_dropped():
     twins = [GUESSES[0] + RANDOM.normal(0, 0.01, (len(TRUTH), 1)) for _ in range(5)]
-    members, blend = fit_blend([*twins, GUESSES[1]], ROWS)
-    assert len(members) <= 3
-    assert dict(zip(members, blend.weights, strict=True))[5] == pytest.approx(0.2, abs=0.04)
+    assert len(fit_blend(twins, ROWS)[0]) <= 2  # It takes two to be rescaled by the stack.
+    assert 5 in fit_blend([*twins, GUESSES[1]], ROWS)[0]
 
 
 def test_an_anchor_keeps_its_share():

@@ -119,8 +119,8 @@ def test_the_threshold_for_costs_is_near_the_theoretical_one():
 
 def test_prediction_intervals_cover_nine_in_ten_at_every_size():
     def rows():
-        level = RANDOM.uniform(10, 100, 6000)
-        return outcomes_of(level * RANDOM.lognormal(0, 0.3, 6000), level)
+        level = RANDOM.uniform(10, 100, 40_000)
+        return outcomes_of(level * RANDOM.lognormal(0, 0.3, len(level)), level)
 
     intervals, new = rows().prediction_intervals(), rows()
     for part in (new.predicted[:, 0] < 40, new.predicted[:, 0] > 70):
