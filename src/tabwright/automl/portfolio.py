@@ -102,6 +102,7 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
     has_link = data.target.objective.kind == "deviance"
     additive: list[Design] = [(SMOOTH, Discriminant(knots=3))] * bool(data.classes)
     additive.append((SMOOTH, Linear(knots=5, target_scale=scale, log_link=not has_link)))
+    additive += [(SMOOTH, Linear(knots=5))] * has_link
     # With many rows, trees and networks learn the same and more.
     waiting = additive if is_large and not has_thin_classes else []
     yield from () if waiting else additive
@@ -172,6 +173,8 @@ def _designs(data: Dataset, has_groups: bool) -> Iterator[Design]:
             trees.insert(1, trees.pop(3))
         if rows > 2500 and not is_large:  # Where there is little noise, deep trees are quicker and better.
             trees.insert(1, (TREES, Boosting(leaves=64, min_leaf=4, column_share=0.5, target_scale=scale)))
+        if has_link:  # Counts and claims are mostly chance, and need large leaves.
+            trees.insert(0, (ENCODED, boosting(0.05, 4, min_leaf=100, column_share=0.8)))
         families = [trees, networks] if is_large else [trees, networks, kernels]
     in_turn = [*filter(None, chain.from_iterable(zip_longest(*families)))]
     yield from (*in_turn[:5], *waiting, *in_turn[5:])

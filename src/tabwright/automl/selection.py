@@ -198,13 +198,13 @@ def _blended(members: Sequence[Trial], blend: Blend) -> Floats:
 
 
 def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:
-    """For a numeric target in a small table: the first boosted trees that were tried, if near the best.
+    """For a numeric target with few values other than zero: the first boosted trees that were tried, if near the best.
 
     There a few outliers make much of the squared error, and a long search overfits them. These candidates
     were not picked by the folds, and trees stay in range where other learners overshoot.
     """
     best = ranked[0]
-    if best.cv.data.classes or len(best.cv.rows) >= _SMALL:
+    if best.cv.data.classes or np.count_nonzero(best.cv.data.y[best.cv.rows]) >= _SMALL:
         return []
     trees = [trial for trial in losses if trial in ranked and trial.candidate.learner.anchors_ensemble]
     return [ranked.index(trial) for trial in trees[:3] if losses[trial] <= 1.35 * losses[best]]
@@ -225,6 +225,8 @@ def _folds(data: Dataset, options: TrainOptions) -> list[Fold]:
     folds = KFold(folds=count).folds_of(data, options.seed)
     # A short search gains most from more candidates, and a long one from a surer choice among them.
     wanted = _ENOUGH_HELD_OUT_ROWS * (options.budget / 60) ** 0.5
+    if data.target.objective.kind == "deviance":  # A zero says little.
+        wanted /= max(np.count_nonzero(data.y) / len(data), 0.1)
     enough = 2 * max(round(wanted / len(folds[0].held_out) / 2), 1)
     rarest = np.bincount(data.y).min() if data.classes == 2 else len(data)
     # Where each fit is slow, every fold costs a few candidates.
