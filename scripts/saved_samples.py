@@ -14,7 +14,7 @@ import tabwright as tw
 from tabwright import models
 from tabwright.api.load import define
 from tabwright.io.saved import archive
-from tabwright.models.learner import FitOptions, Samples
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.testing import all_steps, examples_of
 
 FOLDER = Path(__file__).resolve().parents[1] / "tests" / "io" / "saved" / f"version-{archive.FORMAT_VERSION}"

@@ -18,7 +18,7 @@ import tabwright as tw
 from tabwright import steps
 from tabwright.cli import main
 from tabwright.models import Boosting
-from tabwright.models.learner import FitOptions, Worker
+from tabwright.models.samples import FitOptions, Worker
 from tabwright.preparation import sampling
 from tests.learning_cases import InParts, orders, rmse, samples
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabwright.core.objective import Objective
-from tabwright.models.learner import Samples, Worker
+from tabwright.models.samples import Samples, Worker
 
 ROWS = 6000
 

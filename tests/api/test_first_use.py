@@ -121,7 +121,7 @@ def test_rows_that_a_step_leaves_keep_their_pandas_labels():
 
 def test_a_budget_that_cuts_the_first_learners_short_is_named(run, monkeypatch):
     assert "short_budget" not in {finding.kind for finding in run.summary.findings}
-    monkeypatch.setattr("tabwright.models.learner.FitOptions.is_spent", True)
+    monkeypatch.setattr("tabwright.models.samples.FitOptions.is_spent", True)
     hurried = tw.train(churn(), "churned", model="boosting", candidates=1)
     assert "short_budget" in {finding.kind for finding in hurried.summary.findings}
 

@@ -10,7 +10,7 @@ from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.fold_cache import FoldCache
 from tabwright.evaluation.splits import KFold
 from tabwright.models import Linear
-from tabwright.models.learner import FitOptions, Samples
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.models.self_training import SelfTraining
 from tabwright.options import TrainOptions
 from tabwright.prediction.timeline import Timeline

@@ -13,8 +13,8 @@ from tabwright.core.objective import Objective
 from tabwright.evaluation.metrics import metric_named
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.thresholds import positive_class
-from tabwright.models.learner import FitOptions, Samples
 from tabwright.models.ordered import Ordered
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.options import TrainOptions
 from tabwright.preparation.problem import read_problem
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tabwright.models import Boosting, Linear
-from tabwright.models.learner import FitOptions
 from tabwright.models.ordered import Ordered
+from tabwright.models.samples import FitOptions
 from tests.learning_cases import InParts, samples
 
 

@@ -14,7 +14,7 @@ from tabwright import Recipe, TabwrightError, models, steps
 from tabwright.core.record import RECORD_CLASSES
 from tabwright.io.saved import archive
 from tabwright.models import kernel, network
-from tabwright.models.learner import FitOptions, Samples
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.prediction.ensemble import matrix_of
 
 RANDOM = np.random.default_rng(0)

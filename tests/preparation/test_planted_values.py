@@ -12,7 +12,7 @@ import tabwright as tw
 from tabwright import steps
 from tabwright.cli import main
 from tabwright.models import Kernel
-from tabwright.models.learner import FitOptions, Samples
+from tabwright.models.samples import FitOptions, Samples
 from tests.simulated import QUICK
 
 ROWS = 600

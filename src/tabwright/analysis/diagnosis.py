@@ -16,7 +16,7 @@ from tabwright.evaluation.confidence_intervals import compare
 from tabwright.evaluation.cross_validation import CrossValidation, Trial
 from tabwright.evaluation.metrics import mean_loss, metric_named
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.models.learner import FitOptions, OutOfTime
+from tabwright.models.samples import FitOptions, OutOfTime
 
 _PERMUTED_ROWS, _MOST_PERMUTED = 24_000, 80
 _SCREENED_CELLS, _SWAPPED = 2_000_000, 0.05

@@ -35,7 +35,7 @@ from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.simple_rules import baseline_of
 from tabwright.evaluation.splits import HoldOut, KFold, Split
 from tabwright.models import Learner
-from tabwright.models.learner import FitOptions
+from tabwright.models.samples import FitOptions
 from tabwright.options import ENGINE, ModelOptions
 from tabwright.prediction.decision import Decision
 from tabwright.preparation.problem import Problem, read_problem

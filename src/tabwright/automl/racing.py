@@ -19,7 +19,7 @@ from tabwright.evaluation.fold_cache import FoldCache, FoldFit
 from tabwright.evaluation.metrics import mean_loss
 from tabwright.evaluation.monotone import BrokenConstraint
 from tabwright.evaluation.outcomes import Outcomes
-from tabwright.models.learner import FitOptions, OutOfTime
+from tabwright.models.samples import FitOptions, OutOfTime
 
 _FIRST_FOLDS = 2
 _LEAST_ROWS_TO_STOP = 150

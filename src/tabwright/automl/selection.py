@@ -24,7 +24,8 @@ from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.scorers import with_classes
 from tabwright.evaluation.splits import Fold, KFold
 from tabwright.evaluation.thresholds import positive_class, tune
-from tabwright.models.learner import FitOptions, Learner, OutOfTime
+from tabwright.models.learner import Learner
+from tabwright.models.samples import FitOptions, OutOfTime
 from tabwright.options import ModelOptions, TrainOptions
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.ensemble import Blend, Ensemble, Pipeline
@@ -198,7 +199,7 @@ def _blended(members: Sequence[Trial], blend: Blend) -> Floats:
 
 
 def _anchors(ranked: Sequence[Trial], losses: Mapping[Trial, float]) -> list[int]:
-    """For a numeric target with few values other than zero: the first boosted trees that were tried, if near the best.
+    """For a numeric target with few rows other than zeros: the first boosted trees, if near the best.
 
     There a few outliers make much of the squared error, and a long search overfits them. These candidates
     were not picked by the folds, and trees stay in range where other learners overshoot.

@@ -16,7 +16,8 @@ from tabwright.evaluation.dataset import Dataset, Positions
 from tabwright.evaluation.fold_cache import FoldCache, FoldFit
 from tabwright.evaluation.outcomes import Outcomes
 from tabwright.evaluation.splits import Fold, Split
-from tabwright.models.learner import Baseline, FitOptions, OutOfTime, Samples
+from tabwright.models.learner import Baseline
+from tabwright.models.samples import FitOptions, OutOfTime, Samples
 from tabwright.options import ModelOptions
 from tabwright.prediction.decision import Decision
 from tabwright.prediction.ensemble import Pipeline

@@ -20,7 +20,8 @@ from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset, numbers_in
 from tabwright.evaluation.monotone import directions_after
 from tabwright.evaluation.splits import Fold
-from tabwright.models.learner import FitOptions, Samples, Tuned
+from tabwright.models.learner import Tuned
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.models.self_training import SelfTraining
 from tabwright.prediction.ensemble import Pipeline, index_of, matrix_of
 from tabwright.recipe.fitted import FittedRecipe

@@ -18,7 +18,8 @@ from tabwright.engines.partitioned.table import PartitionedTable
 from tabwright.evaluation.candidate import Candidate
 from tabwright.evaluation.dataset import Dataset, numbers_in
 from tabwright.evaluation.monotone import directions_after
-from tabwright.models.learner import FitOptions, Samples, Tuned, Worker
+from tabwright.models.learner import Tuned
+from tabwright.models.samples import FitOptions, Samples, Worker
 from tabwright.prediction.ensemble import Pipeline, matrix_of
 from tabwright.recipe.runner import Fitting
 

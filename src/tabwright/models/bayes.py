@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from tabwright.core.options import NonNegative
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
 from tabwright.models.link import softmax
+from tabwright.models.samples import FitOptions, Samples
 
 
 class Likelihoods(Predictor, eq=False):

@@ -15,9 +15,10 @@ from tabwright.core.objective import Objective
 from tabwright.core.options import Count, NonNegative, Portion, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned, Worker
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
 from tabwright.models.link import softmax
 from tabwright.models.losses import slopes
+from tabwright.models.samples import FitOptions, Samples, Worker
 
 _MOST_ROUNDS = 3000
 _MINUTES_TO_WAIT = 20

@@ -11,7 +11,8 @@ import polars as pl
 from tabwright.core.errors import TabwrightError
 from tabwright.core.objective import Objective
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import Learner, Predictor, Tuned
+from tabwright.models.samples import FitOptions, Samples
 
 
 class FittedEstimator(Predictor, eq=False):

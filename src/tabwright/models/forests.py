@@ -7,8 +7,9 @@ import numpy as np
 from tabwright.algorithms.trees import Trees
 from tabwright.core.options import Count, Portion, Positive
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
 from tabwright.models.link import softmax
+from tabwright.models.samples import FitOptions, Samples
 
 
 class TreeAverage(Predictor, eq=False):

@@ -12,9 +12,10 @@ from tabwright.core.disclosure import LEAST_ROWS
 from tabwright.core.options import Count, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import FitOptions, OutOfTime, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Predictor, SearchSpace, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import both_classes, fit_link
+from tabwright.models.samples import FitOptions, OutOfTime, Samples
 from tabwright.models.similarity import (
     ROUNDING,
     Shape,

@@ -12,10 +12,11 @@ from pydantic import Field
 from tabwright.core.options import Positive, Share
 from tabwright.core.stats import Floats
 from tabwright.models.inputs import Inputs, learn_inputs
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
 from tabwright.models.linear_solver import loss_and_gradient, minimised, minimised_on_all
 from tabwright.models.link import fit_link, softmax
 from tabwright.models.losses import mean_of
+from tabwright.models.samples import FitOptions, Samples
 
 _SHRINKAGES = (0.001, 0.004, 0.015, 0.05, 0.15, 0.4)
 _MANY_PRODUCTS = 2_000_000

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from tabwright.core.stats import Floats
-from tabwright.models.learner import AllRows, Samples
 from tabwright.models.link import softmax
 from tabwright.models.losses import losses, slopes
+from tabwright.models.samples import AllRows, Samples
 
 _MOST_PASSES = 20
 _LEAST_GAIN = 1e-5

@@ -6,7 +6,8 @@ import numpy as np
 
 from tabwright.core.options import Count
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
+from tabwright.models.samples import FitOptions, Samples
 
 Distance = Literal["euclidean", "manhattan", "hamming", "cosine"]
 

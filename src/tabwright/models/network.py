@@ -12,10 +12,11 @@ from pydantic import Field
 from tabwright.core.options import Count, NonNegative, Positive
 from tabwright.core.stats import Floats
 from tabwright.models.adam import Adam
-from tabwright.models.learner import FitOptions, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Predictor, SearchSpace, Tuned
 from tabwright.models.linear import SplineLearner
 from tabwright.models.link import softmax
 from tabwright.models.losses import mean_of, slopes
+from tabwright.models.samples import FitOptions, Samples
 
 Singles = NDArray[np.float32]
 Weights = tuple[NDArray[Any], list[tuple[NDArray[Any], NDArray[Any]]]]

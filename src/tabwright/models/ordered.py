@@ -8,7 +8,8 @@ import numpy as np
 
 from tabwright.core.options import Positive
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, Tuned
+from tabwright.models.learner import Learner, Predictor, Tuned
+from tabwright.models.samples import FitOptions, Samples
 
 _SHARPNESSES = np.geomspace(0.3, 20, 24).tolist()
 _MOST_ROWS = 3000

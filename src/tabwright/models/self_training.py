@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from tabwright.core.stats import Floats
-from tabwright.models.learner import FitOptions, Learner, OutOfTime, Predictor, Samples, Tuned
+from tabwright.models.learner import Learner, Predictor, Tuned
+from tabwright.models.samples import FitOptions, OutOfTime, Samples
 
 _SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 """How much of the unlabelled rows each round takes in."""

@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from tabwright.core.options import Positive
-from tabwright.models.learner import FitOptions, Learner, Predictor, Samples, SearchSpace, Tuned
+from tabwright.models.learner import Learner, Predictor, SearchSpace, Tuned
 from tabwright.models.link import both_classes, fit_link
+from tabwright.models.samples import FitOptions, Samples
 from tabwright.models.similarity import SimilarityMachine
 
 _MOST_ROWS = 8000

@@ -20,8 +20,9 @@ from tabwright.core.stats import Floats
 from tabwright.core.threads import cores, parallel_map
 from tabwright.engines.local.table import LocalTable
 from tabwright.io.frames import records_of
-from tabwright.models.learner import Predictor, RowIndex
+from tabwright.models.learner import Predictor
 from tabwright.models.link import softmax
+from tabwright.models.samples import RowIndex
 from tabwright.prediction.record_matrices import RecordMatrices, Records
 from tabwright.prediction.shared_steps import Starts, shared_starts
 from tabwright.recipe.fitted import FittedRecipe
